@@ -1,0 +1,93 @@
+//! Weir's optimizer: rewrite phases, a Cascades search, post-rules and validation.
+//!
+//! It is also the one dependency of a crate of your own rules:
+//!
+//! ```
+//! use weir_optimizer::{Optimizer, plan::sample::SampleCatalog};
+//!
+//! let mut optimizer = Optimizer::default();
+//! optimizer.set("disable_rules", "PushFilterIntoScan")?;
+//! let query = "Output [d.k] [] (Filter [1 + 1 < d.x] (Scan d))";
+//! assert_eq!(
+//!     optimizer.optimize_text(&SampleCatalog::default(), query)?,
+//!     "Output [d.k] [] (Filter [d.x > 2] (TableScan d [d.k, d.x] [] [] None false))"
+//! );
+//! # Ok::<(), weir_optimizer::Error>(())
+//! ```
+
+mod error;
+mod registry;
+mod rewrite;
+mod search;
+mod settings;
+mod validate;
+
+use std::time::{Duration, Instant};
+
+pub use error::Error;
+pub use registry::Optimizer;
+use weir_plan::runtime::RuleSet;
+use weir_plan::sample::SampleEvaluator;
+use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp};
+pub use {weir_plan as plan, weir_rules::rules};
+
+/// The plan that was chosen.
+pub struct Optimized<'a> {
+    /// A tree of physical operators.
+    pub plan: Rel<'a>,
+    /// Its cost before the post-rules.
+    pub cost: f64,
+    /// Whether the search stopped exploring at its time or size limit.
+    pub cut_short: bool,
+}
+
+impl Optimizer {
+    /// Turns a logical plan under an `Output` into the best physical one. `cx` must have been made
+    /// with this optimizer's [`settings`](Self::settings).
+    pub fn optimize<'a>(&self, cx: &Cx<'a>, plan: Rel<'a>) -> Result<Optimized<'a>, Error> {
+        let timeout = Duration::from_millis(settings::TIMEOUT.get(cx).max(0.0) as u64);
+        let deadline = Instant::now().checked_add(timeout);
+        let (before, after) = self.phases();
+        let rules_for = |plan| {
+            cx.query.set(Query { joins: inner_joins(plan), ..cx.query.get() });
+            self.active_rules(cx)
+        };
+        let mut rules = rules_for(plan);
+        let plan = before.iter().try_fold(plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
+        let mut rules = rules_for(plan);
+        let mut best = search::run(&mut rules, plan, deadline)?;
+        best.plan = after.iter().try_fold(best.plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
+        if let Some(failure) = cx.take_failure() {
+            return Err(Error::Function(failure));
+        }
+        validate::plan(cx, best.plan).map(|()| best)
+    }
+
+    /// Optimizes a plan in plan notation for one node with two streams, with no executor. For tests.
+    pub fn optimize_text(&self, catalog: &dyn Catalog, plan: &str) -> Result<String, Error> {
+        let arena = Arena::default();
+        let cx = Cx::new(&arena, &SampleEvaluator, self.settings());
+        cx.query.set(Query { joins: 0, nodes: 1, streams: 2 });
+        let best = self.optimize(&cx, weir_plan::parse(&cx, catalog, plan)?)?;
+        Ok(weir_plan::print(&cx, best.plan))
+    }
+}
+
+/// Runs the examples under the rules of a crate, and panics with those that fail.
+pub fn check_examples(rules: &RuleSet) {
+    weir_plan::examples::check(&[&weir_rules::RULES, rules]);
+}
+
+fn inner_joins(plan: Rel) -> i64 {
+    let (mut count, mut open) = (0, vec![plan]);
+    while let Some(rel) = open.pop() {
+        count += i64::from(matches!(rel.op(), RelOp::Join(join) if join.kind == JoinKind::Inner));
+        open.extend(rel.inputs());
+    }
+    count
+}
+
+/// Gives a recursion over a deep plan the stack that it needs.
+fn deeper<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 32 << 20, work)
+}

@@ -1,0 +1,190 @@
+//! The registered rule sets: their phases in order, their settings, and which rules are on.
+
+use weir_plan::runtime::{Binder, Carried, Matcher, PhaseInfo, RuleInfo, RuleSet, Stage};
+use weir_plan::{Cx, Expr, Rel, SettingError, Settings};
+
+use crate::Error;
+use crate::settings::{DECLARED, DISABLE_RULES};
+
+const SEARCH: &str = "search";
+
+/// Rules and settings, ready to plan any number of queries.
+#[derive(Clone)]
+pub struct Optimizer {
+    sets: Vec<Registered>,
+    settings: Settings,
+    /// The rewrite phases, then the post phases.
+    phases: Vec<Phase>,
+    rewrite_phases: usize,
+    transforms: Matchers,
+    implementations: Matchers,
+}
+
+#[derive(Clone)]
+struct Registered {
+    set: &'static RuleSet,
+    budgets: Vec<u32>,
+    /// The rules that have a `#[when]`.
+    gated: Vec<usize>,
+}
+
+/// The matchers of one stage in the order tried, each with the position of its set.
+#[derive(Clone, Default)]
+pub(crate) struct Matchers(Vec<(usize, Matcher)>);
+
+#[derive(Clone)]
+pub(crate) struct Phase {
+    /// The phase that holds the rules, which a rerun shares with it.
+    pub info: &'static PhaseInfo,
+    /// Its bit in `settled`; none past the 64th phase.
+    pub bit: u64,
+    pub matchers: Matchers,
+}
+
+impl Default for Optimizer {
+    /// The built-in rules.
+    fn default() -> Self {
+        let mut settings = Settings::default();
+        settings.declare(DECLARED);
+        let (transforms, implementations) = Default::default();
+        let none = Self { sets: Vec::new(), settings, phases: Vec::new(), rewrite_phases: 0, transforms, implementations };
+        none.with_rules(&weir_rules::RULES).expect("the built-in rules register")
+    }
+}
+
+impl Optimizer {
+    /// Adds the rules, phases and settings of a crate. A new phase runs directly after the one that
+    /// it names, or first of all if it names none.
+    pub fn with_rules(mut self, set: &'static RuleSet) -> Result<Self, Error> {
+        let known: std::collections::HashSet<_> = self.rules().map(|rule| rule.name).collect();
+        if let Some(rule) = set.rules.iter().find(|rule| known.contains(rule.name)) {
+            return Err(Error::Registration(format!("there is already a rule `{}`", rule.name)));
+        }
+        self.settings.declare(set.settings);
+        let gated = (0..set.rules.len()).filter(|&id| set.rules[id].when.is_some()).collect();
+        self.sets.push(Registered { set, budgets: set.rules.iter().map(|rule| rule.budget).collect(), gated });
+        self.transforms = self.matchers(Stage::Transform);
+        self.implementations = self.matchers(Stage::Implement);
+        self.phases.clear();
+        self.schedule(None)?;
+        self.rewrite_phases = self.phases.len();
+        self.schedule(Some(SEARCH))?;
+        match self.declared().count() == self.phases.len() {
+            true => Ok(self),
+            false => Err(Error::Registration("they follow a phase that is not registered".to_owned())),
+        }
+    }
+
+    fn declared(&self) -> impl Iterator<Item = &'static PhaseInfo> + '_ {
+        self.sets.iter().rev().flat_map(|registered| registered.set.phases)
+    }
+
+    fn schedule(&mut self, after: Option<&str>) -> Result<(), Error> {
+        for phase in self.declared().filter(|phase| phase.after == after).collect::<Vec<_>>() {
+            let name = phase.reruns.unwrap_or(phase.name);
+            let mut named = self.declared().enumerate().filter(|(_, other)| other.name == name);
+            let (Some((at, info)), None) = (named.next(), named.next()) else {
+                return Err(Error::Registration(format!("there must be exactly one phase `{name}`")));
+            };
+            let bit = 1u64.checked_shl(at as u32).unwrap_or(0);
+            drop(named);
+            self.phases.push(Phase { info, bit, matchers: self.matchers(Stage::Phase(info.name)) });
+            self.schedule(Some(phase.name))?;
+        }
+        Ok(())
+    }
+
+    fn matchers(&self, stage: Stage) -> Matchers {
+        let sets = self.sets.iter().enumerate();
+        let mut all: Vec<_> = sets.flat_map(|(at, it)| it.set.matchers.iter().map(move |info| (at, info))).collect();
+        all.retain(|(_, info)| info.stage == stage);
+        all.sort_by_key(|(_, info)| !info.early);
+        Matchers(all.into_iter().map(|(at, info)| (at, info.run)).collect())
+    }
+
+    /// Every registered rule.
+    pub fn rules(&self) -> impl Iterator<Item = &'static RuleInfo> + '_ {
+        self.sets.iter().flat_map(|registered| registered.set.rules)
+    }
+
+    /// The current settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Changes a setting, as `SET name = value` does.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        if name.eq_ignore_ascii_case(DISABLE_RULES) {
+            let off: Vec<_> = value.split([',', ' ']).filter(|name| !name.is_empty()).collect();
+            if let Some(name) = off.iter().find(|name| self.rules().all(|rule| !rule.name.eq_ignore_ascii_case(name))) {
+                return Err(SettingError::unknown("rule", name, self.rules().map(|rule| rule.name)).into());
+            }
+            for Registered { set, budgets, .. } in &mut self.sets {
+                let budget = |rule: &RuleInfo| if off.iter().any(|name| rule.name.eq_ignore_ascii_case(name)) { 0 } else { rule.budget };
+                *budgets = set.rules.iter().map(budget).collect();
+            }
+        }
+        Ok(self.settings.set(name, value)?)
+    }
+
+    pub(crate) fn phases(&self) -> (&[Phase], &[Phase]) {
+        self.phases.split_at(self.rewrite_phases)
+    }
+
+    pub(crate) fn active_rules<'a, 'c>(&'c self, cx: &'c Cx<'a>) -> ActiveRules<'a, 'c> {
+        let binder = |registered: &Registered| {
+            let mut budgets = registered.budgets.clone();
+            for &id in &registered.gated {
+                budgets[id] *= u32::from(registered.set.rules[id].when.is_none_or(|holds| holds(cx)));
+            }
+            Binder::new(cx, budgets)
+        };
+        ActiveRules { cx, optimizer: self, binders: self.sets.iter().map(binder).collect() }
+    }
+}
+
+/// The rules of one query.
+pub(crate) struct ActiveRules<'a, 'c> {
+    pub cx: &'c Cx<'a>,
+    optimizer: &'c Optimizer,
+    binders: Vec<Binder<'a, 'c>>,
+}
+
+impl Matchers {
+    pub fn has_scalar_rules(&self) -> bool {
+        self.0.iter().any(|(_, matcher)| matches!(matcher, Matcher::Expr(_)))
+    }
+}
+
+impl<'a> ActiveRules<'a, '_> {
+    fn first<T>(
+        &mut self,
+        matchers: &Matchers,
+        context: Carried<'a>,
+        run: impl Fn(Matcher, &mut Binder<'a, '_>) -> Option<T>,
+    ) -> Option<(&'static RuleInfo, T)> {
+        matchers.0.iter().find_map(|&(at, matcher)| {
+            let binder = &mut self.binders[at];
+            binder.context = context;
+            let result = run(matcher, binder)?;
+            Some((&self.optimizer.sets[at].set.rules[binder.fired], result))
+        })
+    }
+
+    /// The first rule that fires on a relation, and its result.
+    pub fn on_rel(&mut self, matchers: &Matchers, context: Carried<'a>, rel: Rel<'a>) -> Option<(&'static RuleInfo, Rel<'a>)> {
+        self.first(matchers, context, |matcher, binder| if let Matcher::Rel(run) = matcher { run(binder, rel) } else { None })
+    }
+
+    pub fn on_expr(&mut self, matchers: &Matchers, context: Carried<'a>, expr: Expr<'a>) -> Option<(&'static RuleInfo, Expr<'a>)> {
+        self.first(matchers, context, |matcher, binder| if let Matcher::Expr(run) = matcher { run(binder, expr) } else { None })
+    }
+
+    /// Adds to `found` all that the memo rules of a stage give for an expression.
+    pub fn alternatives(&mut self, stage: Stage, rel: Rel<'a>, found: &mut Vec<Rel<'a>>) {
+        let optimizer = self.optimizer;
+        let matchers = if stage == Stage::Transform { &optimizer.transforms } else { &optimizer.implementations };
+        self.on_rel(matchers, Carried::Nothing, rel);
+        found.extend(self.binders.iter_mut().flat_map(|binder| binder.offers.drain(..)).map(|(_, offer)| offer));
+    }
+}

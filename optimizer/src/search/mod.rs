@@ -1,0 +1,179 @@
+//! The Cascades search: tasks on one explicit stack, over a memo of equivalent expressions.
+
+mod cost;
+mod memo;
+pub(crate) mod properties;
+mod requirements;
+
+use std::time::Instant;
+
+use cost::{CostModel, Size};
+use memo::{Goal, GroupId, Memo, Winner};
+use properties::{Delivered, Required};
+use weir_plan::runtime::Stage;
+use weir_plan::{Cols, Cx, Dist, Rel, RelOp};
+
+use crate::registry::ActiveRules;
+use crate::{Error, Optimized, deeper, settings};
+
+/// A group and the position of one of its goals.
+type GoalId = (GroupId, usize);
+
+enum Task<'a> {
+    /// Finds the cheapest plan for a goal that costs less than the bound.
+    OptimizeGroup(GoalId, f64),
+    ExploreGroup(GroupId),
+    /// Explores an expression's inputs, so that nested patterns see all their members.
+    OptimizeExpression(GroupId, Rel<'a>),
+    ApplyTransforms(GroupId, Rel<'a>),
+    ApplyImplementations(GroupId),
+    EnforceAndCost(Costing<'a>),
+    /// All of a goal's candidates have been costed.
+    Conclude(GoalId),
+}
+
+/// A physical expression part of the way through having its inputs optimized.
+struct Costing<'a> {
+    goal: GoalId,
+    op: Rel<'a>,
+    inputs: &'a [GoalId],
+    position: usize,
+    cost: f64,
+    /// Whether the input at `position` has been asked for a plan already.
+    asked: bool,
+}
+
+struct Search<'a, 'c, 'r> {
+    cx: &'c Cx<'a>,
+    rules: &'r mut ActiveRules<'a, 'c>,
+    memo: Memo<'a, 'c>,
+    model: CostModel<'a, 'c>,
+    tasks: Vec<Task<'a>>,
+    offers: Vec<Rel<'a>>,
+    deadline: Option<Instant>,
+    size_limit: usize,
+    cut_short: bool,
+}
+
+pub(crate) fn run<'a>(rules: &mut ActiveRules<'a, '_>, plan: Rel<'a>, deadline: Option<Instant>) -> Result<Optimized<'a>, Error> {
+    let cx = rules.cx;
+    let mut memo = Memo::new(cx);
+    let group = memo.insert(plan);
+    let root = (group, memo.goal(group, Required { dist: Dist::Any, order: &[], ctes: Cols::default() }));
+    let (tasks, size_limit) = (vec![Task::OptimizeGroup(root, f64::INFINITY)], settings::MEMO_LIMIT.get(cx) as usize);
+    let model = CostModel::new(cx);
+    let mut search = Search { cx, rules, memo, model, tasks, offers: Vec::new(), deadline, size_limit, cut_short: false };
+    while let Some(task) = search.tasks.pop() {
+        search.perform(task);
+    }
+    match search.memo[root].best {
+        Some(winner) => Ok(Optimized { plan: search.extract(root), cost: winner.cost, cut_short: search.cut_short }),
+        None => Err(Error::NoPlan(search.memo.unimplemented().unwrap_or(plan).op().name())),
+    }
+}
+
+impl<'a> Search<'a, '_, '_> {
+    fn perform(&mut self, task: Task<'a>) {
+        match task {
+            Task::OptimizeGroup(goal, bound) => self.optimize_group(goal, bound),
+            Task::ExploreGroup(group) => {
+                if !std::mem::replace(&mut self.memo[group].explored, true) {
+                    self.tasks.extend(self.memo[group].logical.iter().map(|rel| Task::OptimizeExpression(group, *rel)));
+                }
+            }
+            Task::OptimizeExpression(group, rel) => {
+                self.cut_short |= self.memo.size() > self.size_limit || self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+                if !self.cut_short {
+                    self.tasks.push(Task::ApplyTransforms(group, rel));
+                    self.tasks.extend(rel.inputs().iter().map(|input| Task::ExploreGroup(self.memo.insert(*input))));
+                }
+            }
+            Task::ApplyTransforms(group, rel) => {
+                self.rules.alternatives(Stage::Transform, rel, &mut self.offers);
+                let added = self.offers.drain(..).filter_map(|offer| self.memo.add(group, offer));
+                self.tasks.extend(added.map(|rel| Task::OptimizeExpression(group, rel)));
+            }
+            Task::ApplyImplementations(group) => {
+                let mut physical = Vec::new();
+                self.memo[group].logical.iter().for_each(|rel| self.rules.alternatives(Stage::Implement, *rel, &mut physical));
+                self.memo[group].physical = Some(self.cx.list(&physical));
+            }
+            Task::EnforceAndCost(costing) => self.enforce_and_cost(costing),
+            Task::Conclude(goal) => {
+                let goal = &mut self.memo[goal];
+                (goal.open, goal.lower_bound) = (false, goal.upper_bound);
+            }
+        }
+    }
+
+    fn optimize_group(&mut self, id: GoalId, bound: f64) {
+        let Goal { required, best, lower_bound, open, .. } = self.memo[id];
+        if best.is_some() || lower_bound >= bound || open {
+            return;
+        }
+        let Some(physical) = self.memo[id.0].physical else {
+            return self.tasks.extend([Task::OptimizeGroup(id, bound), Task::ApplyImplementations(id.0), Task::ExploreGroup(id.0)]);
+        };
+        (self.memo[id].open, self.memo[id].upper_bound) = (true, bound);
+        self.tasks.push(Task::Conclude(id));
+        for &op in physical.iter().rev() {
+            let lists: Vec<_> = requirements::of_inputs(self.cx, op, required);
+            for list in lists {
+                let inputs = self.cx.collect(list.iter().map(|&(input, required)| {
+                    let group = self.memo.insert(input);
+                    self.memo.note_reader(id.0, op, group);
+                    (group, self.memo.goal(group, required))
+                }));
+                let sizes: Vec<Size> = inputs.iter().map(|input| self.memo.size_of(input.0)).collect();
+                let cost = self.model.operator(op, self.memo.size_of(id.0), &sizes);
+                self.tasks.push(Task::EnforceAndCost(Costing { goal: id, op, inputs, position: 0, cost, asked: false }));
+            }
+        }
+    }
+
+    fn enforce_and_cost(&mut self, mut costing: Costing<'a>) {
+        let bound = self.memo[costing.goal].upper_bound;
+        while let Some(&input) = costing.inputs.get(costing.position).filter(|_| costing.cost < bound) {
+            let Some(winner) = self.memo[input].best.filter(|_| !self.memo[input].open) else {
+                if !costing.asked {
+                    let left = bound - costing.cost;
+                    self.tasks.extend([Task::EnforceAndCost(Costing { asked: true, ..costing }), Task::OptimizeGroup(input, left)]);
+                }
+                return;
+            };
+            costing = Costing { position: costing.position + 1, cost: costing.cost + winner.cost, asked: false, ..costing };
+        }
+        if costing.cost >= bound {
+            return;
+        }
+        let Costing { goal, op, inputs, mut cost, .. } = costing;
+        let given: Vec<Delivered> = inputs.iter().filter_map(|input| self.memo[*input].best).map(|winner| winner.delivered).collect();
+        let mut delivered = Delivered::by(self.cx, op.op(), &given);
+        let enforcers = delivered.enforcers(self.cx, self.memo[goal].required);
+        for enforcer in enforcers.into_iter().flatten() {
+            cost += self.model.enforcer(enforcer, self.memo.size_of(goal.0), delivered);
+            delivered = enforcer.delivers(self.cx, delivered);
+        }
+        if cost < bound {
+            let goal = &mut self.memo[goal];
+            (goal.best, goal.upper_bound) = (Some(Winner { op, inputs, enforcers, delivered, cost }), cost);
+        }
+    }
+
+    /// Follows a goal to its winner, and that to the goals recorded for its inputs.
+    fn extract(&self, goal: GoalId) -> Rel<'a> {
+        let (cx, logical) = (self.cx, self.memo[goal.0].first);
+        let winner = self.memo[goal].best.expect("the inputs of a winner have winners");
+        let mut inputs = winner.inputs.iter().map(|input| deeper(|| self.extract(*input)));
+        let plan = match winner.op.op() {
+            RelOp::Needs(_) => inputs.next().unwrap_or(winner.op),
+            _ => winner.op.map_inputs(cx, |needs| inputs.next().unwrap_or(needs)),
+        };
+        plan.estimate_as(logical);
+        winner.enforcers.into_iter().flatten().fold(plan, |input, enforcer| {
+            let enforced = enforcer.over(cx, input);
+            enforced.estimate_as(logical);
+            enforced
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! The arena and tables of one query.
+
+use std::cell::{Cell, RefCell};
+
+use bumpalo::Bump;
+use foldhash::HashMap;
+
+use crate::estimate::Lineage;
+use crate::runtime::{Carried, Guard};
+use crate::settings::FromSetting;
+use crate::{Col, Column, Evaluator, Expr, ExprOp, Literal, Query, Rel, RelOp, Settings, Type, Value, derive};
+
+/// The memory of one query's plans, freed all at once.
+#[derive(Default)]
+pub struct Arena(Bump);
+
+/// Everything that planning one query shares.
+pub struct Cx<'a> {
+    pub(crate) bump: &'a Bump,
+    /// Looks functions up and computes constants.
+    pub evaluator: &'a dyn Evaluator,
+    /// The settings in force.
+    pub settings: &'a Settings,
+    /// What `query` is in rules.
+    pub query: Cell<Query>,
+    columns: RefCell<Vec<(&'a str, Type)>>,
+    rels: RefCell<HashMap<&'a RelOp<'a>, Rel<'a>>>,
+    exprs: RefCell<HashMap<&'a ExprOp<'a>, Expr<'a>>>,
+    pub(crate) fresh: RefCell<HashMap<(u64, &'a str, Type), Col>>,
+    pub(crate) properties: RefCell<HashMap<(usize, Rel<'a>), Carried<'a>>>,
+    pub(crate) lineages: RefCell<HashMap<(Rel<'a>, Col), Lineage<'a>>>,
+    /// The latest definition of each CTE, from which its readers are estimated.
+    pub(crate) ctes: RefCell<HashMap<Col, Rel<'a>>>,
+    /// The guards that have failed, while something is watching.
+    pub(crate) refusals: RefCell<Option<Vec<&'static Guard>>>,
+    failure: RefCell<Option<String>>,
+}
+
+impl<'a> Cx<'a> {
+    /// A context for one node with one stream; set `query` for another layout.
+    pub fn new(arena: &'a Arena, evaluator: &'a dyn Evaluator, settings: &'a Settings) -> Self {
+        Self {
+            bump: &arena.0,
+            evaluator,
+            settings,
+            query: Cell::new(Query { joins: 0, nodes: 1, streams: 1 }),
+            columns: Default::default(),
+            rels: RefCell::new(HashMap::with_capacity_and_hasher(256, Default::default())),
+            exprs: RefCell::new(HashMap::with_capacity_and_hasher(128, Default::default())),
+            fresh: Default::default(),
+            properties: Default::default(),
+            lineages: Default::default(),
+            ctes: Default::default(),
+            refusals: Default::default(),
+            failure: Default::default(),
+        }
+    }
+
+    /// The node for a relational operator.
+    pub fn rel(&self, op: impl Into<RelOp<'a>>) -> Rel<'a> {
+        self.intern_rel(op.into())
+    }
+
+    fn intern_rel(&self, op: RelOp<'a>) -> Rel<'a> {
+        let op = op.canonical(self);
+        if let RelOp::With(with) = op {
+            self.ctes.borrow_mut().insert(with.id, with.def);
+        }
+        let mut rels = self.rels.borrow_mut();
+        if let Some(known) = rels.get(&op) {
+            return *known;
+        }
+        let rel = derive::rel(self, op, rels.len() as u32);
+        rels.insert(rel.op(), rel);
+        rel
+    }
+
+    /// The node for a scalar operator.
+    pub fn expr(&self, op: impl Into<ExprOp<'a>>) -> Expr<'a> {
+        self.intern_expr(op.into())
+    }
+
+    fn intern_expr(&self, op: ExprOp<'a>) -> Expr<'a> {
+        let op = op.canonical(self);
+        let mut exprs = self.exprs.borrow_mut();
+        if let Some(known) = exprs.get(&op) {
+            return *known;
+        }
+        let expr = derive::expr(self, op, exprs.len() as u32);
+        exprs.insert(expr.op(), expr);
+        expr
+    }
+
+    /// The number of different expressions made so far.
+    pub fn expr_count(&self) -> usize {
+        self.exprs.borrow().len()
+    }
+
+    /// The expression that reads a column.
+    pub fn read(&self, col: Col) -> Expr<'a> {
+        self.expr(Column { col })
+    }
+
+    /// A constant.
+    pub fn literal(&self, value: Value<'a>, ty: Type) -> Expr<'a> {
+        self.expr(Literal { value, ty })
+    }
+
+    /// A new column. Its name is only for people.
+    pub fn column(&self, name: &str, ty: Type) -> Col {
+        let mut columns = self.columns.borrow_mut();
+        columns.push((self.text(name), ty));
+        Col(columns.len() as u32 - 1)
+    }
+
+    /// The name that a column is shown with.
+    pub fn column_name(&self, col: Col) -> &'a str {
+        self.columns.borrow()[col.index()].0
+    }
+
+    /// The type of a column.
+    pub fn column_type(&self, col: Col) -> Type {
+        self.columns.borrow()[col.index()].1
+    }
+
+    pub(crate) fn retype(&self, col: Col, ty: Type) {
+        self.columns.borrow_mut()[col.index()].1 = ty;
+    }
+
+    /// Moves a value into the arena.
+    pub fn store<T: Copy>(&self, value: T) -> &'a T {
+        self.bump.alloc(value)
+    }
+
+    /// Copies a string into the arena.
+    pub fn text(&self, text: &str) -> &'a str {
+        self.bump.alloc_str(text)
+    }
+
+    /// Copies a list into the arena.
+    pub fn list<T: Copy>(&self, items: &[T]) -> &'a [T] {
+        self.bump.alloc_slice_copy(items)
+    }
+
+    /// Gathers a list in the arena.
+    pub fn collect<T: Copy>(&self, items: impl IntoIterator<Item = T>) -> &'a [T] {
+        let mut items = items.into_iter();
+        let Some(first) = items.next() else { return &[] };
+        let (least, most) = items.size_hint();
+        let (mut room, mut used) = (self.bump.alloc_slice_fill_copy(1 + most.unwrap_or(least.max(3)), first), 1);
+        for item in items {
+            if used == room.len() {
+                let larger = self.bump.alloc_slice_fill_copy(2 * used, first);
+                larger[..used].copy_from_slice(room);
+                room = larger;
+            }
+            room[used] = item;
+            used += 1;
+        }
+        &room[..used]
+    }
+
+    /// The value of a setting, or `default` if it is not declared.
+    pub fn setting<T: FromSetting<'a>>(&self, name: &str, default: T) -> T {
+        self.settings.get(name).and_then(T::from_setting).unwrap_or(default)
+    }
+
+    /// Notes that a guard failed, and says whether the rule goes on all the same.
+    #[doc(hidden)]
+    pub fn refuse(&self, guard: &'static Guard) -> bool {
+        if let Some(refusals) = self.refusals.borrow_mut().as_mut() {
+            refusals.push(guard);
+        }
+        false
+    }
+
+    /// Records an error in a look-up, which rules cannot handle. Planning ends with the first.
+    pub fn fail(&self, message: String) {
+        self.failure.borrow_mut().get_or_insert(message);
+    }
+
+    /// The error recorded, if any.
+    pub fn take_failure(&self) -> Option<String> {
+        self.failure.take()
+    }
+}

@@ -1,0 +1,129 @@
+//! The properties that each node gets when it is made.
+
+use crate::node::{ExprNode, RelNode};
+use crate::{Col, Cols, Cx, Expr, ExprOp, Fails, JoinKind, Leaf, Literal, Rel, RelOp, Type, Value, Walk};
+
+pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
+    let (volatile, fallible) = match op {
+        ExprOp::Call(call) => {
+            let fallible = match call.func.0.fails {
+                Fails::Never => false,
+                Fails::ByLastArgument => {
+                    !matches!(call.args.last().map(|arg| arg.op()), Some(ExprOp::Literal(Literal { value: Value::Int(1..), .. })))
+                }
+                Fails::Sometimes => true,
+            };
+            (call.func.0.volatile, fallible)
+        }
+        ExprOp::Cast(cast) => (false, !cast.lenient && cast.arg.ty().cast_fails(cast.to)),
+        _ => (false, false),
+    };
+    let ty = match op {
+        ExprOp::Column(column) => cx.column_type(column.col),
+        ExprOp::Literal(literal) => literal.ty,
+        ExprOp::Case(case) => case.whens.first().map_or(case.otherwise, |when| when.then).ty(),
+        ExprOp::Coalesce(coalesce) => coalesce.args.first().map_or(Type::Null, |arg| arg.ty()),
+        ExprOp::Cast(cast) => cast.to,
+        ExprOp::Call(call) => call.func.0.result,
+        _ => Type::Bool,
+    };
+    let mut node = ExprNode { op, id, size: 1, ty, cols: Cols::default(), volatile, fallible, settled: 0.into() };
+    op.walk(false, &mut |leaf| match leaf {
+        Leaf::Reads(col) => node.cols = Cols::of(cx, &[col]),
+        Leaf::Expr(input) => {
+            node.size = node.size.saturating_add(input.size());
+            node.cols = node.cols.union(cx, input.cols());
+            node.volatile |= input.volatile();
+            node.fallible |= input.fallible();
+        }
+        Leaf::Rel(_) | Leaf::Defines(_) => {}
+    });
+    Expr(cx.bump.alloc(node))
+}
+
+pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
+    let (mut inputs, mut read, mut made) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut uses, mut volatile, mut fallible) = (Cols::default(), false, matches!(op, RelOp::OneRow(_)));
+    op.walk(false, &mut |leaf| match leaf {
+        Leaf::Rel(input) => inputs.push(input),
+        Leaf::Reads(col) => read.push(col),
+        Leaf::Defines(col) => made.push(col),
+        Leaf::Expr(expr) => {
+            uses = uses.union(cx, expr.cols());
+            volatile |= expr.volatile();
+            fallible |= expr.fallible();
+        }
+    });
+    let (uses, made, inputs) = (uses.union(cx, Cols::of(cx, &read)), Cols::of(cx, &made), cx.list(&inputs));
+    let across = |property: fn(Rel<'a>) -> Cols<'a>| match inputs {
+        [only] => property(*only),
+        all => Cols::union_of(cx, all.iter().map(move |input| property(*input))),
+    };
+    let below = across(Rel::cols);
+    let (outer, shared) = match op {
+        RelOp::CteScan(_) => (Cols::default(), uses),
+        RelOp::Either(_) | RelOp::Chosen(_) => (across(Rel::outer), across(Rel::shared).union(cx, uses)),
+        RelOp::With(with) => (across(Rel::outer), across(Rel::shared).minus(cx, made).minus(cx, with.def.cols())),
+        _ => (uses.union(cx, across(Rel::outer)).minus(cx, below).minus(cx, made), across(Rel::shared)),
+    };
+    let node = RelNode {
+        op,
+        id,
+        size: inputs.iter().fold(1, |size, input| input.size().saturating_add(size)),
+        inputs,
+        cols: gives(cx, &op, below, made),
+        uses,
+        outer,
+        shared,
+        volatile: volatile || inputs.iter().any(|input| input.volatile()),
+        fallible: fallible || inputs.iter().any(|input| input.fallible()),
+        rows: None.into(),
+        logical: None.into(),
+        members: Default::default(),
+        settled: 0.into(),
+    };
+    Rel(cx.bump.alloc(node))
+}
+
+fn gives<'a>(cx: &Cx<'a>, op: &RelOp<'a>, below: Cols<'a>, made: Cols<'a>) -> Cols<'a> {
+    let passed = match op {
+        RelOp::Output(output) => Cols::of(cx, output.cols),
+        RelOp::Aggregate(aggregate) => aggregate.keys,
+        RelOp::HashAgg(aggregate) => aggregate.keys,
+        RelOp::GroupingSets(_) | RelOp::Union(_) | RelOp::OneRow(_) => Cols::default(),
+        RelOp::Quantify(quantify) => quantify.left.cols(),
+        RelOp::Either(either) => either.reader.cols().intersect(cx, either.inlined.cols()),
+        RelOp::With(with) => return with.body.cols(),
+        RelOp::Recursive(recursive) => return Cols::of(cx, recursive.cols),
+        _ => match op.as_join() {
+            Some((JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), left, _)) => left.cols(),
+            Some((JoinKind::RightSemi | JoinKind::RightAnti | JoinKind::RightMark(_), _, right)) => right.cols(),
+            _ => below,
+        },
+    };
+    passed.union(cx, made)
+}
+
+impl<'a> RelOp<'a> {
+    /// The kind, left and right of any operator that joins.
+    pub fn as_join(&self) -> Option<(JoinKind, Rel<'a>, Rel<'a>)> {
+        match *self {
+            RelOp::Join(join) => Some((join.kind, join.left, join.right)),
+            RelOp::Apply(join) => Some((join.kind, join.left, join.right)),
+            RelOp::MatchCopies(join) => Some((join.kind, join.left, join.right)),
+            RelOp::HashJoin(join) => Some((join.kind, join.left, join.right)),
+            RelOp::NestedLoopJoin(join) => Some((join.kind, join.left, join.right)),
+            _ => None,
+        }
+    }
+}
+
+impl Expr<'_> {
+    /// The two columns of `a = b`.
+    pub fn as_equality(self) -> Option<(Col, Col)> {
+        match self.op() {
+            ExprOp::Compare(compare) if compare.op == crate::Comparison::Eq => compare.a.as_column().zip(compare.b.as_column()),
+            _ => None,
+        }
+    }
+}

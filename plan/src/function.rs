@@ -1,0 +1,59 @@
+//! Functions as planning sees them: handles with traits, which the executor evaluates.
+
+use crate::{Cx, Expr, Type};
+
+/// When a function can raise an error. Overflow alone does not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Fails {
+    /// For no input.
+    #[default]
+    Never,
+    /// Not if its last argument is a positive constant, as with division.
+    ByLastArgument,
+    /// For some input.
+    Sometimes,
+}
+
+/// A function, resolved for its argument types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FuncInfo<'a> {
+    /// The name in SQL.
+    pub name: &'a str,
+    /// What the evaluator knows it by.
+    pub handle: usize,
+    /// The types of its arguments.
+    pub params: &'a [Type],
+    /// The type of its result.
+    pub result: Type,
+    /// A NULL argument makes the result NULL.
+    pub strict: bool,
+    /// Two calls with the same arguments may differ.
+    pub volatile: bool,
+    /// When it can raise an error.
+    pub fails: Fails,
+    /// As an aggregate, it can be computed in parts.
+    pub mergeable: bool,
+}
+
+/// A handle to a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Func<'a>(pub &'a FuncInfo<'a>);
+
+impl<'a> Func<'a> {
+    /// The name in SQL.
+    pub fn name(self) -> &'a str {
+        self.0.name
+    }
+}
+
+/// Looks functions up and computes constants.
+pub trait Evaluator {
+    /// The function of a name that takes these types, once they are cast to its `params`.
+    fn resolve<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>, String>;
+    /// The literal that an expression without columns comes to, unless computing it fails.
+    fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>>;
+    /// The literal that an aggregate gives for no rows.
+    fn on_empty<'a>(&self, cx: &Cx<'a>, func: Func<'a>) -> Result<Expr<'a>, String>;
+    /// A literal as SQL shows it, for the types that only the evaluator understands.
+    fn show(&self, value: crate::Value, ty: Type) -> String;
+}

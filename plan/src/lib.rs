@@ -1,0 +1,35 @@
+//! Weir's plan, and all that compiled rules need in order to run.
+//!
+//! The operators are declared in `operators/*.rules`. Nodes live in the arena of a [`Cx`] and are
+//! interned there, so they are `Copy`, and equal exactly when they are the same node.
+
+mod catalog;
+mod cols;
+mod context;
+mod derive;
+pub mod estimate;
+pub mod examples;
+mod facts;
+mod function;
+mod node;
+mod notation;
+pub mod runtime;
+pub mod sample;
+mod settings;
+mod walk;
+
+pub use catalog::{Catalog, ColumnStats, Point, Table, TableFacts};
+pub use cols::{Col, Cols};
+pub use facts::compiled::{self, *};
+pub use context::{Arena, Cx};
+pub use function::{Evaluator, Fails, Func, FuncInfo};
+pub use node::{Expr, Rel};
+pub use notation::{Notation, NotationError, describe, parse, print};
+pub use settings::{Setting, SettingError, Settings};
+pub use walk::{Change, Leaf, Walk};
+
+/// What the first generated module starts from.
+#[doc(hidden)]
+pub mod base {
+    pub use crate::runtime as rt;
+}

@@ -1,0 +1,84 @@
+//! Merges the tests of many rules into one decision tree, so that a shared prefix runs once.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+use weir_rules_dsl::ir::{Rule, Ty};
+
+use crate::Generator;
+use crate::pattern::{Place, Test};
+use crate::rules::function_name;
+
+pub(crate) const ROOT: &str = "__node";
+
+enum Branch {
+    Try(TokenStream),
+    Test { test: Test, key: Key, then: Vec<Branch> },
+}
+
+/// A test as text, to compare: the subject if it is a case, and the rest.
+#[derive(PartialEq)]
+struct Key(Option<String>, String);
+
+fn insert(branches: &mut Vec<Branch>, tests: &[Test], leaf: TokenStream) {
+    let Some((test, rest)) = tests.split_first() else { return branches.push(Branch::Try(leaf)) };
+    let (key, shareable) = match test {
+        Test::Case { subject, shape } => (Key(Some(subject.to_string()), shape.to_string()), true),
+        Test::If(test) => (Key(None, test.to_string()), true),
+        Test::Each { header, searches } => (Key(None, header.to_string()), !searches),
+    };
+    // Joining an earlier branch keeps the rules' order only past branches that cannot match too.
+    for branch in branches.iter_mut().rev() {
+        match branch {
+            Branch::Test { key: other, then, .. } if shareable && *other == key => return insert(then, rest, leaf),
+            Branch::Test { key: other, .. } if key.0.is_some() && other.0 == key.0 => {}
+            _ => break,
+        }
+    }
+    let mut then = Vec::new();
+    insert(&mut then, rest, leaf);
+    branches.push(Branch::Test { test: test.clone(), key, then });
+}
+
+fn emit(branches: &[Branch]) -> TokenStream {
+    let same_subject = |a: &Branch, b: &Branch| {
+        matches!((a, b), (Branch::Test { key: a, .. }, Branch::Test { key: b, .. }) if a.0.is_some() && a.0 == b.0)
+    };
+    let arm = |branch: &Branch| {
+        let Branch::Test { test: Test::Case { shape, .. }, then, .. } = branch else { return None };
+        let then = emit(then);
+        Some(quote!(#shape => { #then }))
+    };
+    let run = |run: &[Branch]| match &run[0] {
+        Branch::Try(leaf) => leaf.clone(),
+        Branch::Test { test: Test::Case { subject, .. }, .. } if run.len() > 1 => {
+            let arms = run.iter().filter_map(arm);
+            quote!(match #subject { #(#arms)* _ => {} })
+        }
+        Branch::Test { test, then, .. } => test.around(emit(then)),
+    };
+    branches.chunk_by(same_subject).map(run).collect()
+}
+
+impl Generator<'_> {
+    /// A function that tries the rules, which are of one sort, in order on a node.
+    pub(crate) fn matcher(&self, name: &Ident, rules: &[(usize, &Rule)]) -> TokenStream {
+        let root = format_ident!("{ROOT}");
+        let mut tree = Vec::new();
+        for (id, rule) in rules {
+            for way in self.ways(&rule.pattern, &Place::root(&root, rule.kind.in_memo())) {
+                let value = |name| way.bindings.iter().find(|(bound, _)| bound == name).map(|(_, value)| value);
+                let (function, args) = (function_name(rule), rule.bound.iter().map(|(name, _)| value(name)));
+                let leaf = quote! {
+                    if binder.enabled(#id) {
+                        if let Some(result) = #function(binder, #root, #(#args),*) { return Some(result); }
+                    }
+                };
+                insert(&mut tree, &way.tests, leaf);
+            }
+        }
+        let (node, body) = (self.ty(&Ty::Node(rules[0].1.sort, 0)), emit(&tree));
+        quote! {
+            fn #name<'a>(binder: &mut rt::Binder<'a, '_>, #root: #node) -> ::core::option::Option<#node> { #body None }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Checks a pattern against a type, and binds its variables.
+
+use super::scope::{Part, within};
+use super::types::literal_type;
+use super::{Checker, names};
+use crate::ast::{self, Name, PatternKind};
+use crate::ir::{Kinds, Pattern, Sort, Ty};
+use crate::{Code, Span};
+
+/// Each way through a pattern's alternatives becomes its own code.
+pub(super) const MAX_ALTERNATIVES: usize = 64;
+
+pub(super) fn alternatives(pattern: &Pattern) -> usize {
+    let parts = pattern.parts().into_iter().map(alternatives);
+    match pattern {
+        Pattern::Or(_) if !pattern.variables().is_empty() => parts.fold(0, usize::saturating_add),
+        Pattern::Or(_) => 1,
+        _ => parts.fold(1, usize::saturating_mul),
+    }
+}
+
+impl Checker {
+    pub(super) fn whole_pattern(&mut self, pattern: &ast::Pattern, ty: &Ty, part: Option<Part>) -> Pattern {
+        self.pattern_start = self.scope.len();
+        let checked = self.pattern(pattern, ty, part);
+        self.limit_alternatives(alternatives(&checked), pattern.span);
+        checked
+    }
+
+    pub(super) fn limit_alternatives(&mut self, count: usize, span: Span) {
+        if count > MAX_ALTERNATIVES {
+            self.error(Code::Syntax, span, format!("this can match in more than {MAX_ALTERNATIVES} ways"));
+        }
+    }
+
+    pub(super) fn pattern(&mut self, pattern: &ast::Pattern, ty: &Ty, part: Option<Part>) -> Pattern {
+        let (ty, span) = (self.program.resolve(ty), pattern.span);
+        match &pattern.it {
+            PatternKind::Wild => Pattern::Wild,
+            PatternKind::Rest => {
+                self.error(Code::Syntax, span, "`..` stands only in a list, or last among fields");
+                Pattern::Wild
+            }
+            PatternKind::Literal(literal) => {
+                self.fits(&literal_type(literal), &ty, span);
+                Pattern::Literal(literal.clone())
+            }
+            PatternKind::Bind(name, inner) => {
+                let inner = self.pattern(inner, &ty, part);
+                let ty = match self.program.resolve(&ty) {
+                    Ty::Node(sort, kinds) => Ty::Node(sort, kinds & inner.kinds()),
+                    other => other,
+                };
+                self.bind(name, ty, part);
+                Pattern::Bind(name.it.clone(), Box::new(inner))
+            }
+            PatternKind::Tuple(items) => {
+                let types: Vec<_> = items.iter().map(|_| self.infer_later()).collect();
+                self.fits(&Ty::Tuple(types.clone()), &ty, span);
+                Pattern::Tuple(self.patterns(items, &types, part))
+            }
+            PatternKind::List(items) => self.list_pattern(items, &ty, part, span),
+            PatternKind::Or(arms) => self.or_pattern(arms, &ty, part),
+            PatternKind::Path(name, args) => self.path_pattern(name, args.as_deref(), &ty, part),
+            PatternKind::Record { name, fields, open } => self.record_pattern(name, fields, *open, &ty, part),
+        }
+    }
+
+    /// Variables under a pattern that failed still exist, so that their uses are not errors too.
+    fn patterns(&mut self, items: &[ast::Pattern], types: &[Ty], part: Option<Part>) -> Vec<Pattern> {
+        let types = types.iter().chain(std::iter::repeat(&Ty::Error));
+        items.iter().zip(types).map(|(item, ty)| self.pattern(item, ty, within(part))).collect()
+    }
+
+    fn fits(&mut self, pattern: &Ty, value: &Ty, span: Span) {
+        let impossible = matches!((pattern, value), (Ty::Node(_, a), Ty::Node(_, b)) if a & b == 0);
+        if impossible || !self.unify(pattern, value) {
+            self.mismatch(value, pattern, span);
+        }
+    }
+
+    fn list_pattern(&mut self, items: &[ast::Pattern], ty: &Ty, part: Option<Part>, span: Span) -> Pattern {
+        if *ty == Ty::Cols && items.is_empty() {
+            return Pattern::List(Vec::new(), Vec::new());
+        }
+        let item = self.infer_later();
+        self.fits(&Ty::list(item.clone()), ty, span);
+        let gap = |pattern: &ast::Pattern| match &pattern.it {
+            PatternKind::Rest => Some(None),
+            PatternKind::Bind(name, inner) if inner.it == PatternKind::Rest => Some(Some(name.clone())),
+            _ => None,
+        };
+        let shorter = if items.iter().all(|it| gap(it).is_some()) { part } else { within(part) };
+        let (mut elements, mut gaps) = (Vec::new(), Vec::new());
+        for pattern in items {
+            let Some(name) = gap(pattern) else {
+                elements.push(self.pattern(pattern, &item, within(part)));
+                continue;
+            };
+            if gaps.len() == 2 {
+                self.error(Code::Syntax, pattern.span, "a list pattern has at most two `..`");
+            }
+            if let Some(name) = &name {
+                self.bind(name, Ty::list(item.clone()), shorter);
+            }
+            gaps.push((elements.len(), name.map(|name| name.it)));
+        }
+        Pattern::List(elements, gaps)
+    }
+
+    fn or_pattern(&mut self, arms: &[ast::Pattern], ty: &Ty, part: Option<Part>) -> Pattern {
+        let start = self.scope.len();
+        let mut checked = vec![self.pattern(&arms[0], ty, part)];
+        let mut all = self.scope.split_off(start);
+        for arm in &arms[1..] {
+            checked.push(self.pattern(arm, ty, part));
+            let own = self.scope.split_off(start);
+            let mut odd: Vec<_> = all.iter().filter(|a| own.iter().all(|b| a.name != b.name)).map(|a| a.name.clone()).collect();
+            for variable in own {
+                let Some(same) = all.iter_mut().find(|other| other.name == variable.name) else {
+                    odd.push(variable.name.clone());
+                    all.push(variable);
+                    continue;
+                };
+                if !self.unify(&same.ty, &variable.ty) {
+                    self.mismatch(&same.ty, &variable.ty, variable.span);
+                }
+                if let (Ty::Node(_, kinds), Ty::Node(_, more)) = (&mut same.ty, variable.ty) {
+                    *kinds |= more;
+                }
+                same.part = same.part.zip(variable.part).map(|(a, b)| Part { strict: a.strict && b.strict, ..a });
+            }
+            for name in odd {
+                self.error(Code::Unbound, arm.span, format!("`{name}` is not bound in every alternative"));
+            }
+        }
+        self.scope.extend(all);
+        if checked.iter().all(|arm| matches!(arm, Pattern::Node(_, fields) if fields.is_empty())) {
+            return Pattern::Node(checked.iter().fold(0, |all, arm| all | arm.kinds()), Vec::new());
+        }
+        Pattern::Or(checked)
+    }
+
+    fn path_pattern(&mut self, name: &Name, args: Option<&[ast::Pattern]>, ty: &Ty, part: Option<Part>) -> Pattern {
+        let given = args.unwrap_or_default();
+        if let "Some" | "None" = name.it.as_str() {
+            let item = self.infer_later();
+            self.fits(&Ty::option(item.clone()), ty, name.span);
+            self.arity(name, usize::from(name.it == "Some"), given.len());
+            return Pattern::Option(self.patterns(given, &[item], part).pop().map(Box::new));
+        }
+        if name.it.starts_with(char::is_lowercase) {
+            return self.call_pattern(name, given, ty, part);
+        }
+        if args.is_none() && !matches!(ty, Ty::Named(_)) && matches!(self.find_type(&name.it), Some((Ty::Node(..), _))) {
+            return self.record_pattern(name, &[], true, ty, part);
+        }
+        let Some((named, index)) = self.variant(name, Some(ty)) else {
+            self.patterns(given, &[], part);
+            return Pattern::Wild;
+        };
+        self.fits(&Ty::Named(named), ty, name.span);
+        let types = self.program.variants(named)[index].args.clone();
+        let mut parts = self.patterns(given, &types, part);
+        if args.is_some() {
+            self.arity(name, types.len(), given.len());
+        }
+        parts.resize(types.len(), Pattern::Wild);
+        Pattern::Variant(named, index, parts)
+    }
+
+    fn call_pattern(&mut self, name: &Name, args: &[ast::Pattern], ty: &Ty, part: Option<Part>) -> Pattern {
+        let checked = self.patterns(args, &vec![Ty::EXPR; args.len()], part);
+        let call = self.program.operators.get_index_of("Call");
+        let (Some(function), Some(call)) = (self.program.sql_functions.get(&name.it), call) else {
+            self.unknown("declared SQL function", name, names(&self.program.sql_functions));
+            return Pattern::Wild;
+        };
+        let (arity, definition) = (function.arity, function.header.span);
+        self.refer(name.span, definition, None);
+        self.called.insert(name.it.clone());
+        self.arity(name, arity, args.len());
+        self.fits(&Ty::Node(Sort::Expr, 1 << call), ty, name.span);
+        let func = ("func".to_owned(), Pattern::Called(name.it.clone()));
+        Pattern::Node(1 << call, vec![func, ("args".to_owned(), Pattern::List(checked, Vec::new()))])
+    }
+
+    fn record_pattern(
+        &mut self,
+        name: &Name,
+        given: &[(Name, ast::Pattern)],
+        open: bool,
+        ty: &Ty,
+        part: Option<Part>,
+    ) -> Pattern {
+        let (record, declared) = self.record_type(name);
+        self.fits(&record, ty, name.span);
+        if matches!(record, Ty::Node(Sort::Rel, _)) && !matches!(ty, Ty::Node(_, kinds) if *kinds != Kinds::MAX) {
+            self.effects.inspects.get_or_insert(name.span);
+        }
+        self.distinct(given.iter().map(|(field, _)| field));
+        let mut fields = Vec::new();
+        let mut all_known = true;
+        for (field, pattern) in given {
+            let found = self.record_field(name, &record, &declared, field);
+            all_known &= found.is_some();
+            let checked = self.pattern(pattern, found.map_or(&Ty::Error, |field| &field.ty), within(part));
+            self.effects.reads_predicates |= found.is_some_and(|it| it.unordered) && !checked.variables().is_empty();
+            fields.push((field.it.clone(), checked));
+        }
+        let missing: Vec<_> = declared.iter().filter(|it| fields.iter().all(|(field, _)| *field != it.name)).collect();
+        if !open && all_known {
+            self.missing_fields(name, &missing, "name it, or end with `..`");
+        }
+        match record {
+            Ty::Node(_, kinds) => {
+                fields.retain(|(_, pattern)| *pattern != Pattern::Wild);
+                Pattern::Node(kinds, fields)
+            }
+            Ty::Named(named) => {
+                let given = |it: &crate::ir::Field| fields.iter().find(|(field, _)| *field == it.name).map(|it| it.1.clone());
+                Pattern::Struct(named, declared.iter().map(|it| given(it).unwrap_or(Pattern::Wild)).collect())
+            }
+            _ => Pattern::Wild,
+        }
+    }
+}

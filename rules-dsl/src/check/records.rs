@@ -1,0 +1,214 @@
+//! Operators, structs and variants: finding them by name, reading their fields and building them.
+
+use super::types::FAILED;
+use super::{Checker, names};
+use crate::ast::{self, Name, RuleKind};
+use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Shape, Sort, Ty};
+use crate::Code;
+
+impl Checker {
+    /// The type that `Name { .. }` stands for, and its fields.
+    pub(super) fn record_type(&mut self, name: &Name) -> (Ty, Vec<Field>) {
+        let ty = self.named_type(name, "operator or struct");
+        let program = &self.program;
+        let fields = match (program.operators.get(&name.it), program.classes.get(&name.it), program.types.get(&name.it)) {
+            (Some(operator), ..) => &operator.fields,
+            (_, Some(class), _) => &class.fields,
+            (.., Some(crate::ir::TypeDecl { shape: Shape::Struct(fields), .. })) => fields,
+            _ => {
+                if ty != Ty::Error {
+                    self.error(Code::Type, name.span, format!("`{}` is not an operator or struct", name.it));
+                }
+                return (Ty::Error, Vec::new());
+            }
+        };
+        (ty, fields.clone())
+    }
+
+    pub(super) fn record_field<'f>(&mut self, record: &Name, ty: &Ty, all: &'f [Field], name: &Name) -> Option<&'f Field> {
+        let found = all.iter().find(|field| field.name == name.it);
+        match found {
+            Some(field) => self.refer(name.span, field.span, Some(field.ty.clone())),
+            None if *ty == Ty::Error => {}
+            None => self
+                .error(Code::Unknown, name.span, format!("`{}` has no field `{}`", record.it, name.it))
+                .suggest(&name.it, all.iter().map(|field| &field.name)),
+        }
+        found
+    }
+
+    pub(super) fn missing_fields(&mut self, record: &Name, missing: &[&Field], fix: &str) {
+        if !missing.is_empty() {
+            let list: Vec<_> = missing.iter().map(|field| format!("`{}`", field.name)).collect();
+            self.error(Code::Type, record.span, format!("`{}` lacks {}", record.it, list.join(", "))).fix(fix);
+        }
+    }
+
+    /// The fields that every value of a type has.
+    fn fields_of(&self, ty: &Ty) -> Vec<Field> {
+        let program = &self.program;
+        match program.resolve(ty) {
+            Ty::Named(named) => program.struct_fields(named).to_vec(),
+            Ty::Node(_, kinds) if kinds != Kinds::MAX => {
+                let first = program.members(kinds).take(1).flat_map(|operator| &operator.fields);
+                first.filter_map(|field| program.shared_field(kinds, &field.name)).cloned().collect()
+            }
+            Ty::Tuple(items) => {
+                let field = |(i, ty)| Field { name: format!("{i}"), span: Default::default(), ty, defines: false, unordered: false };
+                items.into_iter().enumerate().map(field).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn field(&mut self, whole: &ast::Expr, name: &Name) -> Expr {
+        let whole = self.expr(whole, None);
+        let (ty, fields) = (self.program.resolve(&whole.ty), self.fields_of(&whole.ty));
+        let shown = Name { it: self.program.show(&ty), span: name.span };
+        let Some(field) = self.record_field(&shown, &ty, &fields, name) else {
+            if let Some(error) = self.errors.last_mut().filter(|error| error.span == name.span) {
+                if self.program.functions.contains_key(&name.it) || crate::builtins::BUILTINS.iter().any(|it| it.name == name.it) {
+                    error.fix(format!("did you mean `{}()`?", name.it));
+                } else if matches!(ty, Ty::Node(_, Kinds::MAX)) {
+                    error.fix("match its operator first, as in `j @ Join`");
+                }
+            }
+            return FAILED;
+        };
+        self.effects.reads_predicates |= field.unordered;
+        Expr { kind: ExprKind::Field(Box::new(whole), name.it.clone()), ty: field.ty.clone() }
+    }
+
+    pub(super) fn record(&mut self, name: &Name, given: &[(Name, ast::Expr)], base: Option<&ast::Expr>) -> Expr {
+        let (ty, declared) = self.record_type(name);
+        let needs = self.rule_kind == Some(RuleKind::Implement) && matches!(ty, Ty::Node(Sort::Rel, _));
+        let wanted = |field: &Field| match &field.ty {
+            Ty::Node(Sort::Rel, _) if needs => Ty::Need,
+            Ty::List(item) if needs && **item == Ty::REL => Ty::list(Ty::Need),
+            other => other.clone(),
+        };
+        self.distinct(given.iter().map(|(field, _)| field));
+        let mut fields = Vec::new();
+        let mut all_known = true;
+        for (field, value) in given {
+            let found = self.record_field(name, &ty, &declared, field);
+            all_known &= found.is_some();
+            fields.push((field.it.clone(), self.expect(value, &found.map_or(Ty::Error, wanted))));
+        }
+        self.note_copies(name, &declared, &fields);
+        if self.program.classes.contains_key(&name.it) {
+            let Some(base) = base else {
+                self.error(Code::Type, name.span, format!("`{}` is a class, so it needs `..node`", name.it));
+                return FAILED;
+            };
+            let base = self.expect(base, &ty);
+            return Expr { ty: base.ty.clone(), kind: ExprKind::Update(Box::new(base), fields) };
+        }
+        if let Ty::Node(Sort::Rel, kinds) = ty {
+            self.effects.builds.push((kinds, name.span));
+        }
+        let base = base.map(|base| (self.expr(base, None), base.span));
+        // Unless it is a variable already, the base is evaluated once, into one that rules cannot name.
+        let (holder, binding) = match &base {
+            Some((value, _)) if !matches!(value.kind, ExprKind::Variable(_)) => {
+                let holder = Expr { kind: ExprKind::Variable("__base".to_owned()), ty: value.ty.clone() };
+                (holder, Some((Pattern::Bind("__base".to_owned(), Box::new(Pattern::Wild)), value.clone())))
+            }
+            other => (other.as_ref().map_or(FAILED, |(value, _)| value.clone()), None),
+        };
+        let offered = self.fields_of(&holder.ty);
+        let mut missing = Vec::new();
+        for field in declared.iter().filter(|field| given.iter().all(|(name, _)| name.it != field.name)) {
+            match (offered.iter().find(|other| other.name == field.name), &base) {
+                (Some(other), Some((_, span))) => {
+                    let kind = ExprKind::Field(Box::new(holder.clone()), field.name.clone());
+                    let value = self.coerce(Expr { kind, ty: other.ty.clone() }, &wanted(field), *span);
+                    fields.push((field.name.clone(), value));
+                }
+                _ => missing.push(field),
+            }
+        }
+        if all_known && base.is_none_or(|(value, _)| value.ty != Ty::Error) {
+            self.missing_fields(name, &missing, "give it, or end with `..node`");
+        }
+        let record = Expr { kind: ExprKind::Record(fields), ty: ty.clone() };
+        match binding {
+            Some(binding) => Expr { kind: ExprKind::Block(vec![binding], Box::new(record)), ty },
+            None => record,
+        }
+    }
+
+    /// Notes a predicate list that goes into more than one operator of this result.
+    fn note_copies(&mut self, name: &Name, declared: &[Field], fields: &[(String, Expr)]) {
+        fn lists<'e>(checker: &Checker, declared: &[Field], fields: &'e [(String, Expr)], found: &mut Vec<&'e str>) {
+            for (name, value) in fields {
+                match &value.kind {
+                    ExprKind::Variable(list) if declared.iter().any(|it| it.unordered && it.name == *name) => found.push(list),
+                    ExprKind::Record(inner) => lists(checker, &checker.fields_of(&value.ty), inner, found),
+                    _ => {}
+                }
+            }
+        }
+        let mut found = Vec::new();
+        lists(self, declared, fields, &mut found);
+        found.sort_unstable();
+        if found.windows(2).any(|pair| pair[0] == pair[1]) {
+            self.effects.copies_predicates = Some(name.span);
+        }
+    }
+
+    /// The enum and position of a variant, by the type expected or else by its name alone.
+    pub(super) fn variant(&mut self, name: &Name, hint: Option<&Ty>) -> Option<(usize, usize)> {
+        let program = &self.program;
+        let (owner, short) = name.it.split_once("::").unwrap_or(("", &name.it));
+        let enums = (0..program.types.len()).filter(|&named| owner.is_empty() || program.types[named].header.name == owner);
+        let position = |named| Some((named, program.variants(named).iter().position(|it| it.name == short)?));
+        let mut found: Vec<_> = enums.filter_map(position).collect();
+        let hint = hint.map(|hint| program.resolve(hint));
+        if found.iter().any(|(named, _)| hint == Some(Ty::Named(*named))) {
+            found.retain(|(named, _)| hint == Some(Ty::Named(*named)));
+        }
+        match (found.as_slice(), hint) {
+            (&[(named, index)], _) => {
+                self.refer(name.span, program.variants(named)[index].span, Some(Ty::Named(named)));
+                return Some((named, index));
+            }
+            ([], Some(Ty::Named(named))) => {
+                let known = program.variants(named).iter().map(|it| it.name.clone()).collect();
+                self.unknown(&format!("`{}` named", program.types[named].header.name), name, known);
+            }
+            ([], _) => {
+                let variants = (0..program.types.len()).flat_map(|named| program.variants(named));
+                let known = names(&program.operators).into_iter().chain(variants.map(|it| it.name.clone()));
+                self.unknown("operator or variant", name, known.collect());
+            }
+            (_, Some(Ty::Error)) => {}
+            (several, _) => {
+                let full: Vec<_> = several.iter().map(|(named, _)| format!("`{}::{short}`", program.types[*named].header.name)).collect();
+                self.error(Code::Type, name.span, format!("`{short}` is a variant of several enums"))
+                    .fix(format!("write {}", full.join(" or ")));
+            }
+        }
+        None
+    }
+
+    pub(super) fn construct(&mut self, name: &Name, args: &[ast::Expr], hint: Option<&Ty>) -> Expr {
+        if let "Some" | "None" = name.it.as_str() {
+            self.arity(name, usize::from(name.it == "Some"), args.len());
+            let item = match hint.map(|hint| self.program.resolve(hint)) {
+                Some(Ty::Option(item)) => *item,
+                _ => self.infer_later(),
+            };
+            let value = args.first().map(|arg| Box::new(self.expect(arg, &item)));
+            return Expr { kind: ExprKind::Option(value), ty: self.bounded(Ty::option(item), name.span) };
+        }
+        if self.program.operators.contains_key(&name.it) && !matches!(hint, Some(Ty::Named(_))) {
+            self.error(Code::Type, name.span, format!("`{}` is an operator, so it takes named fields", name.it))
+                .fix(format!("write `{} {{ .. }}`", name.it));
+            return FAILED;
+        }
+        let Some((named, index)) = self.variant(name, hint) else { return self.salvage(args) };
+        let types = self.program.variants(named)[index].args.clone();
+        Expr { kind: ExprKind::Variant(named, index, self.arguments(name, &types, args)), ty: Ty::Named(named) }
+    }
+}

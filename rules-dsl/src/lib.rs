@@ -1,0 +1,22 @@
+//! Parses, checks and formats Weir's `.rules` files. The macro and the tools share it, so they
+//! give the same messages.
+
+pub mod ast;
+pub mod builtins;
+mod check;
+mod diagnostic;
+mod format;
+pub mod ir;
+mod parse;
+mod source;
+
+pub use check::check;
+pub use diagnostic::{Code, Diagnostic};
+pub use format::format;
+pub use parse::{MAX_FILE_BYTES, MAX_NESTING, parse};
+pub use source::{Source, Span};
+
+/// Runs `work` with room to recurse to the nesting limit, whatever thread calls.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(32 << 20, 64 << 20, work)
+}

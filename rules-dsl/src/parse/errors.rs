@@ -1,0 +1,96 @@
+//! Words for what the grammar expected.
+
+use pest::Parser as _;
+use pest::error::{ErrorVariant, InputLocation};
+
+use super::grammar::Grammar;
+use super::{Pair, Rule, tokens};
+use crate::{Code, Diagnostic, Span};
+
+const ITEM_WORDS: [&str; 14] = [
+    "rewrite", "transform", "implement", "post", "example", "fn", "property", "extern", "function",
+    "phase", "setting", "enum", "struct", "operator",
+];
+
+/// How a fixed word or mark is written.
+pub(super) fn spelling(rule: Rule) -> Option<&'static str> {
+    Some(match rule {
+        Rule::kw_after => "after",
+        Rule::kw_alt => "alt",
+        Rule::kw_class => "class",
+        Rule::kw_else => "else",
+        Rule::kw_enum => "enum",
+        Rule::kw_example => "example",
+        Rule::kw_extern => "extern",
+        Rule::kw_function => "function",
+        Rule::kw_if => "if",
+        Rule::kw_in => "in",
+        Rule::kw_let => "let",
+        Rule::kw_match => "match",
+        Rule::kw_operator => "operator",
+        Rule::kw_phase => "phase",
+        Rule::kw_setting => "setting",
+        Rule::kw_stops => "stops",
+        Rule::kw_struct => "struct",
+        Rule::kw_type => "type",
+        Rule::kw_with => "with",
+        Rule::mk_arrow => "=>",
+        Rule::mk_returns => "->",
+        Rule::mk_colon => ":",
+        Rule::mk_comma => ",",
+        Rule::mk_equals => "=",
+        Rule::mk_semi => ";",
+        Rule::mk_open => "(",
+        Rule::mk_close => ")",
+        Rule::mk_begin => "{",
+        Rule::mk_end => "}",
+        Rule::mk_shut => "]",
+        _ => return None,
+    })
+}
+
+/// Parts that may always continue an expression or pattern are left out: they are never the fix.
+fn describe(rule: Rule) -> Option<String> {
+    let words = match rule {
+        Rule::item | Rule::one_item | Rule::rule_kind | Rule::fn_kind => "a rule or declaration",
+        Rule::expr | Rule::condition | Rule::prefix => "an expression",
+        Rule::pattern | Rule::wildcard | Rule::arm => "a pattern",
+        Rule::lower | Rule::assign | Rule::field_pattern | Rule::field => "a lower-case name",
+        Rule::upper | Rule::variant => "a capitalised name",
+        Rule::named_ty => "a type",
+        Rule::string => "a string",
+        Rule::signed => "a number",
+        _ => return spelling(rule).map(|text| format!("`{text}`")),
+    };
+    Some(words.to_owned())
+}
+
+/// Parses a broken item again, alone, to learn where it goes wrong.
+pub(super) fn explain(file: usize, broken: &Pair) -> Diagnostic {
+    let text = broken.as_str();
+    let (mut at, mut expected) = (0, Vec::new());
+    if let Err(error) = Grammar::parse(Rule::one_item, text) {
+        let (InputLocation::Pos(start) | InputLocation::Span((start, _))) = error.location;
+        at = start.min(text.trim_end().len());
+        if let ErrorVariant::ParsingError { positives, .. } = error.variant {
+            expected = positives.into_iter().filter_map(describe).collect();
+        }
+    }
+    expected.sort();
+    expected.dedup();
+    let found = tokens(&text[at..]).find(|token| token.kind != Rule::space);
+    let (skipped, found) = found.map_or((0, ""), |token| (token.start, token.text));
+    let start = broken.as_span().start() + at + skipped;
+    let mut message = match expected.as_slice() {
+        [] => "unexpected text".to_owned(),
+        all => format!("expected {}", all.join(" or ")),
+    };
+    if !found.is_empty() {
+        message += &format!(", found `{}`", found.lines().next().unwrap_or_default());
+    }
+    let mut error = Diagnostic::new(Code::Syntax, Span { file, start, end: start + found.len() }, message);
+    if expected.iter().any(|words| words.ends_with("declaration")) {
+        error.suggest(found, ITEM_WORDS);
+    }
+    error
+}

@@ -1,0 +1,92 @@
+//! The macro behind `weir_rules::rules!`. Call that one: it passes in the built-in declarations.
+
+use std::path::Path;
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{LitStr, Token};
+use weir_rules_codegen::Generator;
+use weir_rules_dsl::Source;
+
+/// `parent, ["path" "text" ..] [pub] "folder or file", ..`
+struct Call {
+    /// The module that the generated one extends.
+    parent: syn::Path,
+    imports: Vec<Source>,
+    /// Whether other crates may build on these rules, through a `rules!` macro of this crate.
+    exported: bool,
+    paths: Punctuated<LitStr, Token![,]>,
+}
+
+impl Parse for Call {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let parent = input.parse()?;
+        input.parse::<Token![,]>()?;
+        let (listed, mut imports);
+        syn::bracketed!(listed in input);
+        imports = Vec::new();
+        while !listed.is_empty() {
+            imports.push(Source::imported(listed.parse::<LitStr>()?.value(), listed.parse::<LitStr>()?.value()));
+        }
+        let exported = input.parse::<Option<Token![pub]>>()?.is_some();
+        Ok(Self { parent, imports, exported, paths: Punctuated::parse_terminated(input)? })
+    }
+}
+
+/// Compiles `.rules` files into the module `compiled`, and names their rule set `RULES`.
+#[proc_macro]
+pub fn compile(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let call = syn::parse_macro_input!(input as Call);
+    weir_rules_dsl::with_deep_stack(|| expand(&call)).into()
+}
+
+fn expand(call: &Call) -> TokenStream {
+    let folder = std::env::var("CARGO_MANIFEST_DIR").unwrap_or_default();
+    let mut sources = call.imports.clone();
+    for path in &call.paths {
+        match Source::read_all(Path::new(&folder), Path::new(&path.value())) {
+            Ok(found) => sources.extend(found),
+            Err(error) => return failure(call, [syn::Error::new(path.span(), error).into_compile_error()]),
+        }
+    }
+    let (program, diagnostics) = weir_rules_dsl::check(&sources);
+    let messages = diagnostics.iter().map(|diagnostic| diagnostic.render(&sources));
+    if diagnostics.iter().any(|diagnostic| !diagnostic.code.is_lint()) {
+        // rustc puts its own "error: " in front.
+        let messages = messages.map(|message| message.trim_start_matches("error").to_owned());
+        return failure(call, messages.map(|message| quote!(::core::compile_error!(#message);)));
+    }
+    // A stable macro cannot warn, but using a deprecated item does.
+    let lints = messages.zip(&diagnostics).map(|(message, diagnostic)| {
+        let (name, message) = (format_ident!("{}", diagnostic.code.to_string()), format!("\n{message}"));
+        quote!(const _: () = { #[deprecated(note = #message)] const #name: () = (); #name };)
+    });
+    let export = call.exported.then(|| {
+        let files = sources.iter().map(|Source { path, text, .. }| quote!(#path #text));
+        quote! {
+            /// Compiles the `.rules` files and folders named, which may use all that this crate declares.
+            /// It defines `RULES`, and finds each `extern fn` in the module where it is called.
+            #[macro_export]
+            macro_rules! rules {
+                ($($paths:tt)*) => { $crate::compiled::rt::compile! { $crate::compiled, [#(#files)*] $($paths)* } };
+            }
+        }
+    });
+    let (parent, module) = (&call.parent, Generator::new(&program, &sources).module(&folder));
+    quote! {
+        /// Generated from `.rules` files.
+        #[allow(warnings, clippy::all, missing_docs)]
+        pub mod compiled { pub use #parent::*; #module }
+        #[allow(unused_imports)]
+        pub use compiled::RULES;
+        #(#lints)* #export
+    }
+}
+
+/// The errors, and an empty rule set so that rustc adds none of its own.
+fn failure(call: &Call, errors: impl IntoIterator<Item = TokenStream>) -> TokenStream {
+    let (parent, errors) = (&call.parent, errors.into_iter());
+    quote!(#(#errors)* pub static RULES: #parent::rt::RuleSet = #parent::rt::RuleSet::EMPTY;)
+}
