@@ -1,0 +1,225 @@
+//! SUM of integers and decimals. Totals are held in 128 bits, and one that does not fit the result's
+//! type is an error.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Decimal128Array, PrimitiveArray};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::nullif;
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, DecimalType, Field, FieldRef, Int64Type, UInt64Type};
+use datafusion::common::utils::SingleRowListArrayBuilder;
+use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
+use datafusion::functions_aggregate::sum::Sum;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::utils::AggregateOrderSensitivity;
+use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, ReversedUDAF, Signature};
+use foldhash::HashMap;
+
+/// The type of a state: any 128 bits.
+const WIDE: DataType = DataType::Decimal128(38, 0);
+
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct CheckedSum(Sum);
+
+impl CheckedSum {
+    pub fn takes(data_type: &DataType) -> bool {
+        matches!(data_type, DataType::Int64 | DataType::UInt64 | DataType::Decimal128(..))
+    }
+}
+
+impl AggregateUDFImpl for CheckedSum {
+    fn name(&self) -> &str {
+        "sum"
+    }
+
+    fn signature(&self) -> &Signature {
+        self.0.signature()
+    }
+
+    fn return_type(&self, args: &[DataType]) -> Result<DataType> {
+        self.0.return_type(args)
+    }
+
+    fn order_sensitivity(&self) -> AggregateOrderSensitivity {
+        AggregateOrderSensitivity::Insensitive
+    }
+
+    fn reverse_expr(&self) -> ReversedUDAF {
+        ReversedUDAF::Identical
+    }
+
+    fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        let state = if args.is_distinct { DataType::new_list(WIDE, true) } else { WIDE };
+        Ok(vec![Field::new(args.name, state, true).into()])
+    }
+
+    fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        Ok(Box::new(Total { result: args.return_type().clone(), sum: 0, count: 0, seen: args.is_distinct.then(HashMap::default) }))
+    }
+
+    fn groups_accumulator_supported(&self, args: AccumulatorArgs) -> bool {
+        !args.is_distinct
+    }
+
+    fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
+        Ok(Box::new(Totals { result: args.return_type().clone(), sums: Vec::new() }))
+    }
+}
+
+fn overflow(result: &DataType) -> DataFusionError {
+    exec_datafusion_err!("SUM overflows {result}: cast its argument to a wider type")
+}
+
+/// Calls `visit` with the position and value of each row that is not NULL.
+#[inline]
+fn each(values: &dyn Array, mut visit: impl FnMut(usize, i128)) {
+    fn typed<T: ArrowPrimitiveType<Native: Into<i128>>>(values: &PrimitiveArray<T>, visit: &mut impl FnMut(usize, i128)) {
+        match values.nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => nulls.valid_indices().for_each(|row| visit(row, values.values()[row].into())),
+            None => values.values().iter().enumerate().for_each(|(row, value)| visit(row, (*value).into())),
+        }
+    }
+    match values.data_type() {
+        DataType::Int64 => typed(values.as_primitive::<Int64Type>(), &mut visit),
+        DataType::UInt64 => typed(values.as_primitive::<UInt64Type>(), &mut visit),
+        _ => typed(values.as_primitive::<Decimal128Type>(), &mut visit),
+    }
+}
+
+/// No total is ever this, so it can stand for a group with no value yet.
+const NONE: i128 = i128::MIN;
+
+fn wide(sums: Vec<i128>) -> Decimal128Array {
+    let nulls = sums.contains(&NONE).then(|| sums.iter().map(|sum| *sum != NONE).collect::<NullBuffer>());
+    Decimal128Array::new(sums.into(), nulls).with_data_type(WIDE)
+}
+
+fn narrowed(sums: Decimal128Array, result: &DataType) -> Result<ArrayRef> {
+    let fits = match result {
+        DataType::Int64 => sums.try_unary::<_, Int64Type, _>(i64::try_from).ok().map(|sums| Arc::new(sums) as ArrayRef),
+        DataType::UInt64 => sums.try_unary::<_, UInt64Type, _>(u64::try_from).ok().map(|sums| Arc::new(sums) as ArrayRef),
+        _ => {
+            let precision = if let DataType::Decimal128(precision, _) = result { *precision } else { 0 };
+            let valid = sums.values().iter().all(|&sum| sum == NONE || Decimal128Type::is_valid_decimal_precision(sum, precision));
+            valid.then(|| Arc::new(sums.with_data_type(result.clone())) as ArrayRef)
+        }
+    };
+    fits.ok_or_else(|| overflow(result))
+}
+
+fn passing(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
+    let Some(filter) = filter else { return Ok(values.clone()) };
+    let kept = filter.nulls().map_or(filter.values().clone(), |nulls| filter.values() & nulls.inner());
+    Ok(nullif(values, &BooleanArray::new(!&kept, None))?)
+}
+
+#[derive(Debug)]
+struct Total {
+    result: DataType,
+    sum: i128,
+    count: i64,
+    /// For DISTINCT, how often each value is in the frame.
+    seen: Option<HashMap<i128, i64>>,
+}
+
+impl Total {
+    fn add(&mut self, values: &dyn Array, sign: i64) -> Result<()> {
+        let (mut sum, mut count, mut wrapped) = (self.sum, self.count, false);
+        let mut take = |value: i128| {
+            let (next, carry) = if sign > 0 { sum.overflowing_add(value) } else { sum.overflowing_sub(value) };
+            (sum, count, wrapped) = (next, count + sign, wrapped | carry);
+        };
+        match &mut self.seen {
+            None => each(values, |_, value| take(value)),
+            Some(seen) => each(values, |_, value| {
+                let copies = seen.entry(value).or_default();
+                *copies += sign;
+                if *copies == sign.max(0) {
+                    take(value);
+                }
+            }),
+        }
+        (self.sum, self.count) = (sum, count);
+        if wrapped || sum == NONE { Err(overflow(&self.result)) } else { Ok(()) }
+    }
+
+    fn total(&self) -> Decimal128Array {
+        wide(vec![if self.count == 0 { NONE } else { self.sum }])
+    }
+}
+
+impl Accumulator for Total {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.add(&values[0], 1)
+    }
+
+    fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.add(&values[0], -1)
+    }
+
+    fn supports_retract_batch(&self) -> bool {
+        true
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        match states[0].as_list_opt::<i32>() {
+            Some(lists) => lists.iter().flatten().try_for_each(|values| self.add(&values, 1)),
+            None => self.add(&states[0], 1),
+        }
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![match &self.seen {
+            Some(seen) => SingleRowListArrayBuilder::new(Arc::new(wide(seen.keys().copied().collect()))).build_list_scalar(),
+            None => ScalarValue::try_from_array(&self.total(), 0)?,
+        }])
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        ScalarValue::try_from_array(&narrowed(self.total(), &self.result)?, 0)
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(self) + self.seen.as_ref().map_or(0, |seen| seen.capacity() * size_of::<(i128, i64)>())
+    }
+}
+
+struct Totals {
+    result: DataType,
+    sums: Vec<i128>,
+}
+
+impl GroupsAccumulator for Totals {
+    fn update_batch(&mut self, values: &[ArrayRef], groups: &[usize], filter: Option<&BooleanArray>, count: usize) -> Result<()> {
+        self.sums.resize(count, NONE);
+        let (sums, mut wrapped) = (self.sums.as_mut_slice(), false);
+        each(&passing(&values[0], filter)?, |row, value| {
+            let sum = &mut sums[groups[row]];
+            let (next, carry) = if *sum == NONE { (value, false) } else { sum.overflowing_add(value) };
+            (*sum, wrapped) = (next, wrapped | carry | (next == NONE));
+        });
+        if wrapped { Err(overflow(&self.result)) } else { Ok(()) }
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
+        self.update_batch(states, groups, None, count)
+    }
+
+    fn convert_to_state(&self, values: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+        let mut sums = vec![NONE; values[0].len()];
+        each(&passing(&values[0], filter)?, |row, value| sums[row] = value);
+        Ok(vec![Arc::new(wide(sums))])
+    }
+
+    fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
+        Ok(vec![Arc::new(wide(emit.take_needed(&mut self.sums)))])
+    }
+
+    fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
+        narrowed(wide(emit.take_needed(&mut self.sums)), &self.result)
+    }
+
+    fn size(&self) -> usize {
+        self.sums.capacity() * size_of::<i128>()
+    }
+}

@@ -1,0 +1,176 @@
+//! Turns DataFusion's bound plan into Weir's, with types coerced. It translates and never optimizes.
+
+mod aggregate;
+mod call;
+mod cte;
+mod join;
+mod relation;
+mod scalar;
+mod subquery;
+mod window;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use datafusion::common::{Column, DFSchemaRef, Result, TableReference, plan_err};
+use datafusion::logical_expr::{self as df, LogicalPlan, TableSource};
+use weir_plan::{Col, Cx, Def, Expr, Key, Output, Project, Rel, Table};
+
+use crate::functions::Functions;
+pub(crate) use scalar::COMPARISONS;
+
+/// The deepest plan accepted. Each join of a chain counts, but a chain of `UNION ALL` counts once.
+pub const MAX_PLAN_DEPTH: usize = 1_000;
+
+/// What a position of DataFusion's schema stands for.
+#[derive(Clone, Copy)]
+struct Binding {
+    col: Col,
+    /// The same, except for the shared column of a right or full join: then its own side's value.
+    qualified: Col,
+}
+
+impl From<Col> for Binding {
+    fn from(col: Col) -> Self {
+        Self { col, qualified: col }
+    }
+}
+
+/// The names in sight at one place.
+#[derive(Clone)]
+struct Scope {
+    schema: DFSchemaRef,
+    bindings: Rc<[Binding]>,
+    /// Those that a projection left out, which a subquery in ORDER BY may still read.
+    hidden: Option<Rc<Scope>>,
+}
+
+impl Scope {
+    fn new(schema: &DFSchemaRef, cols: impl IntoIterator<Item = impl Into<Binding>>) -> Self {
+        Self { schema: schema.clone(), bindings: cols.into_iter().map(Into::into).collect(), hidden: None }
+    }
+
+    fn cols(&self) -> impl Iterator<Item = Col> + '_ {
+        self.bindings.iter().map(|binding| binding.col)
+    }
+
+    fn find(&self, column: &Column) -> Option<Binding> {
+        match self.schema.maybe_index_of_column(column) {
+            Some(at) => self.bindings.get(at).copied(),
+            None => self.hidden.as_ref()?.find(column),
+        }
+    }
+}
+
+/// A relation being built. Importing an expression over it may add to it.
+#[derive(Clone)]
+struct Relation<'a> {
+    rel: Rel<'a>,
+    scope: Scope,
+    /// The order of its rows, where an ORDER BY below gave one.
+    order: &'a [Key],
+    /// Columns still to be added, so that many make one projection.
+    pending: Vec<Def<'a>>,
+}
+
+impl<'a> Relation<'a> {
+    fn new(rel: Rel<'a>, scope: Scope) -> Self {
+        Self { rel, scope, order: &[], pending: Vec::new() }
+    }
+
+    /// The plan so far.
+    fn plan(&mut self, cx: &Cx<'a>) -> Rel<'a> {
+        if !self.pending.is_empty() {
+            self.rel = cx.rel(Project { defs: cx.collect(self.pending.drain(..)), input: self.rel });
+        }
+        self.rel
+    }
+
+    /// A column that holds an expression.
+    fn column(&mut self, cx: &Cx<'a>, expr: Expr<'a>, name: &str) -> Col {
+        if let Some(col) = expr.as_column().or_else(|| Some(self.pending.iter().find(|def| def.expr == expr)?.col)) {
+            return col;
+        }
+        if self.pending.iter().any(|def| expr.cols().contains(def.col)) {
+            self.plan(cx);
+        }
+        let short = name.len() <= 30 && !name.contains(' ');
+        self.pending.push_mut(Def { col: cx.column(if short { name } else { "expr" }, expr.ty()), expr }).col
+    }
+}
+
+/// Finds the table behind a scan.
+pub(crate) type Tables<'a, 't> = &'t dyn Fn(&Arc<dyn TableSource>) -> Option<Table<'a>>;
+
+struct Importer<'a, 'c> {
+    cx: &'c Cx<'a>,
+    functions: &'c Functions<'c>,
+    tables: Tables<'a, 'c>,
+    /// The queries around the one being imported, innermost last.
+    outer: Vec<Scope>,
+    /// What must hold for a row to reach the expression being imported, within a CASE or COALESCE.
+    guards: Vec<Expr<'a>>,
+    /// The arguments of the function whose rewritten form is being imported.
+    arguments: Vec<Expr<'a>>,
+    ctes: cte::Ctes<'a>,
+    started: chrono::DateTime<chrono::Utc>,
+    depth: usize,
+}
+
+/// The plan under an `Output`, whose columns are those of DataFusion's schema.
+pub(crate) fn import<'a>(cx: &Cx<'a>, functions: &Functions, tables: Tables<'a, '_>, plan: &LogicalPlan) -> Result<Rel<'a>> {
+    let (outer, guards, arguments) = Default::default();
+    let ctes = cte::Ctes::of(plan)?;
+    let mut importer = Importer { cx, functions, tables, outer, guards, arguments, ctes, started: chrono::Utc::now(), depth: 0 };
+    let mut result = importer.relation(plan)?;
+    let input = importer.ctes.around(cx, result.plan(cx));
+    Ok(cx.rel(Output { cols: cx.collect(result.scope.cols()), order: result.order, input }))
+}
+
+/// Every table that a plan scans.
+pub(crate) fn sources(plan: &LogicalPlan) -> Result<Vec<(TableReference, Arc<dyn TableSource>)>> {
+    let mut found = Vec::new();
+    cte::visit(plan, |node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            found.push((scan.table_name.clone(), scan.source.clone()));
+        }
+    })?;
+    Ok(found)
+}
+
+impl<'a> Importer<'a, '_> {
+    fn relation(&mut self, plan: &LogicalPlan) -> Result<Relation<'a>> {
+        self.depth += 1;
+        if self.depth > MAX_PLAN_DEPTH {
+            return plan_err!("the plan is deeper than the limit of {MAX_PLAN_DEPTH} operators");
+        }
+        let guards = std::mem::take(&mut self.guards);
+        let relation = self.operator(plan);
+        (self.guards, self.depth) = (guards, self.depth - 1);
+        relation
+    }
+
+    /// Imports a plan that may read the columns of `around`.
+    fn nested(&mut self, around: &Scope, plan: &LogicalPlan) -> Result<Relation<'a>> {
+        self.outer.push(around.clone());
+        let relation = self.relation(plan);
+        self.outer.pop();
+        relation
+    }
+
+    fn keys(&mut self, input: &mut Relation<'a>, sorts: &[df::SortExpr]) -> Result<&'a [Key]> {
+        let mut keys: Vec<Key> = Vec::new();
+        for sort in sorts {
+            let col = self.column(input, &sort.expr)?;
+            if keys.iter().all(|key| key.col != col) {
+                keys.push(Key { col, descending: !sort.asc, nulls_first: sort.nulls_first });
+            }
+        }
+        Ok(self.cx.list(&keys))
+    }
+
+    fn column(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Col> {
+        let expr = self.expr(input, expr)?;
+        Ok(input.column(self.cx, expr, "key"))
+    }
+}

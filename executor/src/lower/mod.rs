@@ -1,0 +1,285 @@
+//! Turns each physical operator into the DataFusion operator that does just that. It makes no
+//! choices, beyond carrying a column only as far as something reads it.
+
+mod aggregate;
+mod join;
+mod scalar;
+mod scan;
+
+use std::sync::Arc;
+
+pub(crate) use aggregate::placeholder_aggregate;
+use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::{Result, ScalarValue, internal_datafusion_err, internal_err};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExprRef, PhysicalSortExpr, expressions};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::filter::FilterExecBuilder;
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::{sort::SortExec, sort_preserving_merge::SortPreservingMergeExec};
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
+use datafusion::physical_plan::ExecutionPlanProperties;
+use foldhash::HashMap;
+use itertools::Itertools;
+pub(crate) use scalar::Scalars;
+use weir_plan::{Col, Cols, Cx, Dist, Key, Rel, RelOp, Step};
+
+use crate::functions::{Callable, Functions};
+use crate::operators::{self, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
+use crate::tables::Source;
+
+/// An operator, and the column at each position of its output. A partial aggregate's state may
+/// take several positions.
+struct Lowered {
+    plan: Plan,
+    cols: Vec<Col>,
+}
+
+pub(crate) struct Lowering<'a, 'c> {
+    cx: &'c Cx<'a>,
+    functions: &'c Functions<'c>,
+    sources: &'c [Arc<Source>],
+    streams: usize,
+    filters: HashMap<Col, Arc<KeyFilter>>,
+    ctes: HashMap<Col, (Arc<SharedRows>, Vec<Col>)>,
+    work_tables: HashMap<Col, WorkRows>,
+    /// Scans of other providers, which must be planned before the plan runs.
+    pub pending: Vec<Arc<PendingScan>>,
+}
+
+fn gathered(plan: Plan) -> Plan {
+    if plan.output_partitioning().partition_count() == 1 { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }
+}
+
+impl Lowered {
+    fn at(&self, position: usize) -> (PhysicalExprRef, String) {
+        let name = self.plan.properties().eq_properties.schema().field(position).name();
+        (Arc::new(expressions::Column::new(name, position)), name.clone())
+    }
+
+    fn positions(&self, col: Col) -> impl Iterator<Item = usize> + '_ {
+        self.cols.iter().positions(move |other| *other == col)
+    }
+
+    fn column(&self, col: Col) -> Result<PhysicalExprRef> {
+        self.positions(col).next().map(|at| self.at(at).0).ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
+    }
+
+    fn kept(&self, needed: Cols) -> Vec<usize> {
+        self.cols.iter().positions(|col| needed.contains(*col)).collect()
+    }
+
+    fn selected(self, positions: &[usize]) -> Result<Self> {
+        if positions.iter().copied().eq(0..self.cols.len()) {
+            return Ok(self);
+        }
+        let plan = ProjectionExec::try_new(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
+        Ok(Self { plan: Arc::new(plan), cols: positions.iter().map(|&at| self.cols[at]).collect() })
+    }
+
+    /// Exactly these columns, in this order.
+    fn arranged(self, cols: impl IntoIterator<Item = Col>) -> Result<Self> {
+        let positions = cols.into_iter().flat_map(|col| self.positions(col)).collect_vec();
+        self.selected(&positions)
+    }
+
+    fn ordering(&self, keys: &[Key]) -> Result<Vec<PhysicalSortExpr>> {
+        keys.iter().map(|key| Ok(PhysicalSortExpr::new(self.column(key.col)?, SortOptions::new(key.descending, key.nulls_first)))).collect()
+    }
+
+    fn with(self, plan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
+        Ok(Self { plan: plan(self.plan)?, cols: self.cols })
+    }
+}
+
+impl<'a, 'c> Lowering<'a, 'c> {
+    pub fn new(cx: &'c Cx<'a>, functions: &'c Functions<'c>, sources: &'c [Arc<Source>]) -> Self {
+        let (filters, ctes, work_tables, pending) = Default::default();
+        Self { cx, functions, sources, streams: cx.query.get().streams as usize, filters, ctes, work_tables, pending }
+    }
+
+    /// The plan for an `Output`, with its columns named as given.
+    pub fn output(&mut self, rel: Rel<'a>, names: impl Iterator<Item = String>) -> Result<Plan> {
+        let RelOp::Output(output) = rel.op() else { return internal_err!("a plan starts with Output") };
+        let input = self.lower(output.input, Cols::of(self.cx, output.cols))?;
+        let columns = output.cols.iter().zip(names).map(|(col, name)| Ok((input.column(*col)?, name)));
+        Ok(Arc::new(ProjectionExec::try_new(columns.collect::<Result<Vec<_>>>()?, input.plan)?))
+    }
+
+    fn field(&self, col: Col) -> Field {
+        Field::new(self.cx.column_name(col), self.functions.data_type(self.cx.column_type(col)), true)
+    }
+
+    fn schema(&self, cols: &[Col]) -> SchemaRef {
+        Arc::new(Schema::new(cols.iter().map(|col| self.field(*col)).collect_vec()))
+    }
+
+    fn scalars<'s>(&'s self, input: &'s Lowered) -> Scalars<'a, 's> {
+        Scalars { cx: self.cx, functions: self.functions, cols: &input.cols, schema: input.plan.properties().eq_properties.schema() }
+    }
+
+    /// Only the columns needed, for an operator that copies or holds all that it is given.
+    fn narrow(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let lowered = self.lower(rel, needed)?;
+        let kept = lowered.kept(needed);
+        lowered.selected(&kept)
+    }
+
+    fn exactly(&mut self, rel: Rel<'a>, cols: &[Col]) -> Result<Plan> {
+        Ok(self.lower(rel, Cols::of(self.cx, cols))?.arranged(cols.iter().copied())?.plan)
+    }
+
+    /// An operator that gives at least the columns needed.
+    fn lower(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let cx = self.cx;
+        let below = needed.union(cx, rel.uses());
+        match *rel.op() {
+            RelOp::TableScan(scan) => self.scan(scan, needed),
+            RelOp::HashJoin(join) => self.hash_join(join, needed, below),
+            RelOp::NestedLoopJoin(join) => self.nested_loop_join(join, needed, below),
+            RelOp::HashAgg(aggregate) => self.aggregate(aggregate, rel.uses()),
+            RelOp::Window(window) => self.window(window, below),
+            RelOp::Filter(filter) => {
+                let input = self.lower(filter.input, below)?;
+                let predicate = self.scalars(&input).all(filter.preds)?;
+                self.filter(input, predicate, needed)
+            }
+            RelOp::ProbeFilter(filter) => {
+                let input = self.lower(filter.input, below)?;
+                let predicate = self.key_filter(filter.probe.id).probe(input.column(filter.probe.col)?);
+                self.filter(input, predicate, needed)
+            }
+            RelOp::BuildFilter(build) => {
+                let (input, filter) = (self.lower(build.input, below)?, self.key_filter(build.id));
+                let key = input.column(build.key)?;
+                input.with(|input| Ok(filter.build_from(key, input)))
+            }
+            RelOp::Project(project) => {
+                let input = self.lower(project.input, below)?;
+                let kept = input.kept(needed);
+                let computed = project.defs.iter().map(|def| Ok((self.scalars(&input).expr(def.expr)?, cx.column_name(def.col).to_owned())));
+                let exprs = kept.iter().map(|&at| Ok(input.at(at))).chain(computed).collect::<Result<Vec<_>>>()?;
+                let cols = kept.iter().map(|&at| input.cols[at]).chain(project.defs.iter().map(|def| def.col)).collect();
+                Ok(Lowered { plan: Arc::new(ProjectionExec::try_new(exprs, input.plan)?), cols })
+            }
+            RelOp::Exchange(exchange) => self.exchange(exchange, below),
+            RelOp::Sort(sort) => self.sort(sort, below),
+            RelOp::Limit(limit) => self.lower(limit.input, needed)?.with(|input| {
+                Ok(Arc::new(GlobalLimitExec::new(input, limit.skip as usize, limit.fetch.map(|fetch| fetch as usize))))
+            }),
+            RelOp::Values(values) => self.values(values),
+            RelOp::Union(union) => {
+                let branches = union.branches.iter().zip(union.sources).map(|(branch, cols)| self.exactly(*branch, cols));
+                Ok(Lowered { plan: UnionExec::try_new(branches.collect::<Result<_>>()?)?, cols: union.cols.to_vec() })
+            }
+            RelOp::Repeat(repeat) => self.repeat(repeat, needed, below),
+            RelOp::Unnest(unnest) => self.unnest(unnest, needed, below),
+            RelOp::With(with) => {
+                let (def, rows) = (self.narrow(with.def, with.body.shared())?, Arc::new(SharedRows::default()));
+                self.ctes.insert(with.id, (rows.clone(), def.cols));
+                self.lower(with.body, needed)?.with(|body| Ok(rows.around(body, def.plan)))
+            }
+            RelOp::CteScan(scan) => {
+                let (rows, stored) = self.ctes.get(&scan.id).ok_or_else(|| internal_datafusion_err!("a CTE is read outside its scope"))?;
+                let position = |def: &weir_plan::Def| stored.iter().position(|col| Some(*col) == def.expr.as_column());
+                let cols = scan.cols.iter().map(|def| def.col).collect_vec();
+                Ok(Lowered { plan: rows.reader(scan.cols.iter().filter_map(position).collect(), self.schema(&cols), self.streams), cols })
+            }
+            RelOp::Recursive(recursive) => {
+                let rows = self.work_tables.entry(recursive.id).or_default().clone();
+                let (start, step) = (self.exactly(recursive.start, recursive.seeds)?, self.exactly(recursive.step, recursive.grown)?);
+                Ok(Lowered { plan: rows.recursion(start, step, recursive.distinct, self.schema(recursive.cols)), cols: recursive.cols.to_vec() })
+            }
+            RelOp::WorkTable(table) => {
+                let schema = self.schema(table.cols);
+                Ok(Lowered { plan: self.work_tables.entry(table.id).or_default().reader(schema), cols: table.cols.to_vec() })
+            }
+            RelOp::Chosen(chosen) => self.lower(chosen.input, needed),
+            other => internal_err!("`{}` cannot run", other.name()),
+        }
+    }
+
+    fn key_filter(&mut self, id: Col) -> Arc<KeyFilter> {
+        self.filters.entry(id).or_default().clone()
+    }
+
+    fn filter(&self, input: Lowered, predicate: PhysicalExprRef, needed: Cols) -> Result<Lowered> {
+        let kept = input.kept(needed);
+        let cols = kept.iter().map(|&at| input.cols[at]).collect();
+        let filter = FilterExecBuilder::new(predicate, input.plan).with_batch_size(self.functions.session.config().batch_size());
+        Ok(Lowered { plan: Arc::new(filter.apply_projection(Some(kept))?.build()?), cols })
+    }
+
+    fn exchange(&mut self, exchange: weir_plan::Exchange<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let input = self.narrow(exchange.input, needed)?;
+        let partitioning = match exchange.to {
+            Dist::OrderedGather => return Ok(input),
+            Dist::Gather | Dist::Broadcast => return input.with(|input| Ok(gathered(input))),
+            Dist::Hash(cols) => Partitioning::Hash(cols.iter().map(|col| input.column(*col)).try_collect()?, self.streams),
+            Dist::RoundRobin => Partitioning::RoundRobinBatch(self.streams),
+            other => return internal_err!("no exchange gives {other:?}"),
+        };
+        input.with(|input| Ok(Arc::new(RepartitionExec::try_new(input, partitioning)?)))
+    }
+
+    fn sort(&mut self, sort: weir_plan::Sort<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let (input, limit) = (self.narrow(sort.input, needed)?, sort.limit.map(|limit| limit as usize));
+        let Some(ordering) = LexOrdering::new(input.ordering(sort.keys)?) else { return internal_err!("a sort has no key") };
+        input.with(|input| {
+            Ok(match sort.step {
+                Step::Final => Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit)) as Plan,
+                Step::Single => Arc::new(SortExec::new(ordering, gathered(input)).with_fetch(limit)),
+                _ => Arc::new(SortExec::new(ordering, input).with_preserve_partitioning(true).with_fetch(limit)),
+            })
+        })
+    }
+
+    fn values(&self, values: weir_plan::Values<'a>) -> Result<Lowered> {
+        let (schema, mut batches) = (self.schema(values.cols), Vec::new());
+        if !values.rows.is_empty() {
+            let column = |at: usize| {
+                let cells: Vec<_> = values.rows.iter().map(|row| self.functions.constant(self.cx, row[at])).try_collect()?;
+                ScalarValue::iter_to_array(cells)
+            };
+            batches.push(operators::batch(&schema, (0..values.cols.len()).map(column).try_collect()?, values.rows.len())?);
+        }
+        Ok(Lowered { plan: MemorySourceConfig::try_new_exec(&[batches], schema, None)?, cols: values.cols.to_vec() })
+    }
+
+    fn repeat(&mut self, repeat: weir_plan::Repeat<'a>, needed: Cols<'a>, below: Cols<'a>) -> Result<Lowered> {
+        let (cx, input) = (self.cx, self.lower(repeat.input, below)?);
+        let (kept, scalars) = (input.kept(needed), self.scalars(&input));
+        let set = |set: &weir_plan::Grouping<'a>| {
+            let null = |key: &weir_plan::Def<'a>| cx.literal(weir_plan::Value::Null, key.expr.ty());
+            let keys = repeat.keys.iter().map(|key| if set.keys.contains(key.col) { key.expr } else { null(key) });
+            let added = keys.chain([cx.literal(weir_plan::Value::Int(set.id), cx.column_type(repeat.id))]).map(|expr| scalars.expr(expr));
+            kept.iter().map(|&at| Ok(input.at(at).0)).chain(added).collect::<Result<Vec<_>>>()
+        };
+        let added = repeat.keys.iter().map(|key| key.col).chain([repeat.id]).collect_vec();
+        let (schema, cols) = self.extended(&input, &kept, &added);
+        Ok(Lowered { plan: operators::repeat(repeat.sets.iter().map(set).try_collect()?, schema, input.plan.clone()), cols })
+    }
+
+    /// The schema and columns of some positions of an input, followed by new columns.
+    fn extended(&self, input: &Lowered, kept: &[usize], added: &[Col]) -> (SchemaRef, Vec<Col>) {
+        let schema = input.plan.schema();
+        let fields = kept.iter().map(|&at| schema.field(at).clone()).chain(added.iter().map(|col| self.field(*col)));
+        (Arc::new(Schema::new(fields.collect_vec())), kept.iter().map(|&at| input.cols[at]).chain(added.iter().copied()).collect())
+    }
+
+    fn unnest(&mut self, unnest: weir_plan::Unnest<'a>, needed: Cols<'a>, below: Cols<'a>) -> Result<Lowered> {
+        let Callable::Unnest { depths, options } = self.functions.callable(unnest.func) else { return internal_err!("not an unnest") };
+        let input = self.lower(unnest.input, below)?;
+        let kept = input.kept(needed);
+        let (schema, cols) = self.extended(&input, &kept, unnest.cols);
+        let positions = kept.iter().copied().chain(unnest.args.iter().flat_map(|arg| input.positions(*arg).take(1))).collect_vec();
+        let lists = (kept.len()..).zip(&depths).filter_map(|(at, depth)| Some(ListUnnest { index_in_input_schema: at, depth: (*depth)? }));
+        let structs = (kept.len()..).zip(&depths).filter(|(_, depth)| depth.is_none()).map(|(at, _)| at);
+        let plan = UnnestExec::new(input.selected(&positions)?.plan, lists.collect(), structs.collect(), schema, options)?;
+        Ok(Lowered { plan: Arc::new(plan), cols })
+    }
+}

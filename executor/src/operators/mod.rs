@@ -1,0 +1,162 @@
+//! The operators and expressions that DataFusion lacks.
+
+mod decimal;
+mod key_filter;
+mod lazy;
+mod recursion;
+mod scan;
+mod shared;
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, Partitioning, PhysicalExprRef};
+use datafusion::physical_plan::coop::make_cooperative;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, Time};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
+pub(crate) use decimal::decimal_arithmetic;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+pub(crate) use key_filter::KeyFilter;
+pub(crate) use lazy::{Lazy, LazyKind};
+pub(crate) use recursion::WorkRows;
+pub(crate) use scan::{PendingScan, parquet_scan};
+pub(crate) use shared::SharedRows;
+
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// A batch that keeps its row count even with no columns.
+pub(crate) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows)).with_match_field_names(false);
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// One stream of one run of an operator.
+struct Run<'r> {
+    inputs: &'r [Plan],
+    schema: SchemaRef,
+    stream: usize,
+    streams: usize,
+    context: Arc<TaskContext>,
+    busy: Time,
+}
+
+impl Run<'_> {
+    fn input(&self) -> Result<SendableRecordBatchStream> {
+        self.inputs[0].execute(self.stream, self.context.clone())
+    }
+}
+
+/// What is particular to an operator.
+trait Operator: Send + Sync + 'static {
+    fn name(&self) -> &'static str;
+    fn run(&self, run: Run) -> Result<Batches>;
+
+    fn details(&self) -> String {
+        String::new()
+    }
+
+    /// Forgets the last run, before a recursion's next round.
+    fn reset(&self) {}
+}
+
+struct Custom {
+    operator: Arc<dyn Operator>,
+    inputs: Vec<Plan>,
+    properties: Arc<PlanProperties>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+fn plan(operator: impl Operator, inputs: Vec<Plan>, properties: Arc<PlanProperties>) -> Plan {
+    Arc::new(Custom { operator: Arc::new(operator), inputs, properties, metrics: ExecutionPlanMetricsSet::new() })
+}
+
+/// Declares no order and no placement, which DataFusion would believe.
+fn unordered(schema: SchemaRef, streams: usize) -> Arc<PlanProperties> {
+    let (equivalences, partitioning) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(streams));
+    Arc::new(PlanProperties::new(equivalences, partitioning, EmissionType::Incremental, Boundedness::Bounded))
+}
+
+impl fmt::Debug for Custom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}
+
+impl DisplayAs for Custom {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.operator.name(), self.operator.details())
+    }
+}
+
+impl ExecutionPlan for Custom {
+    fn name(&self) -> &str {
+        self.operator.name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        self.inputs.iter().collect()
+    }
+
+    fn apply_expressions(&self, _: &mut dyn FnMut(&PhysicalExprRef) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, inputs: Vec<Plan>) -> Result<Plan> {
+        Ok(Arc::new(Self { operator: self.operator.clone(), inputs, properties: self.properties.clone(), metrics: ExecutionPlanMetricsSet::new() }))
+    }
+
+    fn reset_state(self: Arc<Self>) -> Result<Plan> {
+        self.operator.reset();
+        Ok(Arc::new(Self { operator: self.operator.clone(), inputs: self.inputs.clone(), properties: self.properties.clone(), metrics: ExecutionPlanMetricsSet::new() }))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+
+    fn execute(&self, stream: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (rows, busy) = (MetricBuilder::new(&self.metrics).output_rows(stream), MetricBuilder::new(&self.metrics).elapsed_compute(stream));
+        let streams = self.properties.partitioning.partition_count();
+        let batches = self.operator.run(Run { inputs: &self.inputs, schema: self.schema(), stream, streams, context, busy })?;
+        let counted = batches.inspect_ok(move |batch| rows.add(batch.num_rows()));
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted))))
+    }
+}
+
+/// Gives each batch once for each list of expressions.
+struct Repeat(Arc<[Vec<PhysicalExprRef>]>);
+
+pub(crate) fn repeat(sets: Vec<Vec<PhysicalExprRef>>, schema: SchemaRef, input: Plan) -> Plan {
+    let properties = unordered(schema, input.output_partitioning().partition_count());
+    plan(Repeat(sets.into()), vec![input], properties)
+}
+
+impl Operator for Repeat {
+    fn name(&self) -> &'static str {
+        "RepeatExec"
+    }
+
+    fn run(&self, run: Run) -> Result<Batches> {
+        let (sets, schema) = (self.0.clone(), run.schema.clone());
+        let copies = move |input: RecordBatch| {
+            let (sets, schema, rows) = (sets.clone(), schema.clone(), input.num_rows());
+            futures::stream::iter((0..sets.len()).map(move |set| {
+                batch(&schema, sets[set].iter().map(|expr| expr.evaluate(&input)?.into_array(rows)).collect::<Result<_>>()?, rows)
+            }))
+        };
+        Ok(run.input()?.map_ok(copies).try_flatten().boxed())
+    }
+}

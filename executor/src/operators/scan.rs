@@ -1,0 +1,128 @@
+//! The leaves that read tables, as the number of streams that the plan chose.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::execution_plan::reset_plan_states;
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::{Batches, Operator, Plan, Run, batch, plan, unordered};
+use crate::tables::parquet::ParquetScan;
+
+/// What the streams of one run share. A stream that starts for the second time begins a new run.
+struct PerRun<T>(Mutex<(Vec<usize>, Option<T>)>);
+
+impl<T> Default for PerRun<T> {
+    fn default() -> Self {
+        Self(Mutex::new((Vec::new(), None)))
+    }
+}
+
+impl<T: Clone> PerRun<T> {
+    fn join(&self, stream: usize, start: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (joined, shared) = &mut *self.0.lock();
+        if shared.is_none() || joined.contains(&stream) {
+            (*joined, *shared) = (Vec::new(), Some(start()?));
+        }
+        joined.push(stream);
+        shared.clone().ok_or_else(|| internal_datafusion_err!("a run has no state"))
+    }
+
+    fn reset(&self) {
+        self.0.lock().1 = None;
+    }
+}
+
+/// Each stream takes the next row group that none has taken.
+struct Parquet {
+    scan: Arc<ParquetScan>,
+    cursor: PerRun<Arc<AtomicUsize>>,
+}
+
+pub(crate) fn parquet_scan(scan: ParquetScan, streams: usize) -> Plan {
+    let properties = unordered(scan.schema.clone(), streams);
+    plan(Parquet { scan: Arc::new(scan), cursor: PerRun::default() }, Vec::new(), properties)
+}
+
+impl Operator for Parquet {
+    fn name(&self) -> &'static str {
+        "ParquetScanExec"
+    }
+
+    fn details(&self) -> String {
+        format!(": {}, tests=[{}]", self.scan.table.name, self.scan.tests.iter().map(|test| &test.expr).join(", "))
+    }
+
+    fn reset(&self) {
+        self.cursor.reset();
+    }
+
+    fn run(&self, Run { stream, context, busy, .. }: Run) -> Result<Batches> {
+        let cursor = self.cursor.join(stream, || Ok(Arc::default()))?;
+        let mut reader = self.scan.clone().reader(cursor, context.session_config().batch_size());
+        let batches = std::iter::from_fn(move || {
+            let _timer = busy.timer();
+            reader.next_batch().transpose()
+        });
+        Ok(futures::stream::iter(batches).boxed())
+    }
+}
+
+/// A scan of another provider. Providers plan asynchronously, so that waits until lowering is done.
+pub(crate) struct PendingScan {
+    provider: Arc<dyn TableProvider>,
+    projection: Vec<usize>,
+    filters: Vec<Expr>,
+    limit: Option<usize>,
+    planned: OnceLock<Plan>,
+    current: PerRun<Plan>,
+}
+
+impl PendingScan {
+    pub fn new(provider: Arc<dyn TableProvider>, projection: Vec<usize>, filters: Vec<Expr>, limit: Option<usize>) -> Self {
+        Self { provider, projection, filters, limit, planned: OnceLock::new(), current: PerRun::default() }
+    }
+
+    pub fn operator(self: &Arc<Self>, schema: SchemaRef, streams: usize) -> Plan {
+        plan(self.clone(), Vec::new(), unordered(schema, streams))
+    }
+
+    pub async fn plan(&self, session: &dyn Session) -> Result<()> {
+        let support = self.provider.supports_filters_pushdown(&self.filters.iter().collect_vec())?;
+        let taken = self.filters.iter().zip(support).filter(|(_, support)| *support != TableProviderFilterPushDown::Unsupported);
+        let filters = taken.map(|(filter, _)| filter.clone()).collect_vec();
+        let scan = self.provider.scan(session, Some(&self.projection), &filters, self.limit).await?;
+        let split = scan.repartitioned(session.config().target_partitions(), session.config_options())?;
+        self.planned.get_or_init(|| split.unwrap_or(scan));
+        Ok(())
+    }
+}
+
+impl Operator for Arc<PendingScan> {
+    fn name(&self) -> &'static str {
+        "ProviderScanExec"
+    }
+
+    fn details(&self) -> String {
+        format!(": {}", self.planned.get().map_or("", |plan| plan.name()))
+    }
+
+    fn reset(&self) {
+        self.current.reset();
+    }
+
+    fn run(&self, Run { schema, stream, streams, context, .. }: Run) -> Result<Batches> {
+        let planned = self.planned.get().ok_or_else(|| internal_datafusion_err!("a scan was never planned"))?;
+        let scan = self.current.join(stream, || reset_plan_states(planned.clone()))?;
+        let parts = (stream..scan.output_partitioning().partition_count()).step_by(streams).map(|part| scan.execute(part, context.clone()));
+        let rows = futures::stream::select_all(parts.collect::<Result<Vec<_>>>()?);
+        Ok(rows.and_then(move |rows| std::future::ready(batch(&schema, rows.columns().to_vec(), rows.num_rows()))).boxed())
+    }
+}

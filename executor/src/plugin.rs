@@ -1,0 +1,226 @@
+//! Weir as the planner of a DataFusion session.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{RecordBatch, StringArray};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{DFSchema, DFSchemaRef, Result};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{self as df, Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType, UserDefinedLogicalNodeCore, WriteOp};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+use datafusion::physical_plan::displayable;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::{DataFrame, SessionContext};
+use weir_optimizer::Optimizer;
+
+use crate::operators::Plan;
+use crate::planner::{Explanation, Planner, result_types};
+use crate::with_deep_stack;
+
+/// Makes Weir the planner of a session, for SQL and DataFrames alike. The session keeps its tables,
+/// functions and analyzer rules; its optimizer rules no longer run.
+///
+/// ```
+/// # use weir_executor::datafusion::{self, prelude::SessionContext};
+/// let context = SessionContext::new();
+/// weir_executor::install(&context);
+/// ```
+pub fn install(context: &SessionContext) {
+    install_with(context, Optimizer::default());
+}
+
+/// [`install`] with your own rules or settings.
+pub fn install_with(context: &SessionContext, optimizer: Optimizer) {
+    attach(context, Arc::new(Planner::new(optimizer)));
+}
+
+/// Like `SessionContext::sql`, but it also corrects what is lost before there is a plan: a window
+/// that extends a named one, and `t.*` over a right or full USING join.
+pub async fn sql(context: &SessionContext, sql: &str) -> Result<DataFrame> {
+    let state = context.state();
+    let plan = with_deep_stack(async { state.statement_to_plan(crate::syntax::parse(&state, sql)?).await }).await?;
+    context.execute_logical_plan(plan).await
+}
+
+pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
+    let state = context.state_ref();
+    let mut state = state.write();
+    state.config_mut().options_mut().sql_parser.collect_spans = true;
+    let replaced = ["type_coercion", "resolve_grouping_function", SEAL];
+    let own = state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
+    let rules = own.chain([Arc::new(Seal(Arc::new(state.clone()))) as Arc<dyn AnalyzerRule + Send + Sync>]).collect();
+    *state = SessionStateBuilder::new_from_existing(state.clone())
+        .with_session_id(state.session_id().to_owned())
+        .with_analyzer_rules(rules)
+        .with_optimizer_rules(Vec::new())
+        .with_physical_optimizer_rules(Vec::new())
+        .with_query_planner(Arc::new(Plugin(planner)))
+        .build();
+}
+
+const SEAL: &str = "weir";
+
+/// Hides each query in a leaf. After its rules, the analyzer refuses many subqueries that Weir runs.
+#[derive(Debug)]
+struct Seal(Arc<SessionState>);
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Sealed {
+    query: Arc<LogicalPlan>,
+    schema: DFSchemaRef,
+}
+
+pub(crate) fn unsealed(plan: &LogicalPlan) -> Option<&LogicalPlan> {
+    let LogicalPlan::Extension(extension) = plan else { return None };
+    extension.node.as_any().downcast_ref::<Sealed>().map(|sealed| &*sealed.query)
+}
+
+/// The query of a statement that does something with its rows.
+fn consumed(plan: &mut LogicalPlan) -> Option<&mut Arc<LogicalPlan>> {
+    match plan {
+        LogicalPlan::Dml(df::DmlStatement { op: WriteOp::Insert(_), input, .. })
+        | LogicalPlan::Copy(df::dml::CopyTo { input, .. })
+        | LogicalPlan::Analyze(df::Analyze { input, .. }) => Some(input),
+        _ => None,
+    }
+}
+
+pub(crate) fn is_query(plan: &LogicalPlan) -> bool {
+    use LogicalPlan as P;
+    !matches!(plan, P::Dml(_) | P::Ddl(_) | P::Copy(_) | P::Analyze(_) | P::Explain(_) | P::Statement(_) | P::DescribeTable(_))
+}
+
+impl AnalyzerRule for Seal {
+    fn name(&self) -> &str {
+        SEAL
+    }
+
+    fn analyze(&self, mut plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
+        if let Some(query) = consumed(&mut plan) {
+            *query = Arc::new(self.analyze(Arc::unwrap_or_clone(query.clone()), config)?);
+            return Ok(plan);
+        }
+        match plan {
+            // DELETE and UPDATE hand their expressions to the provider.
+            LogicalPlan::Dml(_) => TypeCoercion::new().analyze(plan, config),
+            _ if !is_query(&plan) || unsealed(&plan).is_some() || matches!(plan, LogicalPlan::EmptyRelation(_)) => Ok(plan),
+            _ => {
+                let types = crate::on_deep_stack(|| result_types(&*self.0, &plan))?;
+                let fields = plan.schema().iter().zip(types).map(|((table, field), data_type)| {
+                    (table.cloned(), Arc::new(field.as_ref().clone().with_data_type(data_type).with_nullable(true)))
+                });
+                let schema = Arc::new(DFSchema::new_with_metadata(fields.collect(), Default::default())?);
+                Ok(LogicalPlan::Extension(Extension { node: Arc::new(Sealed { query: Arc::new(plan), schema }) }))
+            }
+        }
+    }
+}
+
+impl PartialOrd for Sealed {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.query.partial_cmp(&other.query)
+    }
+}
+
+impl UserDefinedLogicalNodeCore for Sealed {
+    fn name(&self) -> &str {
+        "Weir"
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        Vec::new()
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        &self.schema
+    }
+
+    fn expressions(&self) -> Vec<Expr> {
+        Vec::new()
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Weir")
+    }
+
+    fn with_exprs_and_inputs(&self, _: Vec<Expr>, _: Vec<LogicalPlan>) -> Result<Self> {
+        Ok(Self { query: self.query.clone(), schema: self.schema.clone() })
+    }
+}
+
+struct Plugin(Arc<Planner>);
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Weir")
+    }
+}
+
+impl Plugin {
+    async fn explain(&self, explain: &df::Explain, session: &dyn Session) -> Result<Plan> {
+        let mut query = (*explain.plan).clone();
+        let query = consumed(&mut query).cloned().unwrap_or_else(|| explain.plan.clone());
+        let mut explanation = Explanation::default();
+        let plan = self.0.plan(session, &query, Some(&mut explanation)).await?;
+        let mut rows = vec![("physical_plan", explanation.chosen)];
+        if explain.verbose {
+            rows.insert(0, ("logical_plan", explanation.imported));
+            rows.push(("operators", displayable(&*plan).indent(false).to_string()));
+        }
+        let (kinds, texts): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        let schema = explain.schema.inner().clone();
+        let rows = RecordBatch::try_new(schema.clone(), vec![Arc::new(StringArray::from(kinds)), Arc::new(StringArray::from(texts))])?;
+        Ok(MemorySourceConfig::try_new_exec(&[vec![rows]], schema, None)?)
+    }
+}
+
+#[async_trait]
+impl QueryPlanner for Plugin {
+    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Plan> {
+        if let LogicalPlan::Explain(explain) = plan {
+            return with_deep_stack(self.explain(explain, session)).await;
+        } else if is_query(plan) {
+            return with_deep_stack(self.0.plan(session, plan, None)).await;
+        }
+        // DataFusion plans the rest of the statement, over a table that stands for Weir's plan.
+        let mut statement = plan.clone();
+        if let Some(query) = consumed(&mut statement) {
+            let planned = provider_as_source(Arc::new(Planned(self.create_physical_plan(query, session).await?)));
+            *query = Arc::new(LogicalPlanBuilder::scan("query", planned, None)?.build()?);
+        }
+        DefaultPhysicalPlanner::default().create_physical_plan(&statement, session).await
+    }
+}
+
+#[derive(Debug)]
+struct Planned(Plan);
+
+#[async_trait]
+impl TableProvider for Planned {
+    /// A query may repeat a column name, which a table may not.
+    fn schema(&self) -> SchemaRef {
+        let schema = self.0.schema();
+        let fields = schema.fields().iter().enumerate().map(|(at, field)| match schema.index_of(field.name()) {
+            Ok(first) if first < at => field.as_ref().clone().with_name(format!("{}:{at}", field.name())),
+            _ => field.as_ref().clone(),
+        });
+        Arc::new(datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()))
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(&self, _: &dyn Session, _: Option<&Vec<usize>>, _: &[Expr], _: Option<usize>) -> Result<Plan> {
+        Ok(self.0.clone())
+    }
+}

@@ -1,0 +1,187 @@
+//! Parses SQL within limits, and corrects the syntax tree where DataFusion's binder misreads it.
+
+use std::ops::ControlFlow;
+
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::execution::SessionState;
+use datafusion::sql::parser::{CopyToSource, DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::ast::{self, Expr, JoinConstraint, JoinOperator, NamedWindowExpr, VisitMut, VisitorMut, WindowType};
+use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
+
+/// The longest statement accepted.
+pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
+/// The deepest nesting of parentheses and subqueries accepted.
+pub const MAX_PARENTHESES: usize = 200;
+/// The deepest expression accepted. Each operator of a chain such as `a + b + c` counts.
+pub const MAX_EXPRESSION_DEPTH: usize = 2_000;
+/// The most set operations accepted in one chain.
+pub const MAX_SET_OPERATIONS: usize = 10_000;
+
+pub(crate) fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
+    if sql.len() > MAX_STATEMENT_BYTES {
+        return plan_err!("the statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes");
+    }
+    let dialect = dialect_from_str(state.config_options().sql_parser.dialect).unwrap_or_else(|| Box::new(GenericDialect));
+    let mut parser = DFParserBuilder::new(sql).with_dialect(&*dialect).with_recursion_limit(MAX_PARENTHESES).build()?;
+    let mut statements = parser.parse_statements().map_err(|error| match error.to_string().contains("RecursionLimitExceeded") {
+        true => plan_datafusion_err!("the statement is nested deeper than the limit of {MAX_PARENTHESES}"),
+        false => error,
+    })?;
+    let (Some(mut statement), None) = (statements.pop_front(), statements.front()) else {
+        return plan_err!("expected exactly one statement");
+    };
+    match correct(&mut statement) {
+        ControlFlow::Break(error) => Err(error),
+        ControlFlow::Continue(()) => Ok(statement),
+    }
+}
+
+fn correct(statement: &mut Statement) -> ControlFlow<DataFusionError> {
+    match statement {
+        Statement::Statement(statement) => statement.visit(&mut Corrector::default()),
+        Statement::Explain(explain) => correct(&mut explain.statement),
+        Statement::CopyTo(copy) => match &mut copy.source {
+            CopyToSource::Query(query) => query.visit(&mut Corrector::default()),
+            CopyToSource::Relation(_) => ControlFlow::Continue(()),
+        },
+        _ => ControlFlow::Continue(()),
+    }
+}
+
+#[derive(Default)]
+struct Corrector {
+    depth: usize,
+    /// The named windows of each enclosing query or select, in full.
+    windows: Vec<Vec<(String, ast::WindowSpec)>>,
+}
+
+fn flow(result: Result<()>) -> ControlFlow<DataFusionError> {
+    result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+}
+
+fn normalized(name: &ast::Ident) -> String {
+    if name.quote_style.is_some() { name.value.clone() } else { name.value.to_lowercase() }
+}
+
+/// The window with the clauses of the one that it extends.
+fn completed(spec: &ast::WindowSpec, known: &[(String, ast::WindowSpec)]) -> Result<ast::WindowSpec> {
+    let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
+    let Some((_, base)) = known.iter().find(|(other, _)| *other == normalized(name)) else {
+        return plan_err!("the window `{name}` is not defined");
+    };
+    let framed_twice = spec.window_frame.is_some() && base.window_frame.is_some();
+    if !spec.partition_by.is_empty() || !spec.order_by.is_empty() && !base.order_by.is_empty() || framed_twice {
+        return plan_err!("a window that extends `{name}` cannot replace its clauses");
+    }
+    let order_by = [&base.order_by[..], &spec.order_by].concat();
+    Ok(ast::WindowSpec { order_by, window_frame: spec.window_frame.clone().or(base.window_frame.clone()), ..base.clone() })
+}
+
+fn named(name: &ast::Ident) -> ast::WindowSpec {
+    ast::WindowSpec { window_name: Some(name.clone()), partition_by: Vec::new(), order_by: Vec::new(), window_frame: None }
+}
+
+impl Corrector {
+    fn enter(&mut self, select: Option<&ast::Select>) -> Result<()> {
+        let mut known = Vec::new();
+        for ast::NamedWindowDefinition(name, window) in select.iter().flat_map(|select| &select.named_window) {
+            let spec = match window {
+                NamedWindowExpr::NamedWindow(other) => completed(&named(other), &known),
+                NamedWindowExpr::WindowSpec(spec) => completed(spec, &known),
+            };
+            known.push((normalized(name), spec?));
+        }
+        self.windows.push(known);
+        Ok(())
+    }
+}
+
+/// `t.*` gives the table's own columns, but the binder's output does not show that they were
+/// qualified. Naming each shared column of a right or full join does.
+fn qualify_shared_columns(select: &mut ast::Select) -> Result<()> {
+    let joins = select.from.iter().flat_map(|from| &from.joins);
+    let constraints: Vec<_> = joins
+        .filter_map(|join| match &join.join_operator {
+            JoinOperator::Right(on) | JoinOperator::RightOuter(on) | JoinOperator::FullOuter(on) => Some(on),
+            _ => None,
+        })
+        .collect();
+    for item in &mut select.projection {
+        let ast::SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::ObjectName(table), options) = item else { continue };
+        for constraint in &constraints {
+            let columns = match constraint {
+                JoinConstraint::Using(columns) => columns,
+                JoinConstraint::Natural => return plan_err!("`{table}.*` over a NATURAL right or full join is not supported: use USING"),
+                _ => continue,
+            };
+            let items = &mut options.opt_replace.get_or_insert(ast::ReplaceSelectItem { items: Vec::new() }).items;
+            for column in columns.iter().filter_map(|column| column.0.last()?.as_ident()) {
+                if items.iter().all(|item| normalized(&item.column_name) != normalized(column)) {
+                    let path = table.0.iter().filter_map(|part| part.as_ident()).chain([column]).cloned().collect();
+                    let (expr, column_name) = (Expr::CompoundIdentifier(path), column.clone());
+                    items.push(Box::new(ast::ReplaceSelectElement { expr, column_name, as_keyword: true }));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+impl VisitorMut for Corrector {
+    type Break = DataFusionError;
+
+    fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<DataFusionError> {
+        let chain = std::iter::successors(Some(&*query.body), |body| match body {
+            ast::SetExpr::SetOperation { left, .. } => Some(left),
+            _ => None,
+        });
+        if chain.count() > MAX_SET_OPERATIONS + 1 {
+            return flow(plan_err!("the query has more than the limit of {MAX_SET_OPERATIONS} set operations"));
+        }
+        flow(self.enter(query.body.as_select()))
+    }
+
+    fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<DataFusionError> {
+        self.windows.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<DataFusionError> {
+        flow(self.enter(Some(select)).and_then(|()| qualify_shared_columns(select)))
+    }
+
+    fn post_visit_select(&mut self, _: &mut ast::Select) -> ControlFlow<DataFusionError> {
+        self.windows.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<DataFusionError> {
+        self.depth += 1;
+        if self.depth > MAX_EXPRESSION_DEPTH {
+            return flow(plan_err!("an expression is nested deeper than the limit of {MAX_EXPRESSION_DEPTH}"));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<DataFusionError> {
+        self.depth -= 1;
+        match expr {
+            Expr::Function(ast::Function { over: Some(window), .. }) => {
+                let known = self.windows.last().map_or(&[][..], Vec::as_slice);
+                let spec = match &*window {
+                    WindowType::NamedWindow(name) => completed(&named(name), known),
+                    WindowType::WindowSpec(spec) => completed(spec, known),
+                };
+                return flow(spec.map(|spec| *window = WindowType::WindowSpec(spec)));
+            }
+            // With decimals turned on, the binder would take `1e3` for one too.
+            Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, _), .. }) if text.contains(['e', 'E']) => {
+                let value = ast::Value::SingleQuotedString(std::mem::take(text)).with_empty_span();
+                let data_type = ast::DataType::Double(ast::ExactNumberInfo::None);
+                *expr = Expr::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: false });
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Tables: where their rows are, and what is known about them.
+
+mod csv;
+mod folder;
+pub(crate) mod parquet;
+mod statistics;
+mod version;
+
+use std::sync::{Arc, Weak};
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::cte_worktable::CteWorkTable;
+use datafusion::catalog::{MemTable, Session, TableProvider};
+use datafusion::common::Result;
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::physical_plan::{FileScanConfig, ParquetSource};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::TableSource;
+use datafusion::physical_plan::ExecutionPlan;
+pub(crate) use folder::DataFolder;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use parquet::ParquetTable;
+use statistics::Statistics;
+use version::Version;
+use weir_plan::{ColumnStats, Table, TableFacts};
+
+#[derive(Clone)]
+pub(crate) enum Storage {
+    /// Local files, which Weir reads itself.
+    Parquet(Arc<ParquetTable>),
+    Provider(Arc<dyn TableProvider>),
+}
+
+/// A table of one query.
+pub(crate) struct Source {
+    name: String,
+    schema: SchemaRef,
+    pub storage: Storage,
+    statistics: Arc<Statistics>,
+}
+
+impl Source {
+    pub fn table(&self) -> Table<'_> {
+        Table(self)
+    }
+}
+
+impl TableFacts for Source {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn column_name(&self, index: usize) -> Option<&str> {
+        self.schema.fields().get(index).map(|field| field.name().as_str())
+    }
+
+    fn never_null(&self, index: usize) -> bool {
+        !self.schema.field(index).is_nullable() || matches!(&self.storage, Storage::Parquet(table) if table.null_count(index) == Some(0))
+    }
+
+    fn rows(&self) -> f64 {
+        self.statistics.rows
+    }
+
+    fn stats(&self, index: usize) -> &ColumnStats {
+        self.statistics.column(index)
+    }
+
+    fn distinct(&self, indexes: &[usize]) -> f64 {
+        self.statistics.distinct(indexes)
+    }
+}
+
+#[derive(Clone)]
+enum Learned {
+    Parquet(Arc<ParquetTable>),
+    Memory(Arc<Statistics>),
+}
+
+/// What has been learned about each provider, for as long as it lives and does not change.
+#[derive(Default)]
+pub(crate) struct Sources(Mutex<HashMap<usize, (Weak<dyn TableProvider>, Learned)>>);
+
+impl Sources {
+    /// The table behind a scan. None for a view or the work table of a recursive CTE.
+    pub async fn resolve(&self, session: &dyn Session, name: &str, source: &Arc<dyn TableSource>) -> Result<Option<Source>> {
+        let provider = source_as_provider(source)?;
+        if source.get_logical_plan().is_some() || is_work_table(source) {
+            return Ok(None);
+        }
+        let key = Arc::as_ptr(&provider).addr();
+        let known = self.0.lock().get(&key).map(|(_, learned)| learned.clone());
+        let (name, schema) = (name.to_owned(), provider.schema());
+        let learned = if let Some(table) = provider.downcast_ref::<parquet::Provider>() {
+            Learned::Parquet(table.0.clone())
+        } else if let Some(table) = provider.downcast_ref::<MemTable>().or(provider.downcast_ref::<csv::CsvTable>().map(|csv| &csv.0)) {
+            let mut batches = Vec::new();
+            for partition in &table.batches {
+                batches.extend(partition.read().await.iter().cloned());
+            }
+            let rows = batches.iter().map(RecordBatch::num_rows).sum::<usize>() as f64;
+            let current = known.filter(|known| matches!(known, Learned::Memory(statistics) if statistics.rows == rows));
+            current.unwrap_or_else(|| Learned::Memory(Arc::new(Statistics::of_batches(&schema, batches))))
+        } else {
+            let scan = provider.scan(session, None, &[], None).await?;
+            let local = provider.is::<ListingTable>().then(|| local_parquet(&*scan)).flatten();
+            let table = local.and_then(|files| match known {
+                Some(Learned::Parquet(table)) if table.is_of(&files) => Some(table),
+                _ => ParquetTable::open(&name, files, Some(schema.clone())).ok().flatten(),
+            });
+            let Some(table) = table else {
+                #[expect(deprecated, reason = "its replacement needs a context that only DataFusion's optimizer has")]
+                let reported = provider.statistics().map_or_else(|| scan.partition_statistics(None), |known| Ok(known.into()))?;
+                let statistics = Arc::new(Statistics::reported(&reported, schema.fields().len()));
+                return Ok(Some(Source { name, schema, storage: Storage::Provider(provider), statistics }));
+            };
+            Learned::Parquet(table)
+        };
+        let mut all = self.0.lock();
+        if all.insert(key, (Arc::downgrade(&provider), learned.clone())).is_none() {
+            all.retain(|_, (provider, _)| provider.strong_count() > 0);
+        }
+        let (storage, statistics) = match learned {
+            Learned::Parquet(table) => (Storage::Parquet(table.clone()), table.statistics.clone()),
+            Learned::Memory(statistics) => (Storage::Provider(provider), statistics),
+        };
+        Ok(Some(Source { name, schema, storage, statistics }))
+    }
+}
+
+pub(crate) fn is_work_table(source: &Arc<dyn TableSource>) -> bool {
+    source_as_provider(source).is_ok_and(|provider| provider.is::<CteWorkTable>())
+}
+
+/// The files of a scan that reads nothing but whole local Parquet files.
+fn local_parquet(scan: &dyn ExecutionPlan) -> Option<Vec<Version>> {
+    let config = scan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
+    let plain = config.file_source().downcast_ref::<ParquetSource>().is_some() && config.table_partition_cols().is_empty();
+    if !plain || config.object_store_url.as_str() != "file:///" || config.expr_adapter_factory.is_some() {
+        return None;
+    }
+    let store = datafusion::object_store::local::LocalFileSystem::new();
+    let paths = config.file_groups.iter().flat_map(|group| group.iter()).map(|file| store.path_to_filesystem(&file.object_meta.location).ok());
+    let paths: std::collections::BTreeSet<_> = paths.collect::<Option<_>>()?;
+    paths.into_iter().map(|path| Version::of(path).ok()).collect()
+}

@@ -1,0 +1,168 @@
+//! Local Parquet files with one schema. Only their footers are kept between queries.
+
+mod column;
+mod pages;
+mod runs;
+mod scan;
+
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use column::ColumnReader;
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Result;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use datafusion::parquet::file::metadata::RowGroupMetaData;
+use datafusion::physical_plan::ExecutionPlan;
+use itertools::Itertools;
+pub(crate) use scan::{Bound, ParquetScan, Test};
+
+use super::statistics::{Sample, Statistics, sampled_rows};
+use super::version::Version;
+
+const SAMPLED_ROW_GROUPS: usize = 4;
+/// Sampling reads no further into a row group.
+const SAMPLED_PREFIX: usize = 1 << 20;
+
+#[derive(Debug)]
+struct File {
+    version: Version,
+    footer: ArrowReaderMetadata,
+    /// For each column that is not nested, its position among the file's leaf columns.
+    leaves: Vec<Option<usize>>,
+    /// The least and greatest value of each row group, for each column.
+    ranges: Vec<OnceLock<Option<(ArrayRef, ArrayRef)>>>,
+}
+
+#[derive(Clone, Debug)]
+struct RowGroup {
+    file: Arc<File>,
+    index: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct ParquetTable {
+    pub name: String,
+    schema: SchemaRef,
+    files: Vec<Arc<File>>,
+    groups: Arc<[RowGroup]>,
+    null_counts: Vec<OnceLock<Option<u64>>>,
+    pub statistics: Arc<Statistics>,
+}
+
+impl File {
+    /// Reads the footer. Strings are read as views, unless `wanted` says how.
+    fn open(version: Version, wanted: Option<&Schema>) -> Result<Self> {
+        let footer = ArrowReaderMetadata::load(&version.open()?, ArrowReaderOptions::new()).map_err(|error| version.error(error))?;
+        let retyped = |field: &Arc<Field>| {
+            let text = field.data_type().is_string() || matches!(field.data_type(), DataType::Dictionary(_, values) if values.is_string());
+            let asked = wanted.and_then(|schema| schema.field_with_name(field.name()).ok()).map(|field| field.data_type().clone());
+            match asked.unwrap_or(DataType::Utf8View) {
+                to if text && to.is_string() || field.data_type() == &DataType::Binary && to == DataType::BinaryView => field.as_ref().clone().with_data_type(to),
+                _ => field.as_ref().clone(),
+            }
+        };
+        let schema = Arc::new(Schema::new(footer.schema().fields().iter().map(retyped).collect_vec()));
+        let footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.clone())).map_err(|error| version.error(error))?;
+        let mut leaves = vec![None; schema.fields().len()];
+        for leaf in 0..footer.parquet_schema().num_columns() {
+            let root = footer.parquet_schema().get_column_root_idx(leaf);
+            leaves[root] = (!schema.field(root).data_type().is_nested()).then_some(leaf);
+        }
+        Ok(Self { version, footer, ranges: leaves.iter().map(|_| OnceLock::new()).collect(), leaves })
+    }
+
+    fn ranges(&self, column: usize) -> Option<&(ArrayRef, ArrayRef)> {
+        let read = || {
+            let converter = StatisticsConverter::from_column_index(self.leaves[column]?, self.footer.schema().field(column), self.footer.parquet_schema()).ok()?;
+            let (groups, leaf) = (self.footer.metadata().row_groups(), self.leaves[column]?);
+            // Old writers ordered bytes as signed numbers.
+            let signed = matches!(self.footer.schema().field(column).data_type(), DataType::Int32 | DataType::Int64 | DataType::Date32);
+            let trusted = signed || groups.iter().filter_map(|group| group.column(leaf).statistics()).all(|statistics| !statistics.is_min_max_deprecated());
+            converter.row_group_mins(groups).ok().zip(converter.row_group_maxes(groups).ok()).filter(|_| trusted)
+        };
+        self.ranges[column].get_or_init(read).as_ref()
+    }
+}
+
+impl RowGroup {
+    fn metadata(&self) -> &RowGroupMetaData {
+        self.file.footer.metadata().row_group(self.index)
+    }
+
+    fn rows(&self) -> usize {
+        self.metadata().num_rows().max(0) as usize
+    }
+
+    fn null_count(&self, column: usize) -> Option<u64> {
+        self.metadata().column(self.file.leaves[column]?).statistics()?.null_count_opt()
+    }
+}
+
+impl ParquetTable {
+    /// None if the files' columns differ from each other, or from those `wanted`.
+    pub(super) fn open(name: &str, versions: Vec<Version>, wanted: Option<SchemaRef>) -> Result<Option<Arc<Self>>> {
+        let files: Vec<_> = versions.into_iter().map(|version| File::open(version, wanted.as_deref()).map(Arc::new)).try_collect()?;
+        let Some(schema) = wanted.or_else(|| Some(files.first()?.footer.schema().clone())) else { return Ok(None) };
+        let fits = |file: &Arc<File>| {
+            let (own, wanted) = (file.footer.schema().fields(), schema.fields());
+            own.len() == wanted.len() && own.iter().zip(wanted).all(|(a, b)| a.name() == b.name() && a.data_type() == b.data_type() && (b.is_nullable() || !a.is_nullable()))
+        };
+        if !files.iter().all(fits) {
+            return Ok(None);
+        }
+        let groups = |file: &Arc<File>| (0..file.footer.metadata().num_row_groups()).map(|index| RowGroup { file: file.clone(), index }).collect_vec();
+        let groups: Arc<[_]> = files.iter().flat_map(groups).collect();
+        let (rows, width, sampled) = (groups.iter().map(RowGroup::rows).sum::<usize>(), schema.fields().len(), groups.clone());
+        let statistics = Arc::new(Statistics::sampled(rows as f64, width, Box::new(move |column| sample(&sampled, column))));
+        Ok(Some(Arc::new(Self { name: name.to_owned(), schema, files, groups, null_counts: vec![OnceLock::new(); width], statistics })))
+    }
+
+    pub(super) fn is_of(&self, versions: &[Version]) -> bool {
+        self.files.iter().map(|file| &file.version).eq(versions)
+    }
+
+    /// Exact, if every footer gives it.
+    pub fn null_count(&self, column: usize) -> Option<u64> {
+        *self.null_counts[column].get_or_init(|| self.groups.iter().map(|group| group.null_count(column)).sum())
+    }
+}
+
+fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
+    let count = groups.len().min(SAMPLED_ROW_GROUPS);
+    let mut sample = Sample { null_count: groups.iter().map(|group| group.null_count(column)).sum(), ..Sample::default() };
+    for group in (0..count).map(|at| &groups[(2 * at + 1) * groups.len() / (2 * count)]).filter(|group| group.rows() > 0) {
+        let rows = group.rows().min(SAMPLED_PREFIX);
+        let mut reader = ColumnReader::open(group, &mut group.file.version.open()?, column)?;
+        sample.parts.push(reader.read(0, rows, Some(&sampled_rows(rows, count)))?.into_array()?);
+        sample.drawn_from += group.rows() as f64;
+    }
+    let ranges = groups.iter().filter(|group| group.index == 0).filter_map(|group| group.file.ranges(column));
+    sample.extremes = ranges.flat_map(|(least, greatest)| [least.clone(), greatest.clone()]).collect();
+    Ok(sample)
+}
+
+/// The table in DataFusion's catalog.
+#[derive(Debug)]
+pub(super) struct Provider(pub Arc<ParquetTable>);
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(&self, _: &dyn Session, projection: Option<&Vec<usize>>, _: &[Expr], limit: Option<usize>) -> Result<Arc<dyn ExecutionPlan>> {
+        let columns = projection.cloned().unwrap_or_else(|| (0..self.0.schema.fields().len()).collect());
+        let (schema, output) = (Arc::new(self.0.schema.project(&columns)?), (0..columns.len()).collect());
+        Ok(crate::operators::parquet_scan(ParquetScan { table: self.0.clone(), columns, output, tests: Vec::new(), limit, schema }, 1))
+    }
+}

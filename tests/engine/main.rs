@@ -1,0 +1,24 @@
+//! End-to-end tests. They share one binary, because linking DataFusion is slow.
+
+mod slt;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+
+/// Runs a test on a runtime with the stacks that the command has.
+fn block_on<T>(test: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(2).thread_stack_size(weir_executor::STACK_BYTES / 4).build().unwrap();
+    stacker::grow(weir_executor::STACK_BYTES, || runtime.block_on(test))
+}
+
+/// Each cell as text, as the `.slt` files write it.
+fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
+    let (options, mut rows) = (FormatOptions::new().with_null("NULL"), Vec::new());
+    for batch in batches {
+        let columns: Vec<_> = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+        let cell = |text: String| if text.is_empty() { "(empty)".to_owned() } else { text };
+        rows.extend((0..batch.num_rows()).map(|row| columns.iter().map(|column| cell(column.value(row).to_string())).collect()));
+    }
+    rows
+}
