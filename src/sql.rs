@@ -7,6 +7,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
 use weir_executor::Session;
 
 use crate::Engine;
@@ -36,33 +38,50 @@ impl Sql {
     pub async fn run(&self) -> Result<()> {
         let mut session = self.engine.session(self.data.clone())?;
         for command in &self.commands {
-            self.script(&mut session, command.as_bytes(), false).await?;
+            self.script(&mut session, command.as_bytes()  ).await?;
         }
         for path in &self.files {
-            let script = async { self.script(&mut session, BufReader::new(File::open(path)?), false).await };
+            let script = async { self.script(&mut session, BufReader::new(File::open(path)?)  ).await };
             script.await.with_context(|| path.display().to_string())?;
         }
-        if self.commands.is_empty() && self.files.is_empty() {
-            self.script(&mut session, io::stdin().lock(), io::stdin().is_terminal()).await?;
+        match (self.commands.is_empty() && self.files.is_empty(), io::stdin().is_terminal()) {
+            (true, true) => self.shell(&mut session).await,
+            (true, false) => self.script(&mut session, io::stdin().lock()).await,
+            (false, _) => Ok(()),
         }
-        Ok(())
     }
 
-    /// On a terminal an error is shown, and the session goes on.
-    async fn script(&self, session: &mut Session, mut input: impl BufRead, interactive: bool) -> Result<()> {
+    async fn script(&self, session: &mut Session, mut input: impl BufRead) -> Result<()> {
         let (mut splitter, mut line) = (Splitter::default(), String::new());
-        loop {
-            line.clear();
-            let ended = input.read_line(&mut line)? == 0;
-            let statements = if ended { splitter.finish().into_iter().collect() } else { splitter.push(&line) };
-            for statement in statements {
-                match self.statement(session, &statement).await {
-                    Err(error) if interactive => crate::report(&error),
-                    other => other?,
-                }
+        while input.read_line(&mut line)? > 0 {
+            for statement in splitter.push(&std::mem::take(&mut line)) {
+                self.statement(session, &statement).await?;
             }
-            if ended {
-                return Ok(());
+        }
+        match splitter.finish() {
+            Some(statement) => self.statement(session, &statement).await,
+            None => Ok(()),
+        }
+    }
+
+    /// On a terminal an error is shown, Ctrl-C drops only the statement, and the session goes on.
+    async fn shell(&self, session: &mut Session) -> Result<()> {
+        let (mut editor, mut splitter) = (DefaultEditor::new()?, Splitter::default());
+        loop {
+            let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
+                Err(ReadlineError::Eof) => return Ok(()),
+                Err(ReadlineError::Interrupted) => {
+                    splitter.finish();
+                    continue;
+                }
+                line => line? + "\n",
+            };
+            for statement in splitter.push(&line) {
+                editor.add_history_entry(format!("{statement};"))?;
+                tokio::select! {
+                    result = self.statement(session, &statement) => result.unwrap_or_else(|error| crate::report(&error)),
+                    _ = tokio::signal::ctrl_c() => eprintln!("cancelled"),
+                }
             }
         }
     }

@@ -62,10 +62,14 @@ impl Splitter {
         length
     }
 
+    /// Whether a statement has begun and not ended.
+    pub fn is_open(&self) -> bool {
+        self.has_code || !matches!(self.within, Within::Code)
+    }
+
     /// The statement so far, unless it is only comments.
     pub fn finish(&mut self) -> Option<String> {
-        let Self { text, has_code, within } = std::mem::take(self);
-        (has_code || !matches!(within, Within::Code)).then(|| text.trim_start().to_owned())
+        Some(std::mem::take(self)).filter(Self::is_open).map(|done| done.text.trim_start().to_owned())
     }
 
     /// All the statements of a text.
