@@ -72,7 +72,9 @@ fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut found = Vec::new();
     for entry in folder.read_dir().with_context(|| folder.display().to_string())? {
         let path = entry?.path();
-        found.extend(path.file_stem().map(|name| (name.to_string_lossy().into_owned(), path.clone())));
+        found.extend(
+            path.file_stem().map(|name| (name.to_string_lossy().into_owned(), path.clone())),
+        );
     }
     found.sort();
     Ok(found)
@@ -81,58 +83,94 @@ fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
 fn read_queries(folder: &Path) -> Result<Vec<(String, String)>> {
     let read = |(name, path): (String, PathBuf)| {
         let text = std::fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-        let [query] = Splitter::split(&text).try_into().ok().with_context(|| format!("{} must hold one query", path.display()))?;
+        let [query] = Splitter::split(&text)
+            .try_into()
+            .ok()
+            .with_context(|| format!("{} must hold one query", path.display()))?;
         Ok((name, query))
     };
-    entries(folder)?.into_iter().filter(|(_, path)| path.extension() == Some("sql".as_ref())).map(read).collect()
+    entries(folder)?
+        .into_iter()
+        .filter(|(_, path)| path.extension() == Some("sql".as_ref()))
+        .map(read)
+        .collect()
 }
 
 impl Bench {
     /// A DataFusion session with its default settings.
     async fn stock(&self, data: &Path) -> Result<SessionContext> {
-        let context = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(self.engine.threads()));
+        let context = SessionContext::new_with_config(
+            SessionConfig::new().with_target_partitions(self.engine.threads()),
+        );
         for (name, path) in entries(data)? {
             let is = |path: &Path, extension: &str| path.extension() == Some(extension.as_ref());
-            if is(&path, "csv") || path.is_dir() && entries(&path)?.iter().any(|(_, file)| is(file, "csv")) {
+            if is(&path, "csv")
+                || path.is_dir() && entries(&path)?.iter().any(|(_, file)| is(file, "csv"))
+            {
                 context.register_csv(name, path.to_string_lossy(), CsvReadOptions::new()).await?;
             } else if is(&path, "parquet") || path.is_dir() {
-                context.register_parquet(name, path.to_string_lossy(), ParquetReadOptions::new()).await?;
+                context
+                    .register_parquet(name, path.to_string_lossy(), ParquetReadOptions::new())
+                    .await?;
             }
         }
         Ok(context)
     }
 
     pub async fn run(&self) -> Result<()> {
-        let queries = self.queries.as_deref().map_or_else(|| Ok(demo::queries(self.scale)), read_queries)?;
+        let queries =
+            self.queries.as_deref().map_or_else(|| Ok(demo::queries(self.scale)), read_queries)?;
         ensure!(!queries.is_empty(), "the folder of queries has no .sql file");
         let data = self.data.clone().map_or_else(|| demo::generated(self.scale), Ok)?;
         let weir = match self.plugin {
-            true => self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?,
+            true => {
+                self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?
+            }
             false => Contestant::Weir(Box::new(self.engine.session(Some(data.clone()))?)),
         };
-        let (mut contestants, mut out, mut all) = ([weir, Contestant::Context(self.stock(&data).await?)], std::io::stdout(), Vec::new());
-        writeln!(out, "{:<16}{:>22}{:>22}{:>9}", "total (plan) ms", "Weir", "DataFusion", "speedup")?;
+        let (mut contestants, mut out, mut all) =
+            ([weir, Contestant::Context(self.stock(&data).await?)], std::io::stdout(), Vec::new());
+        writeln!(
+            out,
+            "{:<16}{:>22}{:>22}{:>9}",
+            "total (plan) ms", "Weir", "DataFusion", "speedup"
+        )?;
         let line = |name: &str, [ours, theirs]: [Times; 2]| {
             let cell = |times: Times| format!("{:.1} ({:.2})", times.total, times.plan);
-            format!("{name:<16}{:>22}{:>22}{:>9.2}", cell(ours), cell(theirs), theirs.total / ours.total)
+            format!(
+                "{name:<16}{:>22}{:>22}{:>9.2}",
+                cell(ours),
+                cell(theirs),
+                theirs.total / ours.total
+            )
         };
         for (name, sql) in &queries {
             let mut best = [Times { plan: f64::MAX, total: f64::MAX }; 2];
             // Taking turns spreads any noise over both.
             for _ in 0..self.runs {
-                for ((contestant, best), who) in contestants.iter_mut().zip(&mut best).zip(["Weir", "DataFusion"]) {
-                    let times = contestant.time(sql).await.with_context(|| format!("{name} in {who}"))?;
-                    *best = Times { plan: best.plan.min(times.plan), total: best.total.min(times.total) };
+                for ((contestant, best), who) in
+                    contestants.iter_mut().zip(&mut best).zip(["Weir", "DataFusion"])
+                {
+                    let times =
+                        contestant.time(sql).await.with_context(|| format!("{name} in {who}"))?;
+                    *best = Times {
+                        plan: best.plan.min(times.plan),
+                        total: best.total.min(times.total),
+                    };
                 }
             }
             writeln!(out, "{}", line(name, best))?;
             all.push(best);
         }
         let summed = |scale: fn(f64) -> f64| {
-            [0, 1].map(|who| Times { plan: all.iter().map(|both| scale(both[who].plan)).sum(), total: all.iter().map(|both| scale(both[who].total)).sum() })
+            [0, 1].map(|who| Times {
+                plan: all.iter().map(|both| scale(both[who].plan)).sum(),
+                total: all.iter().map(|both| scale(both[who].total)).sum(),
+            })
         };
         let mean = |logs: f64| (logs / all.len() as f64).exp();
-        let means = summed(f64::ln).map(|logs| Times { plan: mean(logs.plan), total: mean(logs.total) });
+        let means =
+            summed(f64::ln).map(|logs| Times { plan: mean(logs.plan), total: mean(logs.total) });
         Ok(writeln!(out, "{}\n{}", line("total", summed(|ms| ms)), line("geometric mean", means))?)
     }
 }

@@ -52,19 +52,34 @@ struct Engine {
 
 impl Engine {
     fn threads(&self) -> usize {
-        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+        self.threads.map_or_else(
+            || std::thread::available_parallelism().map_or(1, usize::from),
+            usize::from,
+        )
     }
 
     fn session(&self, data: Option<PathBuf>) -> Result<Session> {
         let machine = || {
             let mut system = sysinfo::System::new().ok()?;
             system.refresh_memory();
-            Some(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 4 * 3)
+            Some(
+                system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+                    / 4
+                    * 3,
+            )
         };
-        let memory_limit = self.memory_limit.or_else(machine).and_then(|bytes| usize::try_from(bytes).ok());
-        let mut session = Session::new(SessionOptions { data, threads: Some(self.threads()), memory_limit, ..Default::default() })?;
+        let memory_limit =
+            self.memory_limit.or_else(machine).and_then(|bytes| usize::try_from(bytes).ok());
+        let mut session = Session::new(SessionOptions {
+            data,
+            threads: Some(self.threads()),
+            memory_limit,
+            ..Default::default()
+        })?;
         for setting in &self.settings {
-            let (name, value) = setting.split_once('=').with_context(|| format!("--set takes NAME=VALUE, not `{setting}`"))?;
+            let (name, value) = setting
+                .split_once('=')
+                .with_context(|| format!("--set takes NAME=VALUE, not `{setting}`"))?;
             session.set(name.trim(), value.trim())?;
         }
         Ok(session)
@@ -77,7 +92,11 @@ fn run(command: Command) -> Result<()> {
         Command::Demo(demo) => &demo.engine,
         Command::Bench(bench) => &bench.engine,
     };
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(engine.threads()).thread_stack_size(STACK_BYTES / 4).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(engine.threads())
+        .thread_stack_size(STACK_BYTES / 4)
+        .enable_all()
+        .build()?;
     runtime.block_on(async {
         match &command {
             Command::Sql(sql) => sql.run().await,
@@ -92,7 +111,9 @@ fn report(error: &anyhow::Error) {
     let mut parts = Vec::new();
     for cause in error.chain() {
         let own = cause.downcast_ref::<DataFusionError>();
-        parts.push(own.map_or_else(|| cause.to_string(), |error| error.find_root().message().into_owned()));
+        parts.push(
+            own.map_or_else(|| cause.to_string(), |error| error.find_root().message().into_owned()),
+        );
         if own.is_some() {
             break;
         }
@@ -103,8 +124,14 @@ fn report(error: &anyhow::Error) {
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
-    match thread.map_err(anyhow::Error::from).and_then(|thread| thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("Weir stopped on a fault of its own")))) {
-        Err(error) if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) => {
+    match thread.map_err(anyhow::Error::from).and_then(|thread| {
+        thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("Weir stopped on a fault of its own")))
+    }) {
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
+        {
             report(&error);
             ExitCode::FAILURE
         }

@@ -37,9 +37,15 @@ pub struct Output {
 fn flattened(batch: &RecordBatch) -> Result<RecordBatch> {
     let as_text = |column: &ArrayRef| -> Result<ArrayRef> {
         let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("NULL"))?;
-        Ok(Arc::new((0..column.len()).map(|row| column.is_valid(row).then(|| formatter.value(row).to_string())).collect::<StringArray>()))
+        Ok(Arc::new(
+            (0..column.len())
+                .map(|row| column.is_valid(row).then(|| formatter.value(row).to_string()))
+                .collect::<StringArray>(),
+        ))
     };
-    let columns = batch.columns().iter().map(|column| if column.data_type().is_nested() { as_text(column) } else { Ok(column.clone()) });
+    let columns = batch.columns().iter().map(|column| {
+        if column.data_type().is_nested() { as_text(column) } else { Ok(column.clone()) }
+    });
     let names = batch.schema_ref().fields().iter().map(|field| field.name());
     Ok(RecordBatch::try_from_iter(names.zip(columns.collect::<Result<Vec<_>>>()?))?)
 }
@@ -50,16 +56,31 @@ impl Output {
         if let Format::Table = self.format {
             let mut batches = vec![empty];
             batches.extend(rows.try_collect::<Vec<_>>().await?);
-            return Ok(writeln!(out, "{}", pretty_format_batches_with_options(&batches, &FormatOptions::new().with_null("NULL"))?)?);
+            return Ok(writeln!(
+                out,
+                "{}",
+                pretty_format_batches_with_options(
+                    &batches,
+                    &FormatOptions::new().with_null("NULL")
+                )?
+            )?);
         }
         // Nothing is written before the first rows, so a query that fails at once writes nothing.
-        let (mut next, mut header) = (Some(rows.try_next().await?.unwrap_or(empty)), !self.no_header);
+        let (mut next, mut header) =
+            (Some(rows.try_next().await?.unwrap_or(empty)), !self.no_header);
         while let Some(batch) = next {
             let mut text = Vec::new();
             if let Format::Csv = self.format {
-                csv::WriterBuilder::new().with_header(std::mem::take(&mut header)).with_null(self.null.clone()).build(&mut text).write(&flattened(&batch)?)?;
+                csv::WriterBuilder::new()
+                    .with_header(std::mem::take(&mut header))
+                    .with_null(self.null.clone())
+                    .build(&mut text)
+                    .write(&flattened(&batch)?)?;
             } else {
-                json::WriterBuilder::new().with_explicit_nulls(true).build::<_, json::writer::LineDelimited>(&mut text).write(&batch)?;
+                json::WriterBuilder::new()
+                    .with_explicit_nulls(true)
+                    .build::<_, json::writer::LineDelimited>(&mut text)
+                    .write(&batch)?;
             }
             out.write_all(&text)?;
             next = rows.try_next().await?;

@@ -38,10 +38,11 @@ impl Sql {
     pub async fn run(&self) -> Result<()> {
         let mut session = self.engine.session(self.data.clone())?;
         for command in &self.commands {
-            self.script(&mut session, command.as_bytes()  ).await?;
+            self.script(&mut session, command.as_bytes()).await?;
         }
         for path in &self.files {
-            let script = async { self.script(&mut session, BufReader::new(File::open(path)?)  ).await };
+            let script =
+                async { self.script(&mut session, BufReader::new(File::open(path)?)).await };
             script.await.with_context(|| path.display().to_string())?;
         }
         match (self.commands.is_empty() && self.files.is_empty(), io::stdin().is_terminal()) {
@@ -94,7 +95,11 @@ impl Sql {
             self.output.write(rows).await?;
         }
         if self.timing {
-            eprintln!("plan {:.2} ms, run {:.2} ms", planned.as_secs_f64() * 1e3, (start.elapsed() - planned).as_secs_f64() * 1e3);
+            eprintln!(
+                "plan {:.2} ms, run {:.2} ms",
+                planned.as_secs_f64() * 1e3,
+                (start.elapsed() - planned).as_secs_f64() * 1e3
+            );
         }
         Ok(())
     }

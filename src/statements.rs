@@ -6,8 +6,13 @@ enum Within {
     #[default]
     Code,
     /// A string or quoted name that ends with this mark. In an `E'..'` string a backslash escapes.
-    Quotes { end: String, escapes: bool },
-    Comment { depth: usize },
+    Quotes {
+        end: String,
+        escapes: bool,
+    },
+    Comment {
+        depth: usize,
+    },
 }
 
 #[derive(Default)]
@@ -43,17 +48,34 @@ impl Splitter {
         let (within, length) = match &self.within {
             Within::Code if rest.starts_with("--") => return rest.find('\n').unwrap_or(rest.len()),
             Within::Code if rest.starts_with("/*") => (Within::Comment { depth: 1 }, 2),
-            Within::Comment { depth } if rest.starts_with("/*") => (Within::Comment { depth: depth + 1 }, 2),
+            Within::Comment { depth } if rest.starts_with("/*") => {
+                (Within::Comment { depth: depth + 1 }, 2)
+            }
             Within::Comment { depth: 1 } if rest.starts_with("*/") => (Within::Code, 2),
-            Within::Comment { depth } if rest.starts_with("*/") => (Within::Comment { depth: depth - 1 }, 2),
-            Within::Quotes { escapes: true, .. } if first == '\\' || rest.starts_with("''") => return rest.ceil_char_boundary(2),
-            Within::Quotes { end, .. } if rest.starts_with(end.as_str()) => (Within::Code, end.len()),
+            Within::Comment { depth } if rest.starts_with("*/") => {
+                (Within::Comment { depth: depth - 1 }, 2)
+            }
+            Within::Quotes { escapes: true, .. } if first == '\\' || rest.starts_with("''") => {
+                return rest.ceil_char_boundary(2);
+            }
+            Within::Quotes { end, .. } if rest.starts_with(end.as_str()) => {
+                (Within::Code, end.len())
+            }
             Within::Code => {
                 self.has_code |= !first.is_whitespace();
                 let tag = rest.strip_prefix('$').filter(|_| !self.text.ends_with(in_word));
-                let tag = tag.and_then(|tag| tag.trim_start_matches(in_word).strip_prefix('$')).map(|after| &rest[..rest.len() - after.len()]);
-                let Some(end) = tag.or(matches!(first, '\'' | '"' | '`').then(|| &rest[..1])) else { return first.len_utf8() };
-                let escapes = first == '\'' && self.text.strip_suffix(['e', 'E']).is_some_and(|before| !before.ends_with(in_word));
+                let tag = tag
+                    .and_then(|tag| tag.trim_start_matches(in_word).strip_prefix('$'))
+                    .map(|after| &rest[..rest.len() - after.len()]);
+                let Some(end) = tag.or(matches!(first, '\'' | '"' | '`').then(|| &rest[..1]))
+                else {
+                    return first.len_utf8();
+                };
+                let escapes = first == '\''
+                    && self
+                        .text
+                        .strip_suffix(['e', 'E'])
+                        .is_some_and(|before| !before.ends_with(in_word));
                 (Within::Quotes { end: end.to_owned(), escapes }, end.len())
             }
             _ => return first.len_utf8(),
@@ -69,7 +91,9 @@ impl Splitter {
 
     /// The statement so far, unless it is only comments.
     pub fn finish(&mut self) -> Option<String> {
-        Some(std::mem::take(self)).filter(Self::is_open).map(|done| done.text.trim_start().to_owned())
+        Some(std::mem::take(self))
+            .filter(Self::is_open)
+            .map(|done| done.text.trim_start().to_owned())
     }
 
     /// All the statements of a text.

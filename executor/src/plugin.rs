@@ -14,7 +14,10 @@ use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::{self as df, Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType, UserDefinedLogicalNodeCore, WriteOp};
+use datafusion::logical_expr::{
+    self as df, Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType,
+    UserDefinedLogicalNodeCore, WriteOp,
+};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::physical_plan::displayable;
@@ -44,10 +47,13 @@ pub fn install_with(context: &SessionContext, optimizer: Optimizer) {
 }
 
 /// Like `SessionContext::sql`, but it also corrects what is lost before there is a plan: a window
-/// that extends a named one, and `t.*` over a right or full USING join.
+/// that extends a named one, and `*` over a USING join.
 pub async fn sql(context: &SessionContext, sql: &str) -> Result<DataFrame> {
     let state = context.state();
-    let plan = with_deep_stack(async { state.statement_to_plan(crate::syntax::parse(&state, sql)?).await }).await?;
+    let plan = with_deep_stack(async {
+        state.statement_to_plan(crate::syntax::parse(&state, sql).await?).await
+    })
+    .await?;
     context.execute_logical_plan(plan).await
 }
 
@@ -56,8 +62,11 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     let mut state = state.write();
     state.config_mut().options_mut().sql_parser.collect_spans = true;
     let replaced = ["type_coercion", "resolve_grouping_function", SEAL];
-    let own = state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
-    let rules = own.chain([Arc::new(Seal(Arc::new(state.clone()))) as Arc<dyn AnalyzerRule + Send + Sync>]).collect();
+    let own =
+        state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
+    let rules = own
+        .chain([Arc::new(Seal(Arc::new(state.clone()))) as Arc<dyn AnalyzerRule + Send + Sync>])
+        .collect();
     *state = SessionStateBuilder::new_from_existing(state.clone())
         .with_session_id(state.session_id().to_owned())
         .with_analyzer_rules(rules)
@@ -96,7 +105,16 @@ fn consumed(plan: &mut LogicalPlan) -> Option<&mut Arc<LogicalPlan>> {
 
 pub(crate) fn is_query(plan: &LogicalPlan) -> bool {
     use LogicalPlan as P;
-    !matches!(plan, P::Dml(_) | P::Ddl(_) | P::Copy(_) | P::Analyze(_) | P::Explain(_) | P::Statement(_) | P::DescribeTable(_))
+    !matches!(
+        plan,
+        P::Dml(_)
+            | P::Ddl(_)
+            | P::Copy(_)
+            | P::Analyze(_)
+            | P::Explain(_)
+            | P::Statement(_)
+            | P::DescribeTable(_)
+    )
 }
 
 impl AnalyzerRule for Seal {
@@ -112,14 +130,27 @@ impl AnalyzerRule for Seal {
         match plan {
             // DELETE and UPDATE hand their expressions to the provider.
             LogicalPlan::Dml(_) => TypeCoercion::new().analyze(plan, config),
-            _ if !is_query(&plan) || unsealed(&plan).is_some() || matches!(plan, LogicalPlan::EmptyRelation(_)) => Ok(plan),
+            _ if !is_query(&plan)
+                || unsealed(&plan).is_some()
+                || matches!(plan, LogicalPlan::EmptyRelation(_)) =>
+            {
+                Ok(plan)
+            }
             _ => {
                 let types = crate::on_deep_stack(|| result_types(&*self.0, &plan))?;
                 let fields = plan.schema().iter().zip(types).map(|((table, field), data_type)| {
-                    (table.cloned(), Arc::new(field.as_ref().clone().with_data_type(data_type).with_nullable(true)))
+                    (
+                        table.cloned(),
+                        Arc::new(
+                            field.as_ref().clone().with_data_type(data_type).with_nullable(true),
+                        ),
+                    )
                 });
-                let schema = Arc::new(DFSchema::new_with_metadata(fields.collect(), Default::default())?);
-                Ok(LogicalPlan::Extension(Extension { node: Arc::new(Sealed { query: Arc::new(plan), schema }) }))
+                let schema =
+                    Arc::new(DFSchema::new_with_metadata(fields.collect(), Default::default())?);
+                Ok(LogicalPlan::Extension(Extension {
+                    node: Arc::new(Sealed { query: Arc::new(plan), schema }),
+                }))
             }
         }
     }
@@ -178,14 +209,21 @@ impl Plugin {
         }
         let (kinds, texts): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
         let schema = explain.schema.inner().clone();
-        let rows = RecordBatch::try_new(schema.clone(), vec![Arc::new(StringArray::from(kinds)), Arc::new(StringArray::from(texts))])?;
+        let rows = RecordBatch::try_new(
+            schema.clone(),
+            vec![Arc::new(StringArray::from(kinds)), Arc::new(StringArray::from(texts))],
+        )?;
         Ok(MemorySourceConfig::try_new_exec(&[vec![rows]], schema, None)?)
     }
 }
 
 #[async_trait]
 impl QueryPlanner for Plugin {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Plan> {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Plan> {
         if let LogicalPlan::Explain(explain) = plan {
             return with_deep_stack(self.explain(explain, session)).await;
         } else if is_query(plan) {
@@ -194,7 +232,9 @@ impl QueryPlanner for Plugin {
         // DataFusion plans the rest of the statement, over a table that stands for Weir's plan.
         let mut statement = plan.clone();
         if let Some(query) = consumed(&mut statement) {
-            let planned = provider_as_source(Arc::new(Planned(self.create_physical_plan(query, session).await?)));
+            let planned = provider_as_source(Arc::new(Planned(
+                self.create_physical_plan(query, session).await?,
+            )));
             *query = Arc::new(LogicalPlanBuilder::scan("query", planned, None)?.build()?);
         }
         DefaultPhysicalPlanner::default().create_physical_plan(&statement, session).await
@@ -209,9 +249,13 @@ impl TableProvider for Planned {
     /// A query may repeat a column name, which a table may not.
     fn schema(&self) -> SchemaRef {
         let schema = self.0.schema();
-        let fields = schema.fields().iter().enumerate().map(|(at, field)| match schema.index_of(field.name()) {
-            Ok(first) if first < at => field.as_ref().clone().with_name(format!("{}:{at}", field.name())),
-            _ => field.as_ref().clone(),
+        let fields = schema.fields().iter().enumerate().map(|(at, field)| {
+            match schema.index_of(field.name()) {
+                Ok(first) if first < at => {
+                    field.as_ref().clone().with_name(format!("{}:{at}", field.name()))
+                }
+                _ => field.as_ref().clone(),
+            }
         });
         Arc::new(datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()))
     }
@@ -220,7 +264,13 @@ impl TableProvider for Planned {
         TableType::Temporary
     }
 
-    async fn scan(&self, _: &dyn Session, _: Option<&Vec<usize>>, _: &[Expr], _: Option<usize>) -> Result<Plan> {
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Plan> {
         Ok(self.0.clone())
     }
 }

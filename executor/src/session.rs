@@ -70,18 +70,28 @@ impl Prepared {
 impl Session {
     /// A session with no tables but those of the data folder.
     pub fn new(options: SessionOptions) -> Result<Self> {
-        let mut config = SessionConfig::new().with_information_schema(true).with_target_partitions(options.threads.unwrap_or(0));
+        let mut config = SessionConfig::new()
+            .with_information_schema(true)
+            .with_target_partitions(options.threads.unwrap_or(0));
         config.options_mut().sql_parser.parse_float_as_decimal = true;
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(bytes) = options.memory_limit {
             runtime = runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)));
         }
-        let (context, planner) = (SessionContext::new_with_config_rt(config, runtime.build_arc()?), Arc::new(Planner::new(options.optimizer)));
+        let (context, planner) = (
+            SessionContext::new_with_config_rt(config, runtime.build_arc()?),
+            Arc::new(Planner::new(options.optimizer)),
+        );
         plugin::attach(&context, planner.clone());
         let state = context.state();
         let names = &state.config_options().catalog;
-        if let (Some(data), Some(catalog)) = (&options.data, context.catalog(&names.default_catalog)) {
-            catalog.register_schema(&names.default_schema, Arc::new(DataFolder::new(data)?) as Arc<dyn SchemaProvider>)?;
+        if let (Some(data), Some(catalog)) =
+            (&options.data, context.catalog(&names.default_catalog))
+        {
+            catalog.register_schema(
+                &names.default_schema,
+                Arc::new(DataFolder::new(data)?) as Arc<dyn SchemaProvider>,
+            )?;
         }
         Ok(Self { tasks: state.task_ctx(), context, planner, state })
     }
@@ -97,7 +107,9 @@ impl Session {
     /// Changes one of Weir's settings, or one of DataFusion's if the name starts with `datafusion.`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if name.starts_with("datafusion.") {
-            return self.configure(|context| context.state_ref().write().config_mut().options_mut().set(name, value));
+            return self.configure(|context| {
+                context.state_ref().write().config_mut().options_mut().set(name, value)
+            });
         }
         Arc::make_mut(&mut self.planner.optimizer.write()).set(name, value).map_err(planning_error)
     }
@@ -117,10 +129,12 @@ impl Session {
     }
 
     async fn plan(&mut self, sql: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let statement = syntax::parse(&self.state, sql)?;
+        let statement = syntax::parse(&self.state, sql).await?;
         if let Statement::Statement(statement) = &statement {
             match &**statement {
-                ast::Statement::Analyze(analyze) => return self.analyze(analyze.table_name.as_ref()).await.map(|()| None),
+                ast::Statement::Analyze(analyze) => {
+                    return self.analyze(analyze.table_name.as_ref()).await.map(|()| None);
+                }
                 ast::Statement::ShowVariable { variable } if variable.len() == 1 => {
                     if let Some(rows) = self.show(&variable[0].value.to_lowercase())? {
                         return Ok(Some(rows));
@@ -130,13 +144,22 @@ impl Session {
             }
         }
         match self.state.statement_to_plan(statement).await? {
-            query if plugin::is_query(&query) => self.planner.plan(&self.state, &query, None).await.map(Some),
-            LogicalPlan::Statement(df::Statement::SetVariable(set)) if !set.variable.starts_with("datafusion.") => {
+            query if plugin::is_query(&query) => {
+                self.planner.plan(&self.state, &query, None).await.map(Some)
+            }
+            LogicalPlan::Statement(df::Statement::SetVariable(set))
+                if !set.variable.starts_with("datafusion.") =>
+            {
                 self.set(&set.variable, &set.value).map(|()| None)
             }
-            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => self.create_view(view).map(|()| None),
+            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
+                self.create_view(view).map(|()| None)
+            }
             other => {
-                let silent = matches!(other, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_));
+                let silent = matches!(
+                    other,
+                    LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_)
+                );
                 let frame = self.context.execute_logical_plan(other).await?;
                 self.configure(|_| ());
                 if silent || frame.schema().fields().is_empty() {
@@ -156,7 +179,12 @@ impl Session {
             }
             self.context.deregister_table(view.name.clone())?;
         }
-        self.context.register_table(view.name, Arc::new(ViewTable::new(Arc::unwrap_or_clone(view.input), view.definition))).map(drop)
+        self.context
+            .register_table(
+                view.name,
+                Arc::new(ViewTable::new(Arc::unwrap_or_clone(view.input), view.definition)),
+            )
+            .map(drop)
     }
 
     async fn analyze(&self, table: Option<&ast::ObjectName>) -> Result<()> {
@@ -171,7 +199,11 @@ impl Session {
     /// `SHOW SETTINGS`, or `SHOW` with the name of one of Weir's.
     fn show(&self, name: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
         let optimizer = self.planner.optimizer.read();
-        let rows: Vec<_> = optimizer.settings().iter().filter(|(info, _)| name == "settings" || name == info.name).collect();
+        let rows: Vec<_> = optimizer
+            .settings()
+            .iter()
+            .filter(|(info, _)| name == "settings" || name == info.name)
+            .collect();
         let column = |cells: Vec<String>| Arc::new(StringArray::from(cells)) as ArrayRef;
         let batch = RecordBatch::try_from_iter([
             ("name", column(rows.iter().map(|(info, _)| info.name.to_owned()).collect())),
@@ -179,6 +211,10 @@ impl Session {
             ("meaning", column(rows.iter().map(|(info, _)| info.docs.to_owned()).collect())),
         ])?;
         let schema = batch.schema();
-        Ok(if rows.is_empty() { None } else { Some(MemorySourceConfig::try_new_exec(&[vec![batch]], schema, None)?) })
+        Ok(if rows.is_empty() {
+            None
+        } else {
+            Some(MemorySourceConfig::try_new_exec(&[vec![batch]], schema, None)?)
+        })
     }
 }

@@ -53,10 +53,13 @@ impl Optimizer {
             self.active_rules(cx)
         };
         let mut rules = rules_for(plan);
-        let plan = before.iter().try_fold(plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
+        let plan =
+            before.iter().try_fold(plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
         let mut rules = rules_for(plan);
         let mut best = search::run(&mut rules, plan, deadline)?;
-        best.plan = after.iter().try_fold(best.plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
+        best.plan = after
+            .iter()
+            .try_fold(best.plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
         if let Some(failure) = cx.take_failure() {
             return Err(Error::Function(failure));
         }

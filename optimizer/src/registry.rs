@@ -47,7 +47,14 @@ impl Default for Optimizer {
         let mut settings = Settings::default();
         settings.declare(DECLARED);
         let (transforms, implementations) = Default::default();
-        let none = Self { sets: Vec::new(), settings, phases: Vec::new(), rewrite_phases: 0, transforms, implementations };
+        let none = Self {
+            sets: Vec::new(),
+            settings,
+            phases: Vec::new(),
+            rewrite_phases: 0,
+            transforms,
+            implementations,
+        };
         none.with_rules(&weir_rules::RULES).expect("the built-in rules register")
     }
 }
@@ -62,7 +69,11 @@ impl Optimizer {
         }
         self.settings.declare(set.settings);
         let gated = (0..set.rules.len()).filter(|&id| set.rules[id].when.is_some()).collect();
-        self.sets.push(Registered { set, budgets: set.rules.iter().map(|rule| rule.budget).collect(), gated });
+        self.sets.push(Registered {
+            set,
+            budgets: set.rules.iter().map(|rule| rule.budget).collect(),
+            gated,
+        });
         self.transforms = self.matchers(Stage::Transform);
         self.implementations = self.matchers(Stage::Implement);
         self.phases.clear();
@@ -71,7 +82,9 @@ impl Optimizer {
         self.schedule(Some(SEARCH))?;
         match self.declared().count() == self.phases.len() {
             true => Ok(self),
-            false => Err(Error::Registration("they follow a phase that is not registered".to_owned())),
+            false => {
+                Err(Error::Registration("they follow a phase that is not registered".to_owned()))
+            }
         }
     }
 
@@ -84,7 +97,9 @@ impl Optimizer {
             let name = phase.reruns.unwrap_or(phase.name);
             let mut named = self.declared().enumerate().filter(|(_, other)| other.name == name);
             let (Some((at, info)), None) = (named.next(), named.next()) else {
-                return Err(Error::Registration(format!("there must be exactly one phase `{name}`")));
+                return Err(Error::Registration(format!(
+                    "there must be exactly one phase `{name}`"
+                )));
             };
             let bit = 1u64.checked_shl(at as u32).unwrap_or(0);
             drop(named);
@@ -96,7 +111,8 @@ impl Optimizer {
 
     fn matchers(&self, stage: Stage) -> Matchers {
         let sets = self.sets.iter().enumerate();
-        let mut all: Vec<_> = sets.flat_map(|(at, it)| it.set.matchers.iter().map(move |info| (at, info))).collect();
+        let mut all: Vec<_> =
+            sets.flat_map(|(at, it)| it.set.matchers.iter().map(move |info| (at, info))).collect();
         all.retain(|(_, info)| info.stage == stage);
         all.sort_by_key(|(_, info)| !info.early);
         Matchers(all.into_iter().map(|(at, info)| (at, info.run)).collect())
@@ -116,11 +132,25 @@ impl Optimizer {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
         if name.eq_ignore_ascii_case(DISABLE_RULES) {
             let off: Vec<_> = value.split([',', ' ']).filter(|name| !name.is_empty()).collect();
-            if let Some(name) = off.iter().find(|name| self.rules().all(|rule| !rule.name.eq_ignore_ascii_case(name))) {
-                return Err(SettingError::unknown("rule", name, self.rules().map(|rule| rule.name)).into());
+            if let Some(name) = off
+                .iter()
+                .find(|name| self.rules().all(|rule| !rule.name.eq_ignore_ascii_case(name)))
+            {
+                return Err(SettingError::unknown(
+                    "rule",
+                    name,
+                    self.rules().map(|rule| rule.name),
+                )
+                .into());
             }
             for Registered { set, budgets, .. } in &mut self.sets {
-                let budget = |rule: &RuleInfo| if off.iter().any(|name| rule.name.eq_ignore_ascii_case(name)) { 0 } else { rule.budget };
+                let budget = |rule: &RuleInfo| {
+                    if off.iter().any(|name| rule.name.eq_ignore_ascii_case(name)) {
+                        0
+                    } else {
+                        rule.budget
+                    }
+                };
                 *budgets = set.rules.iter().map(budget).collect();
             }
         }
@@ -135,7 +165,8 @@ impl Optimizer {
         let binder = |registered: &Registered| {
             let mut budgets = registered.budgets.clone();
             for &id in &registered.gated {
-                budgets[id] *= u32::from(registered.set.rules[id].when.is_none_or(|holds| holds(cx)));
+                budgets[id] *=
+                    u32::from(registered.set.rules[id].when.is_none_or(|holds| holds(cx)));
             }
             Binder::new(cx, budgets)
         };
@@ -172,19 +203,42 @@ impl<'a> ActiveRules<'a, '_> {
     }
 
     /// The first rule that fires on a relation, and its result.
-    pub fn on_rel(&mut self, matchers: &Matchers, context: Carried<'a>, rel: Rel<'a>) -> Option<(&'static RuleInfo, Rel<'a>)> {
-        self.first(matchers, context, |matcher, binder| if let Matcher::Rel(run) = matcher { run(binder, rel) } else { None })
+    pub fn on_rel(
+        &mut self,
+        matchers: &Matchers,
+        context: Carried<'a>,
+        rel: Rel<'a>,
+    ) -> Option<(&'static RuleInfo, Rel<'a>)> {
+        self.first(matchers, context, |matcher, binder| {
+            if let Matcher::Rel(run) = matcher { run(binder, rel) } else { None }
+        })
     }
 
-    pub fn on_expr(&mut self, matchers: &Matchers, context: Carried<'a>, expr: Expr<'a>) -> Option<(&'static RuleInfo, Expr<'a>)> {
-        self.first(matchers, context, |matcher, binder| if let Matcher::Expr(run) = matcher { run(binder, expr) } else { None })
+    pub fn on_expr(
+        &mut self,
+        matchers: &Matchers,
+        context: Carried<'a>,
+        expr: Expr<'a>,
+    ) -> Option<(&'static RuleInfo, Expr<'a>)> {
+        self.first(matchers, context, |matcher, binder| {
+            if let Matcher::Expr(run) = matcher { run(binder, expr) } else { None }
+        })
     }
 
     /// Adds to `found` all that the memo rules of a stage give for an expression.
     pub fn alternatives(&mut self, stage: Stage, rel: Rel<'a>, found: &mut Vec<Rel<'a>>) {
         let optimizer = self.optimizer;
-        let matchers = if stage == Stage::Transform { &optimizer.transforms } else { &optimizer.implementations };
+        let matchers = if stage == Stage::Transform {
+            &optimizer.transforms
+        } else {
+            &optimizer.implementations
+        };
         self.on_rel(matchers, Carried::Nothing, rel);
-        found.extend(self.binders.iter_mut().flat_map(|binder| binder.offers.drain(..)).map(|(_, offer)| offer));
+        found.extend(
+            self.binders
+                .iter_mut()
+                .flat_map(|binder| binder.offers.drain(..))
+                .map(|(_, offer)| offer),
+        );
     }
 }

@@ -24,12 +24,26 @@ struct Rewriter<'a, 'c, 'r> {
     error: Option<Error>,
 }
 
-pub(crate) fn run<'a>(rules: &mut ActiveRules<'a, '_>, phase: &Phase, plan: Rel<'a>) -> Result<Rel<'a>, Error> {
-    let (cx, scalars, fuel) = (rules.cx, phase.matchers.has_scalar_rules(), BASE_FUEL + FUEL_PER_NODE * u64::from(plan.size()) + FUEL_PER_EXPR * rules.cx.expr_count() as u64);
-    let mut rewriter = Rewriter { cx, rules, phase, scalars, fuel, looping: IndexSet::new(), error: None };
+pub(crate) fn run<'a>(
+    rules: &mut ActiveRules<'a, '_>,
+    phase: &Phase,
+    plan: Rel<'a>,
+) -> Result<Rel<'a>, Error> {
+    let (cx, scalars, fuel) = (
+        rules.cx,
+        phase.matchers.has_scalar_rules(),
+        BASE_FUEL
+            + FUEL_PER_NODE * u64::from(plan.size())
+            + FUEL_PER_EXPR * rules.cx.expr_count() as u64,
+    );
+    let mut rewriter =
+        Rewriter { cx, rules, phase, scalars, fuel, looping: IndexSet::new(), error: None };
     let result = match phase.info.traversal {
         Traversal::Fixpoint => rewriter.settle(plan),
-        _ => rewriter.visit(plan, phase.info.context.map_or(Carried::Nothing, |context| (context.start)(cx, plan))),
+        _ => rewriter.visit(
+            plan,
+            phase.info.context.map_or(Carried::Nothing, |context| (context.start)(cx, plan)),
+        ),
     };
     rewriter.error.map_or(Ok(result), Err)
 }
@@ -53,8 +67,13 @@ impl<'a> Rewriter<'a, '_, '_> {
     fn fire(&mut self, rel: Rel<'a>, context: Carried<'a>) -> Option<Rel<'a>> {
         let (rule, result) = self.rules.on_rel(&self.phase.matchers, context, rel)?;
         let cx = self.cx;
-        let stray = result.outer().minus(cx, rel.outer()).iter().find(|col| cx.column_type(*col) != Type::Token);
-        let problem = stray.map(|col| format!("reads `{}`, which no input gives", cx.column_name(col)));
+        let stray = result
+            .outer()
+            .minus(cx, rel.outer())
+            .iter()
+            .find(|col| cx.column_type(*col) != Type::Token);
+        let problem =
+            stray.map(|col| format!("reads `{}`, which no input gives", cx.column_name(col)));
         share_estimates(result, rel);
         self.admit(rule, problem).then_some(result)
     }
@@ -62,7 +81,8 @@ impl<'a> Rewriter<'a, '_, '_> {
     fn fire_on_scalar(&mut self, expr: Expr<'a>, context: Carried<'a>) -> Option<Expr<'a>> {
         let (rule, result) = self.rules.on_expr(&self.phase.matchers, context, expr)?;
         let retyped = result.ty() != expr.ty() && result.ty() != Type::Null;
-        self.admit(rule, retyped.then(|| format!("is a {:?}, not a {:?}", result.ty(), expr.ty()))).then_some(result)
+        self.admit(rule, retyped.then(|| format!("is a {:?}, not a {:?}", result.ty(), expr.ty())))
+            .then_some(result)
     }
 
     fn settle(&mut self, mut rel: Rel<'a>) -> Rel<'a> {
@@ -98,7 +118,12 @@ impl<'a> Rewriter<'a, '_, '_> {
         let (mut parent, mut position) = (node, 0);
         let mut rel = node.map_inputs(cx, |input| {
             let step = self.phase.info.context.map(|context| context.step);
-            let result = deeper(|| self.visit(input, step.map_or(context, |step| step(cx, context, parent, input, position))));
+            let result = deeper(|| {
+                self.visit(
+                    input,
+                    step.map_or(context, |step| step(cx, context, parent, input, position)),
+                )
+            });
             // Of two inputs, the second sees what is left of the first: a CTE's pruned readers.
             if down && step.is_some() && position == 0 && node.inputs().len() == 2 {
                 let mut first = Some(result);
@@ -129,7 +154,9 @@ fn share_estimates<'a>(new: Rel<'a>, old: Rel<'a>) {
     }
     new.estimate_as(old);
     match new.inputs() {
-        inputs if new.op().name() == old.op().name() => inputs.iter().zip(old.inputs()).for_each(|(new, old)| share_estimates(*new, *old)),
+        inputs if new.op().name() == old.op().name() => {
+            inputs.iter().zip(old.inputs()).for_each(|(new, old)| share_estimates(*new, *old))
+        }
         [wrapped] => share_estimates(*wrapped, old),
         _ => {}
     }

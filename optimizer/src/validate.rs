@@ -1,7 +1,9 @@
 //! Checks the final plan. The executor believes what it is given, so a fault here would be a wrong answer.
 
 use foldhash::HashSet;
-use weir_plan::{Col, Cols, Cx, Dist, Expr, ExprOp, JoinKind, Key, Leaf, Rel, RelOp, Step, Type, Walk};
+use weir_plan::{
+    Col, Cols, Cx, Dist, Expr, ExprOp, JoinKind, Key, Leaf, Rel, RelOp, Step, Type, Walk,
+};
 
 use crate::search::properties::{Delivered, Layout};
 use crate::{Error, deeper};
@@ -10,7 +12,9 @@ pub(crate) fn plan<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Result<(), Error> {
     let mut validator = Validator { cx, defined: HashSet::default(), typed: HashSet::default() };
     validator.node(plan)?;
     match plan.outer().union(cx, plan.shared()).iter().next() {
-        Some(col) => Err(invalid(plan, format!("reads `{}`, which nothing defines", cx.column_name(col)))),
+        Some(col) => {
+            Err(invalid(plan, format!("reads `{}`, which nothing defines", cx.column_name(col))))
+        }
         None => Ok(()),
     }
 }
@@ -31,20 +35,33 @@ impl<'a> Validator<'a, '_> {
         if !rel.op().is_physical() || matches!(rel.op(), RelOp::Needs(_)) {
             return Err(invalid(rel, "cannot run"));
         }
-        let inputs: Vec<_> = rel.inputs().iter().map(|input| deeper(|| self.node(*input))).collect::<Result<_, _>>()?;
+        let inputs: Vec<_> = rel
+            .inputs()
+            .iter()
+            .map(|input| deeper(|| self.node(*input)))
+            .collect::<Result<_, _>>()?;
         if let Some(col) = rel.outer().iter().find(|col| cx.column_type(*col) != Type::Token) {
-            return Err(invalid(rel, format!("reads `{}`, which no input gives", cx.column_name(col))));
+            return Err(invalid(
+                rel,
+                format!("reads `{}`, which no input gives", cx.column_name(col)),
+            ));
         }
         let mut problem = None;
         rel.op().walk(false, &mut |leaf| match leaf {
-            Leaf::Defines(col) if !self.defined.insert(col) => problem = Some(format!("defines `{}` again", cx.column_name(col))),
-            Leaf::Expr(expr) if !self.well_typed(expr) => problem = Some(format!("mixes types in `{}`", weir_plan::print(cx, expr))),
+            Leaf::Defines(col) if !self.defined.insert(col) => {
+                problem = Some(format!("defines `{}` again", cx.column_name(col)))
+            }
+            Leaf::Expr(expr) if !self.well_typed(expr) => {
+                problem = Some(format!("mixes types in `{}`", weir_plan::print(cx, expr)))
+            }
             _ => {}
         });
         match problem {
             Some(problem) => Err(invalid(rel, problem)),
             None if !self.columns_agree(rel) => Err(invalid(rel, "has a column of the wrong type")),
-            None if !self.inputs_suit(rel, &inputs) => Err(invalid(rel, "does not get its input placed or ordered as it needs")),
+            None if !self.inputs_suit(rel, &inputs) => {
+                Err(invalid(rel, "does not get its input placed or ordered as it needs"))
+            }
             None => Ok(Delivered::by(cx, rel.op(), &inputs)),
         }
     }
@@ -56,11 +73,18 @@ impl<'a> Validator<'a, '_> {
         let all = |exprs: &[Expr], ty| exprs.iter().all(|expr| expr.ty() == ty);
         let mut agrees = match *expr.op() {
             ExprOp::Compare(compare) => compare.a.ty() == compare.b.ty(),
-            ExprOp::And(weir_plan::And { args }) | ExprOp::Or(weir_plan::Or { args }) => all(args, Type::Bool),
+            ExprOp::And(weir_plan::And { args }) | ExprOp::Or(weir_plan::Or { args }) => {
+                all(args, Type::Bool)
+            }
             ExprOp::InList(list) => all(list.items, list.arg.ty()),
             ExprOp::Coalesce(coalesce) => all(coalesce.args, expr.ty()),
-            ExprOp::Case(case) => case.whens.iter().all(|when| when.test.ty() == Type::Bool && when.then.ty() == case.otherwise.ty()),
-            ExprOp::Call(call) => call.args.iter().map(|arg| arg.ty()).eq(call.func.0.params.iter().copied()),
+            ExprOp::Case(case) => case
+                .whens
+                .iter()
+                .all(|when| when.test.ty() == Type::Bool && when.then.ty() == case.otherwise.ty()),
+            ExprOp::Call(call) => {
+                call.args.iter().map(|arg| arg.ty()).eq(call.func.0.params.iter().copied())
+            }
             _ => true,
         };
         expr.op().walk(false, &mut |leaf| {
@@ -79,36 +103,59 @@ impl<'a> Validator<'a, '_> {
             RelOp::Filter(filter) => filter.preds.iter().all(|pred| pred.ty() == Type::Bool),
             RelOp::HashJoin(join) => join.keys.iter().all(|(a, b)| ty(a) == ty(b)),
             RelOp::Union(union) => union.sources.iter().all(|cols| alike(cols, union.cols)),
-            RelOp::Recursive(recursive) => alike(recursive.seeds, recursive.cols) && alike(recursive.grown, recursive.cols),
+            RelOp::Recursive(recursive) => {
+                alike(recursive.seeds, recursive.cols) && alike(recursive.grown, recursive.cols)
+            }
             _ => true,
         }
     }
 
     fn inputs_suit(&self, rel: Rel<'a>, inputs: &[Delivered<'a>]) -> bool {
         let cx = self.cx;
-        let meets = |input: Delivered<'a>, dist, order: &[Key]| input.is_placed(cx, dist) && input.order.starts_with(order);
-        let together = |keys: Cols<'a>| if keys.is_empty() { Dist::Gather } else { Dist::Grouped(keys) };
+        let meets = |input: Delivered<'a>, dist, order: &[Key]| {
+            input.is_placed(cx, dist) && input.order.starts_with(order)
+        };
+        let together =
+            |keys: Cols<'a>| if keys.is_empty() { Dist::Gather } else { Dist::Grouped(keys) };
         let shares_table = |kind, left: Delivered<'a>, right: Delivered<'a>| {
-            let pads_right = !matches!(kind, JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
-            let everywhere = right.layout == Layout::Broadcast && !(pads_right && cx.query.get().nodes > 1);
-            everywhere && left.is_placed(cx, Dist::Any) || left.layout == Layout::Single && right.layout == Layout::Single
+            let pads_right = !matches!(
+                kind,
+                JoinKind::Inner
+                    | JoinKind::Left
+                    | JoinKind::Semi
+                    | JoinKind::Anti
+                    | JoinKind::Mark(_)
+            );
+            let everywhere =
+                right.layout == Layout::Broadcast && !(pads_right && cx.query.get().nodes > 1);
+            everywhere && left.is_placed(cx, Dist::Any)
+                || left.layout == Layout::Single && right.layout == Layout::Single
         };
         match (*rel.op(), inputs) {
             (RelOp::Output(output), &[input]) => meets(input, Dist::Gather, output.order),
             (RelOp::Limit(limit), &[input]) => meets(input, Dist::Gather, limit.order),
-            (RelOp::HashAgg(aggregate), &[input]) if matches!(aggregate.step, Step::Single | Step::Final) => {
+            (RelOp::HashAgg(aggregate), &[input])
+                if matches!(aggregate.step, Step::Single | Step::Final) =>
+            {
                 meets(input, together(aggregate.keys), &[])
             }
-            (RelOp::Sort(sort), &[input]) if sort.step == Step::Final => input.order.starts_with(sort.keys),
+            (RelOp::Sort(sort), &[input]) if sort.step == Step::Final => {
+                input.order.starts_with(sort.keys)
+            }
             (RelOp::Window(window), &[input]) => {
-                let (grouping, rest) = input.order.split_at(window.partition.len().min(input.order.len()));
+                let (grouping, rest) =
+                    input.order.split_at(window.partition.len().min(input.order.len()));
                 let order = window.order.iter().filter(|key| !window.partition.contains(key.col));
                 input.is_placed(cx, together(window.partition))
                     && window.partition.iter().all(|col| grouping.iter().any(|key| key.col == col))
                     && order.enumerate().all(|(at, key)| rest.get(at) == Some(key))
             }
-            (RelOp::HashJoin(join), &[left, right]) if join.broadcast => shares_table(join.kind, left, right),
-            (RelOp::HashJoin(join), &[left, right]) => left.pairs_with(right, join.keys, join.null_safe),
+            (RelOp::HashJoin(join), &[left, right]) if join.broadcast => {
+                shares_table(join.kind, left, right)
+            }
+            (RelOp::HashJoin(join), &[left, right]) => {
+                left.pairs_with(right, join.keys, join.null_safe)
+            }
             (RelOp::NestedLoopJoin(join), &[left, right]) => shares_table(join.kind, left, right),
             (RelOp::Recursive(_), _) => inputs.iter().all(|input| input.layout == Layout::Single),
             _ => inputs.iter().all(|input| input.layout != Layout::Broadcast),

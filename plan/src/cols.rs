@@ -25,7 +25,9 @@ pub struct Cols<'a> {
 impl<'a> Cols<'a> {
     /// The set of these columns.
     pub fn of(cx: &Cx<'a>, cols: &[Col]) -> Self {
-        let (Some(low), Some(high)) = (cols.iter().min(), cols.iter().max()) else { return Self::default() };
+        let (Some(low), Some(high)) = (cols.iter().min(), cols.iter().max()) else {
+            return Self::default();
+        };
         let first = low.index() / 64;
         let words = cx.bump.alloc_slice_fill_copy(high.index() / 64 + 1 - first, 0);
         cols.iter().for_each(|col| words[col.index() / 64 - first] |= 1 << (col.0 % 64));
@@ -39,7 +41,10 @@ impl<'a> Cols<'a> {
         let end = sets.clone().map(Self::end).max().unwrap_or(first);
         let words = cx.bump.alloc_slice_fill_copy(end - first, 0);
         for set in sets {
-            words[set.first - first..].iter_mut().zip(set.words).for_each(|(word, more)| *word |= more);
+            words[set.first - first..]
+                .iter_mut()
+                .zip(set.words)
+                .for_each(|(word, more)| *word |= more);
         }
         Self { first, words }
     }
@@ -54,7 +59,9 @@ impl<'a> Cols<'a> {
 
     fn masked(self, cx: &Cx<'a>, mask: impl Fn(usize) -> u64) -> Self {
         let word = |at: usize| self.word(at) & mask(at);
-        let Some(first) = (self.first..self.end()).find(|&at| word(at) != 0) else { return Self::default() };
+        let Some(first) = (self.first..self.end()).find(|&at| word(at) != 0) else {
+            return Self::default();
+        };
         let last = (first..self.end()).rfind(|&at| word(at) != 0).unwrap_or(first);
         Self { first, words: cx.bump.alloc_slice_fill_with(last + 1 - first, |i| word(first + i)) }
     }
@@ -85,7 +92,8 @@ impl<'a> Cols<'a> {
 
     /// Whether `other` has none of these.
     pub fn disjoint(self, other: Self) -> bool {
-        (self.first.max(other.first)..self.end().min(other.end())).all(|at| self.word(at) & other.word(at) == 0)
+        (self.first.max(other.first)..self.end().min(other.end()))
+            .all(|at| self.word(at) & other.word(at) == 0)
     }
 
     /// Whether the column is in the set.
@@ -107,7 +115,9 @@ impl<'a> Cols<'a> {
     pub fn iter(self) -> impl Iterator<Item = Col> + Clone + 'a {
         self.words.iter().enumerate().flat_map(move |(i, &word)| {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|rest| *rest != 0).map(move |rest| Col((self.first + i) as u32 * 64 + rest.trailing_zeros()))
+            rests
+                .take_while(|rest| *rest != 0)
+                .map(move |rest| Col((self.first + i) as u32 * 64 + rest.trailing_zeros()))
         })
     }
 }

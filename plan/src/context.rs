@@ -8,7 +8,9 @@ use foldhash::HashMap;
 use crate::estimate::Lineage;
 use crate::runtime::{Carried, Guard};
 use crate::settings::FromSetting;
-use crate::{Col, Column, Evaluator, Expr, ExprOp, Literal, Query, Rel, RelOp, Settings, Type, Value, derive};
+use crate::{
+    Col, Column, Evaluator, Expr, ExprOp, Literal, Query, Rel, RelOp, Settings, Type, Value, derive,
+};
 
 /// The memory of one query's plans, freed all at once.
 #[derive(Default)]
@@ -147,7 +149,8 @@ impl<'a> Cx<'a> {
         let mut items = items.into_iter();
         let Some(first) = items.next() else { return &[] };
         let (least, most) = items.size_hint();
-        let (mut room, mut used) = (self.bump.alloc_slice_fill_copy(1 + most.unwrap_or(least.max(3)), first), 1);
+        let (mut room, mut used) =
+            (self.bump.alloc_slice_fill_copy(1 + most.unwrap_or(least.max(3)), first), 1);
         for item in items {
             if used == room.len() {
                 let larger = self.bump.alloc_slice_fill_copy(2 * used, first);

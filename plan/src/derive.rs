@@ -1,16 +1,19 @@
 //! The properties that each node gets when it is made.
 
 use crate::node::{ExprNode, RelNode};
-use crate::{Col, Cols, Cx, Expr, ExprOp, Fails, JoinKind, Leaf, Literal, Rel, RelOp, Type, Value, Walk};
+use crate::{
+    Col, Cols, Cx, Expr, ExprOp, Fails, JoinKind, Leaf, Literal, Rel, RelOp, Type, Value, Walk,
+};
 
 pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
     let (volatile, fallible) = match op {
         ExprOp::Call(call) => {
             let fallible = match call.func.0.fails {
                 Fails::Never => false,
-                Fails::ByLastArgument => {
-                    !matches!(call.args.last().map(|arg| arg.op()), Some(ExprOp::Literal(Literal { value: Value::Int(1..), .. })))
-                }
+                Fails::ByLastArgument => !matches!(
+                    call.args.last().map(|arg| arg.op()),
+                    Some(ExprOp::Literal(Literal { value: Value::Int(1..), .. }))
+                ),
                 Fails::Sometimes => true,
             };
             (call.func.0.volatile, fallible)
@@ -27,7 +30,16 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
         ExprOp::Call(call) => call.func.0.result,
         _ => Type::Bool,
     };
-    let mut node = ExprNode { op, id, size: 1, ty, cols: Cols::default(), volatile, fallible, settled: 0.into() };
+    let mut node = ExprNode {
+        op,
+        id,
+        size: 1,
+        ty,
+        cols: Cols::default(),
+        volatile,
+        fallible,
+        settled: 0.into(),
+    };
     op.walk(false, &mut |leaf| match leaf {
         Leaf::Reads(col) => node.cols = Cols::of(cx, &[col]),
         Leaf::Expr(input) => {
@@ -43,7 +55,8 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
 
 pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
     let (mut inputs, mut read, mut made) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut uses, mut volatile, mut fallible) = (Cols::default(), false, matches!(op, RelOp::OneRow(_)));
+    let (mut uses, mut volatile, mut fallible) =
+        (Cols::default(), false, matches!(op, RelOp::OneRow(_)));
     op.walk(false, &mut |leaf| match leaf {
         Leaf::Rel(input) => inputs.push(input),
         Leaf::Reads(col) => read.push(col),
@@ -54,7 +67,8 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
             fallible |= expr.fallible();
         }
     });
-    let (uses, made, inputs) = (uses.union(cx, Cols::of(cx, &read)), Cols::of(cx, &made), cx.list(&inputs));
+    let (uses, made, inputs) =
+        (uses.union(cx, Cols::of(cx, &read)), Cols::of(cx, &made), cx.list(&inputs));
     let across = |property: fn(Rel<'a>) -> Cols<'a>| match inputs {
         [only] => property(*only),
         all => Cols::union_of(cx, all.iter().map(move |input| property(*input))),
@@ -62,9 +76,16 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
     let below = across(Rel::cols);
     let (outer, shared) = match op {
         RelOp::CteScan(_) => (Cols::default(), uses),
-        RelOp::Either(_) | RelOp::Chosen(_) => (across(Rel::outer), across(Rel::shared).union(cx, uses)),
-        RelOp::With(with) => (across(Rel::outer), across(Rel::shared).minus(cx, made).minus(cx, with.def.cols())),
-        _ => (uses.union(cx, across(Rel::outer)).minus(cx, below).minus(cx, made), across(Rel::shared)),
+        RelOp::Either(_) | RelOp::Chosen(_) => {
+            (across(Rel::outer), across(Rel::shared).union(cx, uses))
+        }
+        RelOp::With(with) => {
+            (across(Rel::outer), across(Rel::shared).minus(cx, made).minus(cx, with.def.cols()))
+        }
+        _ => (
+            uses.union(cx, across(Rel::outer)).minus(cx, below).minus(cx, made),
+            across(Rel::shared),
+        ),
     };
     let node = RelNode {
         op,
@@ -97,7 +118,11 @@ fn gives<'a>(cx: &Cx<'a>, op: &RelOp<'a>, below: Cols<'a>, made: Cols<'a>) -> Co
         RelOp::Recursive(recursive) => return Cols::of(cx, recursive.cols),
         _ => match op.as_join() {
             Some((JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), left, _)) => left.cols(),
-            Some((JoinKind::RightSemi | JoinKind::RightAnti | JoinKind::RightMark(_), _, right)) => right.cols(),
+            Some((
+                JoinKind::RightSemi | JoinKind::RightAnti | JoinKind::RightMark(_),
+                _,
+                right,
+            )) => right.cols(),
             _ => below,
         },
     };
@@ -122,7 +147,9 @@ impl Expr<'_> {
     /// The two columns of `a = b`.
     pub fn as_equality(self) -> Option<(Col, Col)> {
         match self.op() {
-            ExprOp::Compare(compare) if compare.op == crate::Comparison::Eq => compare.a.as_column().zip(compare.b.as_column()),
+            ExprOp::Compare(compare) if compare.op == crate::Comparison::Eq => {
+                compare.a.as_column().zip(compare.b.as_column())
+            }
             _ => None,
         }
     }

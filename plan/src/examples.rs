@@ -4,7 +4,9 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use crate::runtime::{Binder, Carried, ContextInfo, Example, Matcher, Outcome, RuleInfo, RuleSet, Stage};
+use crate::runtime::{
+    Binder, Carried, ContextInfo, Example, Matcher, Outcome, RuleInfo, RuleSet, Stage,
+};
 use crate::sample::{SampleCatalog, SampleEvaluator};
 use crate::{Arena, Catalog, Cx, Expr, Query, Rel, Settings, parse, print};
 
@@ -27,20 +29,28 @@ pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
         for example in rule.examples {
             let problem = match (run(sets, id, example, catalog), &example.outcome) {
                 (Err(error), _) => error,
-                (Ok((_, refused)), Outcome::Stops(guard)) if !refused.contains(guard) => format!("`{guard}` did not stop it"),
-                (Ok((Some(result), _)), Outcome::Stops(guard)) if matches!(rule.stage, Stage::Phase(_)) => {
+                (Ok((_, refused)), Outcome::Stops(guard)) if !refused.contains(guard) => {
+                    format!("`{guard}` did not stop it")
+                }
+                (Ok((Some(result), _)), Outcome::Stops(guard))
+                    if matches!(rule.stage, Stage::Phase(_)) =>
+                {
                     format!("`{guard}` failed, but it still gave\n  {result}")
                 }
                 (Ok((None, refused)), Outcome::Gives { .. }) => match refused.last() {
                     Some(guard) => format!("`{guard}` stopped it"),
                     None => "it did not match, or changed nothing".to_owned(),
                 },
-                (Ok((Some(result), _)), Outcome::Gives { text, bytes }) if !result.split_whitespace().eq(text.split_whitespace()) => {
+                (Ok((Some(result), _)), Outcome::Gives { text, bytes })
+                    if !result.split_whitespace().eq(text.split_whitespace()) =>
+                {
                     if std::env::var_os(BLESS).is_some() {
                         edits.entry(rule.file).or_default().push((bytes.clone(), result));
                         continue;
                     }
-                    format!("expected\n  {text}\nbut it gave\n  {result}\n(run with {BLESS}=1 to accept that)")
+                    format!(
+                        "expected\n  {text}\nbut it gave\n  {result}\n(run with {BLESS}=1 to accept that)"
+                    )
                 }
                 _ => continue,
             };
@@ -48,37 +58,69 @@ pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
         }
     }
     for (file, mut edits) in edits {
-        let mut text = set.sources.iter().find(|(path, _)| *path == file).map_or("", |(_, text)| text).to_owned();
+        let mut text = set
+            .sources
+            .iter()
+            .find(|(path, _)| *path == file)
+            .map_or("", |(_, text)| text)
+            .to_owned();
         edits.sort_by_key(|(bytes, _)| std::cmp::Reverse(bytes.start));
         for (bytes, result) in edits {
-            text.replace_range(bytes, &format!("\"{}\"", result.replace('\\', "\\\\").replace('"', "\\\"")));
+            text.replace_range(
+                bytes,
+                &format!("\"{}\"", result.replace('\\', "\\\\").replace('"', "\\\"")),
+            );
         }
-        let path = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(file);
+        let path = Path::new(set.folder).join(file);
         failures.extend(std::fs::write(path, text).err().map(|error| format!("{file}: {error}")));
     }
-    assert!(failures.is_empty(), "{} examples failed:\n\n{}\n", failures.len(), failures.join("\n\n"));
+    assert!(
+        failures.is_empty(),
+        "{} examples failed:\n\n{}\n",
+        failures.len(),
+        failures.join("\n\n")
+    );
 }
 
 /// What the rule makes of the example, and the guards that failed on the way.
-fn run(sets: &[&RuleSet], id: usize, example: &Example, catalog: &dyn Catalog) -> Result<(Option<String>, Vec<&'static str>), String> {
+fn run(
+    sets: &[&RuleSet],
+    id: usize,
+    example: &Example,
+    catalog: &dyn Catalog,
+) -> Result<(Option<String>, Vec<&'static str>), String> {
     let (arena, settings, set) = (Arena::default(), Settings::default(), sets[sets.len() - 1]);
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
     // Two nodes, so that rules about the network have something to show.
     cx.query.set(Query { joins: 0, nodes: 2, streams: 2 });
     cx.refusals.replace(Some(Vec::new()));
     let rule = &set.rules[id];
-    let phase = sets.iter().flat_map(|set| set.phases).find(|phase| rule.stage == Stage::Phase(phase.name));
-    let binder = Binder::new(&cx, (0..set.rules.len()).map(|other| if other == id { u32::MAX } else { 0 }).collect());
-    let mut trial = Trial { binder, set, rule, context: phase.and_then(|phase| phase.context), fired: false };
+    let phase =
+        sets.iter().flat_map(|set| set.phases).find(|phase| rule.stage == Stage::Phase(phase.name));
+    let binder = Binder::new(
+        &cx,
+        (0..set.rules.len()).map(|other| if other == id { u32::MAX } else { 0 }).collect(),
+    );
+    let mut trial =
+        Trial { binder, set, rule, context: phase.and_then(|phase| phase.context), fired: false };
     let first = example.before.trim_start().split(' ').next().unwrap_or_default();
-    let is_plan = first.starts_with(char::is_uppercase) && first.chars().all(char::is_alphabetic) && first.contains(char::is_lowercase);
+    let is_plan = first.starts_with(char::is_uppercase)
+        && first.chars().all(char::is_alphabetic)
+        && first.contains(char::is_lowercase);
     let result = if is_plan {
         let plan = parse(&cx, catalog, example.before).map_err(|error| error.to_string())?;
-        let result = trial.rel(plan, trial.context.map_or(Carried::Nothing, |context| (context.start)(&cx, plan)));
-        let offers: Vec<_> = trial.binder.offers.iter().map(|(_, offer)| print(&cx, *offer)).collect();
+        let result = trial.rel(
+            plan,
+            trial.context.map_or(Carried::Nothing, |context| (context.start)(&cx, plan)),
+        );
+        let offers: Vec<_> =
+            trial.binder.offers.iter().map(|(_, offer)| print(&cx, *offer)).collect();
         if offers.is_empty() { print(&cx, result) } else { offers.join(" | ") }
     } else {
-        print(&cx, trial.expr(parse(&cx, catalog, example.before).map_err(|error| error.to_string())?))
+        print(
+            &cx,
+            trial.expr(parse(&cx, catalog, example.before).map_err(|error| error.to_string())?),
+        )
     };
     let refused = cx.refusals.take().unwrap_or_default().iter().map(|guard| guard.name).collect();
     cx.take_failure().map_or(Ok((trial.fired.then_some(result), refused)), Err)
@@ -95,7 +137,11 @@ struct Trial<'a, 'c> {
 
 impl<'a> Trial<'a, '_> {
     fn attempt<T>(&mut self, run: impl Fn(Matcher, &mut Binder<'a, '_>) -> Option<T>) -> Option<T> {
-        let mut matchers = self.set.matchers.iter().filter(|matcher| matcher.stage == self.rule.stage && !self.fired);
+        let mut matchers = self
+            .set
+            .matchers
+            .iter()
+            .filter(|matcher| matcher.stage == self.rule.stage && !self.fired);
         let result = matchers.find_map(|matcher| run(matcher.run, &mut self.binder));
         self.fired |= result.is_some() || !self.binder.offers.is_empty();
         result
@@ -104,19 +150,32 @@ impl<'a> Trial<'a, '_> {
     fn rel(&mut self, rel: Rel<'a>, context: Carried<'a>) -> Rel<'a> {
         let cx = self.binder.cx;
         self.binder.context = context;
-        let result = self.attempt(|matcher, binder| if let Matcher::Rel(run) = matcher { run(binder, rel) } else { None });
+        let result =
+            self.attempt(
+                |matcher, binder| {
+                    if let Matcher::Rel(run) = matcher { run(binder, rel) } else { None }
+                },
+            );
         if result.is_some() || !matches!(self.rule.stage, Stage::Phase(_)) {
             return result.unwrap_or(rel);
         }
         let mut positions = 0..;
         rel.map_exprs(cx, |expr| self.expr(expr)).map_inputs(cx, |input| {
             let position = positions.next().unwrap_or(0);
-            self.rel(input, self.context.map_or(context, |info| (info.step)(cx, context, rel, input, position)))
+            self.rel(
+                input,
+                self.context.map_or(context, |info| (info.step)(cx, context, rel, input, position)),
+            )
         })
     }
 
     fn expr(&mut self, expr: Expr<'a>) -> Expr<'a> {
-        let result = self.attempt(|matcher, binder| if let Matcher::Expr(run) = matcher { run(binder, expr) } else { None });
+        let result =
+            self.attempt(
+                |matcher, binder| {
+                    if let Matcher::Expr(run) = matcher { run(binder, expr) } else { None }
+                },
+            );
         result.unwrap_or_else(|| expr.map_inputs(self.binder.cx, |input| self.expr(input)))
     }
 }

@@ -14,7 +14,16 @@ pub(crate) fn resolve<'a>(cx: &Cx<'a>, name: &'a str, args: &'a [Type]) -> Func<
     cx.evaluator.resolve(cx, name, args).unwrap_or_else(|error| {
         cx.fail(error);
         let (result, fails) = (Type::Null, Fails::Sometimes);
-        Func(cx.store(FuncInfo { name, handle: usize::MAX, params: args, result, strict: false, volatile: true, fails, mergeable: false }))
+        Func(cx.store(FuncInfo {
+            name,
+            handle: usize::MAX,
+            params: args,
+            result,
+            strict: false,
+            volatile: true,
+            fails,
+            mergeable: false,
+        }))
     })
 }
 
@@ -58,11 +67,19 @@ impl Type {
     pub fn widens_to(self, to: Type) -> bool {
         let digits = |bits| (bits as f64 * 2f64.log10()).ceil() as i64;
         match (self, to) {
-            (Type::Int(a), Type::Int(b)) | (Type::UInt(a), Type::UInt(b)) | (Type::Float(a), Type::Float(b)) => a <= b,
+            (Type::Int(a), Type::Int(b))
+            | (Type::UInt(a), Type::UInt(b))
+            | (Type::Float(a), Type::Float(b)) => a <= b,
             (Type::UInt(a), Type::Int(b)) | (Type::Int(a) | Type::UInt(a), Type::Float(b)) => a < b,
-            (Type::Int(bits), Type::Decimal(precision, scale)) => scale >= 0 && digits(bits - 1) <= precision - scale,
-            (Type::UInt(bits), Type::Decimal(precision, scale)) => scale >= 0 && digits(bits) <= precision - scale,
-            (Type::Decimal(p, s), Type::Decimal(precision, scale)) => s <= scale && p - s <= precision - scale,
+            (Type::Int(bits), Type::Decimal(precision, scale)) => {
+                scale >= 0 && digits(bits - 1) <= precision - scale
+            }
+            (Type::UInt(bits), Type::Decimal(precision, scale)) => {
+                scale >= 0 && digits(bits) <= precision - scale
+            }
+            (Type::Decimal(p, s), Type::Decimal(precision, scale)) => {
+                s <= scale && p - s <= precision - scale
+            }
             (Type::Text(_), Type::Text(_)) => true,
             _ => self == to,
         }

@@ -20,8 +20,8 @@ mod walk;
 
 pub use catalog::{Catalog, ColumnStats, Point, Table, TableFacts};
 pub use cols::{Col, Cols};
-pub use facts::compiled::{self, *};
 pub use context::{Arena, Cx};
+pub use facts::compiled::{self, *};
 pub use function::{Evaluator, Fails, Func, FuncInfo};
 pub use node::{Expr, Rel};
 pub use notation::{Notation, NotationError, describe, parse, print};

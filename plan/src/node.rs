@@ -153,7 +153,11 @@ impl<'a> Rel<'a> {
     /// The estimated number of rows.
     pub fn rows(self, cx: &Cx<'a>) -> f64 {
         self.0.rows.get().unwrap_or_else(|| {
-            let rows = self.0.logical.get().map_or_else(|| crate::estimate::rows(cx, self), |logical| logical.rows(cx));
+            let rows = self
+                .0
+                .logical
+                .get()
+                .map_or_else(|| crate::estimate::rows(cx, self), |logical| logical.rows(cx));
             self.0.rows.set(Some(rows));
             rows
         })
@@ -175,11 +179,19 @@ impl<'a> Rel<'a> {
     /// The same operator over other inputs.
     pub fn map_inputs(self, cx: &Cx<'a>, mut change: impl FnMut(Rel<'a>) -> Rel<'a>) -> Self {
         let inputs = self.inputs();
-        let Some((at, new)) = inputs.iter().map(|&input| change(input)).enumerate().find(|(at, new)| *new != inputs[*at]) else {
+        let Some((at, new)) = inputs
+            .iter()
+            .map(|&input| change(input))
+            .enumerate()
+            .find(|(at, new)| *new != inputs[*at])
+        else {
             return self;
         };
         let mut changed = inputs[..at].iter().copied().chain([new]);
-        cx.rel(self.op().rebuild(cx, &mut Inputs(|input| changed.next().unwrap_or_else(|| change(input)))))
+        cx.rel(
+            self.op()
+                .rebuild(cx, &mut Inputs(|input| changed.next().unwrap_or_else(|| change(input)))),
+        )
     }
 
     /// The same operator with its own expressions changed.

@@ -1,6 +1,9 @@
 //! A small catalog and evaluator, for examples and tests that run without an executor.
 
-use crate::{Catalog, ColumnStats, Comparison, Cx, Evaluator, Expr, ExprOp, Fails, Func, FuncInfo, Point, Table, TableFacts, Type, Value};
+use crate::{
+    Catalog, ColumnStats, Comparison, Cx, Evaluator, Expr, ExprOp, Fails, Func, FuncInfo, Point,
+    Table, TableFacts, Type, Value,
+};
 
 /// A table that has statistics and no rows.
 pub struct SampleTable {
@@ -18,7 +21,11 @@ impl SampleTable {
     /// Adds a column whose values are spread from 1 to `distinct`. With no NULLs it is `NOT NULL`.
     pub fn column(mut self, name: &str, ty: Type, distinct: u64, null_share: f64) -> Self {
         let distinct = (distinct as f64).min(self.rows);
-        let stats = ColumnStats { distinct, null_share, histogram: vec![Point::Number(1.0), Point::Number(distinct)] };
+        let stats = ColumnStats {
+            distinct,
+            null_share,
+            histogram: vec![Point::Number(1.0), Point::Number(distinct)],
+        };
         self.columns.push((name.to_owned(), ty, stats));
         self
     }
@@ -89,9 +96,19 @@ impl Evaluator for SampleEvaluator {
             "only_row" => Fails::Sometimes,
             _ => Fails::Never,
         };
-        let (volatile, mergeable, strict) = (name == "random", name != "median", name != "only_row");
+        let (volatile, mergeable, strict) =
+            (name == "random", name != "median", name != "only_row");
         let (name, params) = (cx.text(name), cx.list(args));
-        Ok(Func(cx.store(FuncInfo { name, handle: 0, params, result, strict, volatile, fails, mergeable })))
+        Ok(Func(cx.store(FuncInfo {
+            name,
+            handle: 0,
+            params,
+            result,
+            strict,
+            volatile,
+            fails,
+            mergeable,
+        })))
     }
 
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
@@ -101,7 +118,9 @@ impl Evaluator for SampleEvaluator {
         };
         let value = match *expr.op() {
             ExprOp::Literal(literal) => literal.value,
-            ExprOp::Cast(cast) => Value::Int(int(cast.arg).filter(|&n| cast.to != Type::Int(32) || i32::try_from(n).is_ok())?),
+            ExprOp::Cast(cast) => Value::Int(
+                int(cast.arg).filter(|&n| cast.to != Type::Int(32) || i32::try_from(n).is_ok())?,
+            ),
             ExprOp::Compare(compare) => {
                 let order = int(compare.a)?.cmp(&int(compare.b)?);
                 Value::Bool(match compare.op {
@@ -126,7 +145,10 @@ impl Evaluator for SampleEvaluator {
     }
 
     fn on_empty<'a>(&self, cx: &Cx<'a>, func: Func<'a>) -> Result<Expr<'a>, String> {
-        Ok(cx.literal(if func.name() == "count" { Value::Int(0) } else { Value::Null }, func.0.result))
+        Ok(cx.literal(
+            if func.name() == "count" { Value::Int(0) } else { Value::Null },
+            func.0.result,
+        ))
     }
 
     fn show(&self, value: Value, _: Type) -> String {

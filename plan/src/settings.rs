@@ -58,8 +58,14 @@ pub enum SettingError {
 
 impl SettingError {
     /// Reports an unknown name, with the known one most like it.
-    pub fn unknown<'k>(what: &'static str, name: &str, known: impl Iterator<Item = &'k str>) -> Self {
-        let scored = known.map(|other| (strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase()), other));
+    pub fn unknown<'k>(
+        what: &'static str,
+        name: &str,
+        known: impl Iterator<Item = &'k str>,
+    ) -> Self {
+        let scored = known.map(|other| {
+            (strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase()), other)
+        });
         let near = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
         Self::Unknown { what, name: name.to_owned(), near: near.map(|(_, other)| other.to_owned()) }
     }
@@ -67,7 +73,9 @@ impl SettingError {
 
 /// The declared settings and their current values.
 #[derive(Clone, Debug, Default)]
-pub struct Settings(IndexMap<&'static str, (&'static SettingInfo, Setting), foldhash::fast::RandomState>);
+pub struct Settings(
+    IndexMap<&'static str, (&'static SettingInfo, Setting), foldhash::fast::RandomState>,
+);
 
 impl Settings {
     /// Adds settings at their defaults.
@@ -97,10 +105,16 @@ impl Settings {
                 _ => (None, "true or false"),
             },
             Setting::Int(_) => (text.parse().ok().map(Setting::Int), "a whole number"),
-            Setting::Float(_) => (text.parse().ok().filter(|x: &f64| x.is_finite()).map(Setting::Float), "a number"),
+            Setting::Float(_) => {
+                (text.parse().ok().filter(|x: &f64| x.is_finite()).map(Setting::Float), "a number")
+            }
             Setting::Str(_) => (Some(Setting::Str(text.to_owned().into())), ""),
         };
-        *value = parsed.ok_or_else(|| SettingError::Invalid { name: name.to_owned(), wanted, given: text.to_owned() })?;
+        *value = parsed.ok_or_else(|| SettingError::Invalid {
+            name: name.to_owned(),
+            wanted,
+            given: text.to_owned(),
+        })?;
         Ok(())
     }
 }

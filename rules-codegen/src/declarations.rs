@@ -36,7 +36,8 @@ impl Generator<'_> {
     pub(crate) fn declarations(&self) -> TokenStream {
         let own = self.program.types.values().enumerate().filter(|(_, it)| !it.header.imported);
         let types = own.map(|(named, declared)| self.type_declaration(named, declared));
-        let operators = self.is_base().then(|| [Sort::Rel, Sort::Expr].map(|sort| self.operators(sort)));
+        let operators =
+            self.is_base().then(|| [Sort::Rel, Sort::Expr].map(|sort| self.operators(sort)));
         types.chain(operators.into_iter().flatten()).collect()
     }
 
@@ -56,7 +57,8 @@ impl Generator<'_> {
             Shape::Struct(fields) => {
                 let record = self.record(&declared.header, fields);
                 let write = quote!(out.braces(|out| self.write_fields(out)));
-                let notation = printed.then(|| notation(&ty, write, quote!(from.braces(Self::read_fields))));
+                let notation =
+                    printed.then(|| notation(&ty, write, quote!(from.braces(Self::read_fields))));
                 let fields = printed.then(|| field_notation(&ty, fields));
                 quote!(#record #notation #fields)
             }
@@ -87,55 +89,85 @@ impl Generator<'_> {
     }
 
     fn enumeration(&self, named: usize, variants: &[Variant]) -> TokenStream {
-        let (preamble, ty) = (preamble(&self.program.types[named].header), self.ty(&Ty::Named(named)));
+        let (preamble, ty) =
+            (preamble(&self.program.types[named].header), self.ty(&Ty::Named(named)));
         let (mut declared, mut visits, mut rebuilds) = (Vec::new(), Vec::new(), Vec::new());
         for variant in variants {
             let (name, (shape, args)) = (ident(&variant.name), variant_shape(variant));
-            let types = variant.args.iter().map(|arg| if *arg == Ty::Named(named) { quote!(&'a #ty) } else { self.ty(arg) });
+            let types = variant
+                .args
+                .iter()
+                .map(|arg| if *arg == Ty::Named(named) { quote!(&'a #ty) } else { self.ty(arg) });
             let types = parenthesized(types);
             declared.push(quote!(#name #types));
-            let load = |(arg, ty): (&Ident, &Ty)| if *ty == Ty::Named(named) { quote!(*#arg) } else { quote!(#arg) };
+            let load = |(arg, ty): (&Ident, &Ty)| {
+                if *ty == Ty::Named(named) { quote!(*#arg) } else { quote!(#arg) }
+            };
             let args: Vec<_> = args.iter().zip(&variant.args).map(load).collect();
             visits.push(quote!(#shape => { #(rt::Walk::walk(#args, defining, visit);)* }));
             let rebuilt = args.iter().map(|arg| quote!(rt::Walk::rebuild(#arg, cx, change)));
             let rebuilt = self.variant_args(named, variant, rebuilt);
             rebuilds.push(quote!(#shape => Self::#name #rebuilt));
         }
-        let walk = walk(&ty, quote!(match self { #(#visits)* }), quote!(match self { #(#rebuilds),* }));
+        let walk =
+            walk(&ty, quote!(match self { #(#visits)* }), quote!(match self { #(#rebuilds),* }));
         quote!(#preamble pub enum #ty { #(#declared),* } #walk)
     }
 
     /// A variant's arguments. One of the enum's own type is stored in the arena.
-    pub(crate) fn variant_args(&self, named: usize, variant: &Variant, values: impl Iterator<Item = TokenStream>) -> TokenStream {
-        let store = |(value, ty): (TokenStream, &Ty)| if *ty == Ty::Named(named) { quote!(cx.store(#value)) } else { value };
+    pub(crate) fn variant_args(
+        &self,
+        named: usize,
+        variant: &Variant,
+        values: impl Iterator<Item = TokenStream>,
+    ) -> TokenStream {
+        let store = |(value, ty): (TokenStream, &Ty)| {
+            if *ty == Ty::Named(named) { quote!(cx.store(#value)) } else { value }
+        };
         parenthesized(values.zip(&variant.args).map(store))
     }
 
     fn enum_notation(&self, named: usize, variants: &[Variant]) -> TokenStream {
         let (mut writes, mut reads) = (Vec::new(), Vec::new());
         for variant in variants {
-            let (text, name, (shape, args)) = (&variant.name, ident(&variant.name), variant_shape(variant));
+            let (text, name, (shape, args)) =
+                (&variant.name, ident(&variant.name), variant_shape(variant));
             let marks: Vec<_> = (0..args.len()).map(|i| if i == 0 { "(" } else { ", " }).collect();
             let close = if args.is_empty() { "" } else { ")" };
             writes.push(quote!(#shape => { out.text(#text); #(out.text(#marks); out.value(#args);)* out.text(#close); }));
-            let values = self.variant_args(named, variant, marks.iter().map(|mark| quote!(from.after(#mark)?)));
+            let values = self.variant_args(
+                named,
+                variant,
+                marks.iter().map(|mark| quote!(from.after(#mark)?)),
+            );
             reads.push(quote!(#text => { let value = Self::#name #values; from.expect(#close)?; Ok(value) }));
         }
         let what = &self.program.types[named].header.name;
-        let read = quote!(match from.word()? { #(#reads)* other => Err(from.unknown(#what, other)) });
+        let read =
+            quote!(match from.word()? { #(#reads)* other => Err(from.unknown(#what, other)) });
         notation(&self.ty(&Ty::Named(named)), quote!(match self { #(#writes)* }), read)
     }
 
     /// Each operator's struct, and the enum of them all.
     fn operators(&self, sort: Sort) -> TokenStream {
         let all = op_enum(sort);
-        let operators: Vec<_> = self.program.operators.values().filter(|operator| operator.sort == sort).collect();
+        let operators: Vec<_> =
+            self.program.operators.values().filter(|operator| operator.sort == sort).collect();
         let texts: Vec<_> = operators.iter().map(|operator| &operator.header.name).collect();
         let names: Vec<_> = texts.iter().map(|text| ident(text)).collect();
-        let types: Vec<_> = operators.iter().zip(&names).map(|(it, name)| self.record_type(name, &it.fields)).collect();
-        let records = operators.iter().map(|operator| self.record(&operator.header, &operator.fields));
+        let types: Vec<_> = operators
+            .iter()
+            .zip(&names)
+            .map(|(it, name)| self.record_type(name, &it.fields))
+            .collect();
+        let records =
+            operators.iter().map(|operator| self.record(&operator.header, &operator.fields));
         let sorted = operators.iter().map(|operator| {
-            let lists = operator.fields.iter().filter(|field| field.unordered).map(|field| ident(&field.name));
+            let lists = operator
+                .fields
+                .iter()
+                .filter(|field| field.unordered)
+                .map(|field| ident(&field.name));
             quote!(#(op.#lists = rt::unordered(cx, op.#lists);)*)
         });
         let walk = walk(

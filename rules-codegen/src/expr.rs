@@ -12,8 +12,12 @@ use crate::pattern::Place;
 fn plain(pattern: &Pattern) -> Option<TokenStream> {
     match pattern {
         Pattern::Wild => Some(quote!(_)),
-        Pattern::Bind(name, inner) if **inner == Pattern::Wild => Some(ident(name).to_token_stream()),
-        Pattern::Tuple(parts) => parts.iter().map(plain).collect::<Option<Vec<_>>>().map(|parts| quote!((#(#parts),*))),
+        Pattern::Bind(name, inner) if **inner == Pattern::Wild => {
+            Some(ident(name).to_token_stream())
+        }
+        Pattern::Tuple(parts) => {
+            parts.iter().map(plain).collect::<Option<Vec<_>>>().map(|parts| quote!((#(#parts),*)))
+        }
         _ => None,
     }
 }
@@ -28,7 +32,8 @@ impl Generator<'_> {
             ExprKind::Literal(value) => literal(value),
             ExprKind::Variable(name) => ident(name).to_token_stream(),
             ExprKind::Setting(name) => {
-                let (ty, default) = (self.ty(&value.ty), literal(&self.program.settings[name].default));
+                let (ty, default) =
+                    (self.ty(&value.ty), literal(&self.program.settings[name].default));
                 quote!(cx.setting::<#ty>(#name, #default))
             }
             ExprKind::Call(name, args) => {
@@ -76,7 +81,8 @@ impl Generator<'_> {
                 }
             }
             ExprKind::Block(bindings, result) => {
-                let bindings = bindings.iter().map(|(pattern, value)| self.binding(pattern, self.expr(value)));
+                let bindings =
+                    bindings.iter().map(|(pattern, value)| self.binding(pattern, self.expr(value)));
                 let result = self.expr(result);
                 quote!(({ #(#bindings)* #result }))
             }
@@ -100,7 +106,8 @@ impl Generator<'_> {
 
     /// Reports a failed guard. It is true if the guard is being ignored.
     pub(crate) fn refuse(&self, guard: &Guard) -> TokenStream {
-        let (name, required, source) = (&guard.name.it, guard.required, &self.sources[guard.name.span.file]);
+        let (name, required, source) =
+            (&guard.name.it, guard.required, &self.sources[guard.name.span.file]);
         let (file, line) = (&source.path, source.line_of(guard.name.span.start) + 1);
         quote!(cx.refuse(&rt::Guard { name: #name, required: #required, file: #file, line: #line }))
     }
@@ -121,7 +128,8 @@ impl Generator<'_> {
         let fields = quote!({ #(#names: #values),* });
         match ty {
             Ty::Node(sort, kind) => {
-                let (intern, name) = (intern(*sort), self.program.members(*kind).map(|it| ident(&it.header.name)));
+                let (intern, name) =
+                    (intern(*sort), self.program.members(*kind).map(|it| ident(&it.header.name)));
                 quote!(#intern(#(#name)* #fields))
             }
             Ty::Named(named) => {
@@ -133,7 +141,9 @@ impl Generator<'_> {
     }
 
     fn update(&self, node: &Expr, fields: &[(String, Expr)]) -> TokenStream {
-        let Ty::Node(sort, kinds) = self.program.resolve(&node.ty) else { unreachable!("only nodes have a class") };
+        let Ty::Node(sort, kinds) = self.program.resolve(&node.ty) else {
+            unreachable!("only nodes have a class")
+        };
         let names: Vec<_> = fields.iter().map(|(name, _)| ident(name)).collect();
         let given: Vec<_> = (0..names.len()).map(|i| format_ident!("__field{i}")).collect();
         let values = fields.iter().map(|(_, value)| self.expr(value));

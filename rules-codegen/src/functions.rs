@@ -9,7 +9,12 @@ use crate::names::ident;
 
 impl Generator<'_> {
     pub(crate) fn functions(&self) -> TokenStream {
-        self.program.functions.values().filter(|it| !it.header.imported).map(|it| self.function(it)).collect()
+        self.program
+            .functions
+            .values()
+            .filter(|it| !it.header.imported)
+            .map(|it| self.function(it))
+            .collect()
     }
 
     fn function(&self, function: &Function) -> TokenStream {
@@ -21,12 +26,24 @@ impl Generator<'_> {
             Some(body) => self.expr(body),
             None => {
                 // A trait carries the message, so that rustc names the helper that differs.
-                let rust = quote!(fn #name<'a>(cx: &Cx<'a> #(, #params: #types)*) -> #result).to_string();
-                let rust = ["rt :: ", ":: core :: option :: "].iter().fold(rust, |text, path| text.replace(path, ""));
-                let rust = [(" <", "<"), ("< ", "<"), (" >", ">"), (" :", ":"), (" ,", ","), ("& ", "&"), ("> (", ">(")]
+                let rust =
+                    quote!(fn #name<'a>(cx: &Cx<'a> #(, #params: #types)*) -> #result).to_string();
+                let rust = ["rt :: ", ":: core :: option :: "]
                     .iter()
-                    .fold(rust, |text, (loose, tight)| text.replace(loose, tight));
-                let message = format!("the Rust function `{text}` differs from its `extern` declaration");
+                    .fold(rust, |text, path| text.replace(path, ""));
+                let rust = [
+                    (" <", "<"),
+                    ("< ", "<"),
+                    (" >", ">"),
+                    (" :", ":"),
+                    (" ,", ","),
+                    ("& ", "&"),
+                    ("> (", ">("),
+                ]
+                .iter()
+                .fold(rust, |text, (loose, tight)| text.replace(loose, tight));
+                let message =
+                    format!("the Rust function `{text}` differs from its `extern` declaration");
                 let note = format!("expected `{rust}`");
                 quote! {{
                     #[diagnostic::on_unimplemented(message = #message, label = "declared in these rules", note = #note)]

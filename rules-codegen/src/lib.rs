@@ -28,14 +28,19 @@ impl<'p> Generator<'p> {
 
     /// The types, functions, matchers and `RULES`. `folder` is where the sources' paths start.
     pub fn module(&self, folder: &str) -> TokenStream {
-        let (declarations, functions, rules) = (self.declarations(), self.functions(), self.rule_set(folder));
+        let (declarations, functions, rules) =
+            (self.declarations(), self.functions(), self.rule_set(folder));
         quote!(#declarations #functions #rules)
     }
 
     /// One rule's body, and a matcher for it alone.
     pub fn expand(&self, name: &str) -> Option<TokenStream> {
         let rule = self.program.rules.get(name)?;
-        let peers = self.program.rules.values().filter(|other| other.header.imported == rule.header.imported);
+        let peers = self
+            .program
+            .rules
+            .values()
+            .filter(|other| other.header.imported == rule.header.imported);
         let id = peers.take_while(|other| other.header.name != name).count();
         let matcher = self.matcher(&quote::format_ident!("matcher"), &[(id, rule)]);
         let body = self.rule_function(id, rule);

@@ -29,7 +29,9 @@ fn insert(branches: &mut Vec<Branch>, tests: &[Test], leaf: TokenStream) {
     // Joining an earlier branch keeps the rules' order only past branches that cannot match too.
     for branch in branches.iter_mut().rev() {
         match branch {
-            Branch::Test { key: other, then, .. } if shareable && *other == key => return insert(then, rest, leaf),
+            Branch::Test { key: other, then, .. } if shareable && *other == key => {
+                return insert(then, rest, leaf);
+            }
             Branch::Test { key: other, .. } if key.0.is_some() && other.0 == key.0 => {}
             _ => break,
         }
@@ -40,9 +42,7 @@ fn insert(branches: &mut Vec<Branch>, tests: &[Test], leaf: TokenStream) {
 }
 
 fn emit(branches: &[Branch]) -> TokenStream {
-    let same_subject = |a: &Branch, b: &Branch| {
-        matches!((a, b), (Branch::Test { key: a, .. }, Branch::Test { key: b, .. }) if a.0.is_some() && a.0 == b.0)
-    };
+    let same_subject = |a: &Branch, b: &Branch| matches!((a, b), (Branch::Test { key: a, .. }, Branch::Test { key: b, .. }) if a.0.is_some() && a.0 == b.0);
     let arm = |branch: &Branch| {
         let Branch::Test { test: Test::Case { shape, .. }, then, .. } = branch else { return None };
         let then = emit(then);
@@ -66,8 +66,11 @@ impl Generator<'_> {
         let mut tree = Vec::new();
         for (id, rule) in rules {
             for way in self.ways(&rule.pattern, &Place::root(&root, rule.kind.in_memo())) {
-                let value = |name| way.bindings.iter().find(|(bound, _)| bound == name).map(|(_, value)| value);
-                let (function, args) = (function_name(rule), rule.bound.iter().map(|(name, _)| value(name)));
+                let value = |name| {
+                    way.bindings.iter().find(|(bound, _)| bound == name).map(|(_, value)| value)
+                };
+                let (function, args) =
+                    (function_name(rule), rule.bound.iter().map(|(name, _)| value(name)));
                 let leaf = quote! {
                     if binder.enabled(#id) {
                         if let Some(result) = #function(binder, #root, #(#args),*) { return Some(result); }

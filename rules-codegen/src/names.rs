@@ -81,7 +81,10 @@ impl Generator<'_> {
     }
 
     /// `<'a>` if any of the types points into the arena.
-    pub(crate) fn lifetime<'t>(&self, types: impl IntoIterator<Item = &'t Ty>) -> Option<TokenStream> {
+    pub(crate) fn lifetime<'t>(
+        &self,
+        types: impl IntoIterator<Item = &'t Ty>,
+    ) -> Option<TokenStream> {
         let program = self.program;
         let borrows = |ty: &Ty| match ty {
             Ty::Named(named) => {

@@ -11,10 +11,16 @@ use crate::names::{ident, label, literal, op_variant};
 #[derive(Clone)]
 pub(crate) enum Test {
     /// `subject` fits `shape`. Different shapes of one subject exclude each other.
-    Case { subject: TokenStream, shape: TokenStream },
+    Case {
+        subject: TokenStream,
+        shape: TokenStream,
+    },
     If(TokenStream),
     /// A `for` header. `searches` when the first hit must be the first in the list.
-    Each { header: TokenStream, searches: bool },
+    Each {
+        header: TokenStream,
+        searches: bool,
+    },
 }
 
 impl Test {
@@ -37,8 +43,15 @@ pub(crate) struct Way {
 impl Way {
     /// Runs `inner` for each match, with the variables bound.
     pub fn around(&self, inner: &TokenStream) -> TokenStream {
-        let bindings = self.bindings.iter().map(|(name, value)| (ident(name), value)).map(|(name, value)| quote!(let #name = #value;));
-        self.tests.iter().rev().fold(quote!({ #(#bindings)* #inner }), |inner, test| test.around(inner))
+        let bindings = self
+            .bindings
+            .iter()
+            .map(|(name, value)| (ident(name), value))
+            .map(|(name, value)| quote!(let #name = #value;));
+        self.tests
+            .iter()
+            .rev()
+            .fold(quote!({ #(#bindings)* #inner }), |inner, test| test.around(inner))
     }
 }
 
@@ -84,27 +97,48 @@ impl Generator<'_> {
     fn extend(&self, ways: Vec<Way>, pattern: &Pattern, place: &Place) -> Vec<Way> {
         let value = &place.value;
         let kinds = pattern.kinds();
-        if place.group && kinds != Kinds::MAX && self.program.members(kinds).all(|operator| operator.sort == Sort::Rel) {
+        if place.group
+            && kinds != Kinds::MAX
+            && self.program.members(kinds).all(|operator| operator.sort == Sort::Rel)
+        {
             let member = place.name("member");
-            let ways = test(ways, Test::Each { header: quote!(for #member in #value.members()), searches: false });
-            return self.extend(ways, pattern, &Place { group: false, ..place.part("member", quote!(#member)) });
+            let ways = test(
+                ways,
+                Test::Each { header: quote!(for #member in #value.members()), searches: false },
+            );
+            return self.extend(
+                ways,
+                pattern,
+                &Place { group: false, ..place.part("member", quote!(#member)) },
+            );
         }
         let case = |shape| Test::Case { subject: value.clone(), shape };
         match pattern {
             Pattern::Wild => ways,
             Pattern::Bind(name, inner) => self.extend(bind(ways, name, value), inner, place),
-            Pattern::Literal(Literal::Float(number)) => test(ways, Test::If(quote!(#value == #number))),
+            Pattern::Literal(Literal::Float(number)) => {
+                test(ways, Test::If(quote!(#value == #number)))
+            }
             Pattern::Literal(other) => test(ways, case(literal(other))),
-            Pattern::Called(name) => test(ways, Test::Case { subject: quote!(#value.name()), shape: quote!(#name) }),
+            Pattern::Called(name) => {
+                test(ways, Test::Case { subject: quote!(#value.name()), shape: quote!(#name) })
+            }
             Pattern::Node(kinds, fields) => self.node(ways, *kinds, fields, place),
             Pattern::Option(None) => test(ways, case(quote!(None))),
             Pattern::Option(Some(inner)) => {
                 let name = place.name("some");
-                self.extend(test(ways, case(quote!(Some(#name)))), inner, &place.part("some", quote!(#name)))
+                self.extend(
+                    test(ways, case(quote!(Some(#name)))),
+                    inner,
+                    &place.part("some", quote!(#name)),
+                )
             }
             Pattern::Struct(named, parts) => {
-                let fields = self.program.struct_fields(*named).iter().map(|field| ident(&field.name));
-                fields.zip(parts).fold(ways, |ways, (field, part)| self.extend(ways, part, &place.part(&field, quote!(#value.#field))))
+                let fields =
+                    self.program.struct_fields(*named).iter().map(|field| ident(&field.name));
+                fields.zip(parts).fold(ways, |ways, (field, part)| {
+                    self.extend(ways, part, &place.part(&field, quote!(#value.#field)))
+                })
             }
             Pattern::Tuple(parts) => parts.iter().enumerate().fold(ways, |ways, (i, part)| {
                 let index = syn::Index::from(i);
@@ -113,36 +147,61 @@ impl Generator<'_> {
             Pattern::Variant(named, index, parts) => {
                 let variant = &self.program.variants(*named)[*index];
                 let (owner, name) = (self.type_name(*named), ident(&variant.name));
-                let args = parenthesized((0..parts.len()).map(|i| place.name(i)).map(|arg| quote!(#arg)));
-                parts.iter().enumerate().fold(test(ways, case(quote!(#owner::#name #args))), |ways, (i, part)| {
-                    let arg = place.name(i);
-                    let value = if variant.args[i] == Ty::Named(*named) { quote!((*#arg)) } else { quote!(#arg) };
-                    self.extend(ways, part, &place.part(i, value))
-                })
+                let args =
+                    parenthesized((0..parts.len()).map(|i| place.name(i)).map(|arg| quote!(#arg)));
+                parts.iter().enumerate().fold(
+                    test(ways, case(quote!(#owner::#name #args))),
+                    |ways, (i, part)| {
+                        let arg = place.name(i);
+                        let value = if variant.args[i] == Ty::Named(*named) {
+                            quote!((*#arg))
+                        } else {
+                            quote!(#arg)
+                        };
+                        self.extend(ways, part, &place.part(i, value))
+                    },
+                )
             }
             Pattern::List(items, gaps) => self.list(ways, items, gaps, place),
             Pattern::Or(arms) if pattern.variables().is_empty() => {
                 let any = label(&format!("any{}", place.path));
-                let (hit, place) = (quote!(break #any true;), &Place { path: place.name("or").to_string(), ..place.clone() });
-                let tries = arms.iter().flat_map(|arm| self.ways(arm, place)).map(|way| way.around(&hit));
+                let (hit, place) = (
+                    quote!(break #any true;),
+                    &Place { path: place.name("or").to_string(), ..place.clone() },
+                );
+                let tries =
+                    arms.iter().flat_map(|arm| self.ways(arm, place)).map(|way| way.around(&hit));
                 test(ways, Test::If(quote!((#any: { #(#tries)* false }))))
             }
-            Pattern::Or(arms) => arms.iter().flat_map(|arm| self.extend(ways.clone(), arm, place)).collect(),
+            Pattern::Or(arms) => {
+                arms.iter().flat_map(|arm| self.extend(ways.clone(), arm, place)).collect()
+            }
         }
     }
 
-    fn node(&self, ways: Vec<Way>, kinds: Kinds, fields: &[(String, Pattern)], place: &Place) -> Vec<Way> {
+    fn node(
+        &self,
+        ways: Vec<Way>,
+        kinds: Kinds,
+        fields: &[(String, Pattern)],
+        place: &Place,
+    ) -> Vec<Way> {
         let value = &place.value;
         // At a rule's root each operator gets its own way, so that one `match` dispatches all rules.
         if kinds.count_ones() > 1 && place.path != crate::matcher::ROOT {
             let variants = self.program.members(kinds).map(op_variant);
             let ways = test(ways, Test::If(quote!(matches!(#value.op(), #(#variants(_))|*))));
-            let field = |ways, (name, part): &(String, Pattern)| self.extend(ways, part, &place.part(name, self.node_field(value, kinds, name)));
+            let field = |ways, (name, part): &(String, Pattern)| {
+                self.extend(ways, part, &place.part(name, self.node_field(value, kinds, name)))
+            };
             return fields.iter().fold(ways, field);
         }
         let one = |operator: &weir_rules_dsl::ir::Operator| {
             let (variant, op) = (op_variant(operator), place.name(&operator.header.name));
-            let mut ways = test(ways.clone(), Test::Case { subject: quote!(#value.op()), shape: quote!(#variant(#op)) });
+            let mut ways = test(
+                ways.clone(),
+                Test::Case { subject: quote!(#value.op()), shape: quote!(#variant(#op)) },
+            );
             for declared in &operator.fields {
                 if let Some((name, part)) = fields.iter().find(|(name, _)| *name == declared.name) {
                     let field = ident(name);
@@ -160,7 +219,13 @@ impl Generator<'_> {
         quote!((match #node.op() { #(#variants(op) => op.#field,)* _ => unreachable!() }))
     }
 
-    fn list(&self, mut ways: Vec<Way>, items: &[Pattern], gaps: &[(usize, Option<String>)], place: &Place) -> Vec<Way> {
+    fn list(
+        &self,
+        mut ways: Vec<Way>,
+        items: &[Pattern],
+        gaps: &[(usize, Option<String>)],
+        place: &Place,
+    ) -> Vec<Way> {
         let (list, count) = (&place.value, items.len());
         ways = match gaps {
             [] => test(ways, Test::Case { subject: quote!(#list.len()), shape: quote!(#count) }),
@@ -170,7 +235,10 @@ impl Generator<'_> {
         let (skipped, slack) = (place.name("skipped"), quote!((#list.len() - #count)));
         let shifts = match gaps.len() {
             2 => {
-                ways = test(ways, Test::Each { header: quote!(for #skipped in 0..=#slack), searches: true });
+                ways = test(
+                    ways,
+                    Test::Each { header: quote!(for #skipped in 0..=#slack), searches: true },
+                );
                 vec![quote!(), quote!(+ #skipped), quote!(+ #slack)]
             }
             _ => vec![quote!(), quote!(+ #slack)],

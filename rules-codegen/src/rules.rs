@@ -23,10 +23,14 @@ fn stage(rule: &Rule) -> TokenStream {
 
 impl Generator<'_> {
     pub(crate) fn rule_set(&self, folder: &str) -> TokenStream {
-        let rules: Vec<_> = self.program.rules.values().filter(|rule| !rule.header.imported).enumerate().collect();
+        let rules: Vec<_> =
+            self.program.rules.values().filter(|rule| !rule.header.imported).enumerate().collect();
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for &(id, rule) in &rules {
-            groups.entry((&rule.phase, rule.kind, rule.early, rule.sort)).or_default().push((id, rule));
+            groups
+                .entry((&rule.phase, rule.kind, rule.early, rule.sort))
+                .or_default()
+                .push((id, rule));
         }
         let names: Vec<_> = (0..groups.len()).map(|i| format_ident!("__matcher{i}")).collect();
         let matchers = groups.values().zip(&names).map(|(group, name)| self.matcher(name, group));
@@ -37,20 +41,30 @@ impl Generator<'_> {
         });
         let bodies = rules.iter().map(|&(id, rule)| self.rule_function(id, rule));
         let infos = rules.iter().map(|(_, rule)| self.rule_info(rule));
-        let phases = self.program.phases.values().filter(|it| !it.header.imported).map(|it| self.phase_info(it));
-        let settings = self.program.settings.values().filter(|it| !it.header.imported).map(|setting| {
-            let (name, docs, default) = (&setting.header.name, &setting.header.docs, literal(&setting.default));
-            let default = match setting.ty {
-                Ty::Bool => quote!(Bool(#default)),
-                Ty::Int => quote!(Int(#default)),
-                Ty::Float => quote!(Float(#default)),
-                _ => quote!(Str(::std::borrow::Cow::Borrowed(#default))),
-            };
-            quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#default })
-        });
+        let phases = self
+            .program
+            .phases
+            .values()
+            .filter(|it| !it.header.imported)
+            .map(|it| self.phase_info(it));
+        let settings =
+            self.program.settings.values().filter(|it| !it.header.imported).map(|setting| {
+                let (name, docs, default) =
+                    (&setting.header.name, &setting.header.docs, literal(&setting.default));
+                let default = match setting.ty {
+                    Ty::Bool => quote!(Bool(#default)),
+                    Ty::Int => quote!(Int(#default)),
+                    Ty::Float => quote!(Float(#default)),
+                    _ => quote!(Str(::std::borrow::Cow::Borrowed(#default))),
+                };
+                quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#default })
+            });
         // Including each file also makes cargo rebuild when it changes.
         let sources = self.sources.iter().filter(|source| !source.imported).map(|source| {
-            let (path, full) = (&source.path, std::path::Path::new(folder).join(&source.path).display().to_string());
+            let (path, full) = (
+                &source.path,
+                std::path::Path::new(folder).join(&source.path).display().to_string(),
+            );
             quote!((#path, include_str!(#full)))
         });
         quote! {
@@ -62,18 +76,27 @@ impl Generator<'_> {
                 phases: &[#(#phases),*],
                 settings: &[#(#settings),*],
                 sources: &[#(#sources),*],
+                folder: if cfg!(debug_assertions) { #folder } else { "" },
             };
         }
     }
 
     pub(crate) fn rule_function(&self, id: usize, rule: &Rule) -> TokenStream {
-        let (name, root, node) = (function_name(rule), format_ident!("{ROOT}"), self.ty(&Ty::Node(rule.sort, 0)));
-        let params = rule.bound.iter().map(|(name, ty)| (ident(name), self.ty(ty))).map(|(name, ty)| quote!(#name: #ty));
-        let context = rule.phase.as_ref().and_then(|phase| self.program.phases[phase].context.as_ref());
-        let context = context.filter(|context| rule.bound.iter().all(|(name, _)| *name != context.name)).map(|context| {
-            let (name, ty) = (ident(&context.name), self.ty(&context.ty));
-            quote!(let #name: #ty = binder.context.get();)
-        });
+        let (name, root, node) =
+            (function_name(rule), format_ident!("{ROOT}"), self.ty(&Ty::Node(rule.sort, 0)));
+        let params = rule
+            .bound
+            .iter()
+            .map(|(name, ty)| (ident(name), self.ty(ty)))
+            .map(|(name, ty)| quote!(#name: #ty));
+        let context =
+            rule.phase.as_ref().and_then(|phase| self.program.phases[phase].context.as_ref());
+        let context = context
+            .filter(|context| rule.bound.iter().all(|(name, _)| *name != context.name))
+            .map(|context| {
+                let (name, ty) = (ident(&context.name), self.ty(&context.ty));
+                quote!(let #name: #ty = binder.context.get();)
+            });
         let alts = rule.alts.iter().map(|alt| {
             let result = self.expr(&alt.result);
             let finish = if rule.kind.in_memo() {
@@ -112,7 +135,8 @@ impl Generator<'_> {
     }
 
     fn rule_info(&self, rule: &Rule) -> TokenStream {
-        let (name, stage, source) = (&rule.header.name, stage(rule), &self.sources[rule.header.span.file]);
+        let (name, stage, source) =
+            (&rule.header.name, stage(rule), &self.sources[rule.header.span.file]);
         let (file, line) = (&source.path, source.line_of(rule.header.span.start) + 1);
         let when = optional(rule.when.as_ref().map(|test| {
             let test = self.expr(test);
@@ -120,7 +144,8 @@ impl Generator<'_> {
         }));
         let budget = rule.budget.unwrap_or(u32::MAX);
         let examples = rule.examples.iter().map(|example| {
-            let (before, line) = (&example.before.it, source.line_of(example.before.span.start) + 1);
+            let (before, line) =
+                (&example.before.it, source.line_of(example.before.span.start) + 1);
             let outcome = match &example.outcome {
                 Outcome::Gives(after) => {
                     let (text, start, end) = (&after.it, after.span.start, after.span.end);
@@ -139,7 +164,8 @@ impl Generator<'_> {
     }
 
     fn phase_info(&self, phase: &Phase) -> TokenStream {
-        let (name, after, reruns) = (&phase.header.name, optional(phase.after.as_ref()), optional(phase.reruns.as_ref()));
+        let (name, after, reruns) =
+            (&phase.header.name, optional(phase.after.as_ref()), optional(phase.reruns.as_ref()));
         let traversal = format_ident!("{}", format!("{:?}", phase.traversal));
         let context = optional(phase.context.as_ref().map(|context| {
             let (name, ty) = (ident(&context.name), self.ty(&context.ty));

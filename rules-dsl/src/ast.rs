@@ -164,7 +164,11 @@ pub enum PatternKind {
     Bind(Name, Box<Pattern>),
     /// A variant, a bare operator or a declared SQL function.
     Path(Name, Option<Vec<Pattern>>),
-    Record { name: Name, fields: Vec<(Name, Pattern)>, open: bool },
+    Record {
+        name: Name,
+        fields: Vec<(Name, Pattern)>,
+        open: bool,
+    },
     Tuple(Vec<Pattern>),
     List(Vec<Pattern>),
     Or(Vec<Pattern>),

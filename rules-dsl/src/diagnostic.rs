@@ -71,7 +71,11 @@ impl Diagnostic {
         self.fix = Some(fix.into());
     }
 
-    pub(crate) fn suggest<S: AsRef<str>>(&mut self, name: &str, known: impl IntoIterator<Item = S>) {
+    pub(crate) fn suggest<S: AsRef<str>>(
+        &mut self,
+        name: &str,
+        known: impl IntoIterator<Item = S>,
+    ) {
         self.fix = nearest(name, known).map(|near| format!("did you mean `{}`?", near.as_ref()));
     }
 
@@ -85,7 +89,8 @@ impl Diagnostic {
         let caret = AnnotationKind::Primary
             .span(within(self.span.start)..within(self.span.end))
             .label(self.fix.as_deref());
-        let snippet = Snippet::source(text).line_start(line + 1).path(&source.path).annotation(caret);
+        let snippet =
+            Snippet::source(text).line_start(line + 1).path(&source.path).annotation(caret);
         let level = if self.code.is_lint() { Level::WARNING } else { Level::ERROR };
         let title = level.primary_title(&self.message).id(self.code.to_string());
         Renderer::plain().render(&[title.element(snippet)])

@@ -64,7 +64,10 @@ impl<'i> Layout<'i> {
 /// Whether a space goes between two tokens. `None` where a mark has two uses and the author decides.
 fn spaced(left: &str, right: &str) -> Option<bool> {
     let operator = |token| {
-        matches!(token, "=>" | "->" | "=" | "==" | "!=" | "<=" | ">=" | "&&" | "||" | "+" | "*" | "/" | "@")
+        matches!(
+            token,
+            "=>" | "->" | "=" | "==" | "!=" | "<=" | ">=" | "&&" | "||" | "+" | "*" | "/" | "@"
+        )
     };
     let word = left.ends_with(|c: char| c.is_alphanumeric() || c == '_');
     Some(match (left, right) {

@@ -284,7 +284,11 @@ impl Program {
 
     /// The operators in a set.
     pub fn members(&self, kinds: Kinds) -> impl Iterator<Item = &Operator> {
-        self.operators.values().enumerate().filter(move |(i, _)| kinds >> i & 1 == 1).map(|(_, op)| op)
+        self.operators
+            .values()
+            .enumerate()
+            .filter(move |(i, _)| kinds >> i & 1 == 1)
+            .map(|(_, op)| op)
     }
 
     /// The set of operators that pass a test.
@@ -304,7 +308,8 @@ impl Program {
 
     /// The field that all these operators have, with one type.
     pub fn shared_field(&self, kinds: Kinds, name: &str) -> Option<&Field> {
-        let mut found = self.members(kinds).map(|op| op.fields.iter().find(|field| field.name == name));
+        let mut found =
+            self.members(kinds).map(|op| op.fields.iter().find(|field| field.name == name));
         let first = found.next()??;
         found.all(|field| field.is_some_and(|field| field.ty == first.ty)).then_some(first)
     }
@@ -334,16 +339,25 @@ impl Program {
         match self.resolve(ty) {
             Ty::Bool => "bool".to_owned(),
             Ty::Node(sort, Kinds::MAX) => format!("{sort:?}"),
-            Ty::Node(_, kinds) => match self.classes.values().find(|class| class.members == kinds) {
-                Some(class) => class.header.name.clone(),
-                None => self.members(kinds).map(|op| &*op.header.name).collect::<Vec<_>>().join(" | "),
-            },
+            Ty::Node(_, kinds) => {
+                match self.classes.values().find(|class| class.members == kinds) {
+                    Some(class) => class.header.name.clone(),
+                    None => self
+                        .members(kinds)
+                        .map(|op| &*op.header.name)
+                        .collect::<Vec<_>>()
+                        .join(" | "),
+                }
+            }
             Ty::Need => "Rel.needs(..)".to_owned(),
             Ty::Named(named) => self.types[named].header.name.clone(),
             Ty::List(item) => format!("[{}]", self.show(&item)),
             Ty::Option(item) => format!("Option<{}>", self.show(&item)),
             Ty::Tuple(items) => {
-                format!("({})", items.iter().map(|item| self.show(item)).collect::<Vec<_>>().join(", "))
+                format!(
+                    "({})",
+                    items.iter().map(|item| self.show(item)).collect::<Vec<_>>().join(", ")
+                )
             }
             Ty::Var(_) | Ty::Error => "_".to_owned(),
             simple => format!("{simple:?}"),

@@ -28,7 +28,10 @@ impl Parse for Call {
         syn::bracketed!(listed in input);
         imports = Vec::new();
         while !listed.is_empty() {
-            imports.push(Source::imported(listed.parse::<LitStr>()?.value(), listed.parse::<LitStr>()?.value()));
+            imports.push(Source::imported(
+                listed.parse::<LitStr>()?.value(),
+                listed.parse::<LitStr>()?.value(),
+            ));
         }
         let exported = input.parse::<Option<Token![pub]>>()?.is_some();
         Ok(Self { parent, imports, exported, paths: Punctuated::parse_terminated(input)? })
@@ -43,12 +46,22 @@ pub fn compile(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 }
 
 fn expand(call: &Call) -> TokenStream {
-    let folder = std::env::var("CARGO_MANIFEST_DIR").unwrap_or_default();
+    // As with `include_str!`, `./` starts at the calling file; other paths start at the crate.
+    let caller = call
+        .paths
+        .first()
+        .filter(|path| path.value().starts_with("./"))
+        .and_then(|path| path.span().unwrap().local_file());
+    let beside = caller
+        .and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.display().to_string()));
+    let folder = beside.unwrap_or_else(|| std::env::var("CARGO_MANIFEST_DIR").unwrap_or_default());
     let mut sources = call.imports.clone();
     for path in &call.paths {
         match Source::read_all(Path::new(&folder), Path::new(&path.value())) {
             Ok(found) => sources.extend(found),
-            Err(error) => return failure(call, [syn::Error::new(path.span(), error).into_compile_error()]),
+            Err(error) => {
+                return failure(call, [syn::Error::new(path.span(), error).into_compile_error()]);
+            }
         }
     }
     let (program, diagnostics) = weir_rules_dsl::check(&sources);
@@ -60,17 +73,20 @@ fn expand(call: &Call) -> TokenStream {
     }
     // A stable macro cannot warn, but using a deprecated item does.
     let lints = messages.zip(&diagnostics).map(|(message, diagnostic)| {
-        let (name, message) = (format_ident!("{}", diagnostic.code.to_string()), format!("\n{message}"));
+        let (name, message) =
+            (format_ident!("{}", diagnostic.code.to_string()), format!("\n{message}"));
         quote!(const _: () = { #[deprecated(note = #message)] const #name: () = (); #name };)
     });
-    let export = call.exported.then(|| {
+    let export = call.paths.first().filter(|_| call.exported).map(|path| {
+        // `$crate` means the crate that its span comes from.
+        let this = quote::quote_spanned!(path.span()=> $crate);
         let files = sources.iter().map(|Source { path, text, .. }| quote!(#path #text));
         quote! {
             /// Compiles the `.rules` files and folders named, which may use all that this crate declares.
             /// It defines `RULES`, and finds each `extern fn` in the module where it is called.
             #[macro_export]
             macro_rules! rules {
-                ($($paths:tt)*) => { $crate::compiled::rt::compile! { $crate::compiled, [#(#files)*] $($paths)* } };
+                ($($paths:tt)*) => { #this::compiled::rt::compile! { #this::compiled, [#(#files)*] $($paths)* } };
             }
         }
     });

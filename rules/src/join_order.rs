@@ -31,23 +31,42 @@ struct Search<'a, 'c> {
     budget: i64,
 }
 
-pub(crate) fn best_order<'a>(cx: &Cx<'a>, inputs: &'a [Member<'a>], preds: &'a [Expr<'a>], budget: i64) -> Ordering<'a> {
-    let inputs: Vec<_> = inputs.iter().map(|it| estimate::Member { rel: it.rel, kind: it.kind, on: it.on }).collect();
+pub(crate) fn best_order<'a>(
+    cx: &Cx<'a>,
+    inputs: &'a [Member<'a>],
+    preds: &'a [Expr<'a>],
+    budget: i64,
+) -> Ordering<'a> {
+    let inputs: Vec<_> = inputs
+        .iter()
+        .map(|it| estimate::Member { rel: it.rel, kind: it.kind, on: it.on })
+        .collect();
     let mut search = Search::new(cx, &inputs, preds, budget);
     if !(search.exhaustive() && search.best.contains_key(&search.graph.all())) {
         search.greedy();
     }
     let classes = &search.graph.classes;
     let consumed = |pred: &Expr| {
-        let owner = |col| classes.iter().enumerate().find_map(|(at, (_, class))| Some((at, class.iter().find(|it| it.1 == col)?.0)));
-        pred.as_equality().and_then(|(a, b)| owner(a).zip(owner(b))).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1)
+        let owner = |col| {
+            classes
+                .iter()
+                .enumerate()
+                .find_map(|(at, (_, class))| Some((at, class.iter().find(|it| it.1 == col)?.0)))
+        };
+        pred.as_equality()
+            .and_then(|(a, b)| owner(a).zip(owner(b)))
+            .is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1)
     };
-    Ordering { order: search.order(search.graph.all()), rest: cx.collect(preds.iter().copied().filter(|pred| !consumed(pred))) }
+    Ordering {
+        order: search.order(search.graph.all()),
+        rest: cx.collect(preds.iter().copied().filter(|pred| !consumed(pred))),
+    }
 }
 
 /// The non-empty subsets of a set, smallest number first.
 fn subsets(set: InputSet) -> impl Iterator<Item = InputSet> {
-    let next = move |subset: InputSet| Some(subset.wrapping_sub(set) & set).filter(|next| *next != 0);
+    let next =
+        move |subset: InputSet| Some(subset.wrapping_sub(set) & set).filter(|next| *next != 0);
     std::iter::successors(next(0), move |subset| next(*subset))
 }
 
@@ -57,18 +76,43 @@ fn up_to(input: usize) -> InputSet {
 }
 
 impl<'a, 'c> Search<'a, 'c> {
-    fn new(cx: &'c Cx<'a>, inputs: &[estimate::Member<'a>], preds: &[Expr<'a>], budget: i64) -> Self {
+    fn new(
+        cx: &'c Cx<'a>,
+        inputs: &[estimate::Member<'a>],
+        preds: &[Expr<'a>],
+        budget: i64,
+    ) -> Self {
         let graph = JoinGraph::new(cx, inputs, preds);
-        let reads = |on: &[Expr<'a>]| on.iter().fold(0, |all, pred| all | graph.reading(pred.cols()));
-        let requires: Vec<_> = inputs.iter().enumerate().map(|(at, input)| reads(input.on) & !(1 << at)).collect();
-        let edges = graph.classes.iter().map(|(set, _)| *set).chain(graph.filters.iter().map(|(set, _)| *set));
+        let reads =
+            |on: &[Expr<'a>]| on.iter().fold(0, |all, pred| all | graph.reading(pred.cols()));
+        let requires: Vec<_> =
+            inputs.iter().enumerate().map(|(at, input)| reads(input.on) & !(1 << at)).collect();
+        let edges = graph
+            .classes
+            .iter()
+            .map(|(set, _)| *set)
+            .chain(graph.filters.iter().map(|(set, _)| *set));
         let mut neighbours = vec![0; inputs.len()];
         for edge in edges.chain(requires.iter().enumerate().map(|(at, set)| set | 1 << at)) {
             members(edge).for_each(|input| neighbours[input] |= edge);
         }
-        let attached = inputs.iter().enumerate().map(|(at, it)| InputSet::from(it.kind != JoinKind::Inner) << at).sum();
-        let leaf = |(at, input): (usize, &estimate::Member<'a>)| (1 << at, Best { cost: 0.0, rows: input.rel.rows(cx), left: 0 });
-        Self { cx, graph, neighbours, attached, requires, best: inputs.iter().enumerate().map(leaf).collect(), budget }
+        let attached = inputs
+            .iter()
+            .enumerate()
+            .map(|(at, it)| InputSet::from(it.kind != JoinKind::Inner) << at)
+            .sum();
+        let leaf = |(at, input): (usize, &estimate::Member<'a>)| {
+            (1 << at, Best { cost: 0.0, rows: input.rel.rows(cx), left: 0 })
+        };
+        Self {
+            cx,
+            graph,
+            neighbours,
+            attached,
+            requires,
+            best: inputs.iter().enumerate().map(leaf).collect(),
+            budget,
+        }
     }
 
     fn around(&self, set: InputSet, excluded: InputSet) -> InputSet {
@@ -82,9 +126,17 @@ impl<'a, 'c> Search<'a, 'c> {
     /// The join of two planned sets, if it is legal.
     fn join(&mut self, a: InputSet, b: InputSet) -> Option<Best> {
         let (first, second) = (*self.best.get(&a)?, *self.best.get(&b)?);
-        let covers = |set: InputSet, input: InputSet| self.requires[input.trailing_zeros() as usize] & !set == 0;
+        let covers = |set: InputSet, input: InputSet| {
+            self.requires[input.trailing_zeros() as usize] & !set == 0
+        };
         let left = match (self.is_attached(a), self.is_attached(b)) {
-            (false, false) => if first.rows >= second.rows { a } else { b },
+            (false, false) => {
+                if first.rows >= second.rows {
+                    a
+                } else {
+                    b
+                }
+            }
             (false, true) if covers(a, b) => a,
             (true, false) if covers(b, a) => b,
             _ => return None,
@@ -92,25 +144,43 @@ impl<'a, 'c> Search<'a, 'c> {
         let keyed = (a | b) & self.attached != 0 && (self.is_attached(a) || self.is_attached(b))
             || self.graph.classes.iter().any(|(set, _)| set & a != 0 && set & b != 0);
         let (small, large) = (first.rows.min(second.rows), first.rows.max(second.rows));
-        let work = if keyed { BUILD * small + PROBE * large } else { PROBE * large * small.min(1e3) };
-        let rows = self.best.get(&(a | b)).map(|known| known.rows).unwrap_or_else(|| self.graph.rows(a | b).max(1.0));
+        let work =
+            if keyed { BUILD * small + PROBE * large } else { PROBE * large * small.min(1e3) };
+        let rows = self
+            .best
+            .get(&(a | b))
+            .map(|known| known.rows)
+            .unwrap_or_else(|| self.graph.rows(a | b).max(1.0));
         Some(Best { cost: first.cost + second.cost + work + rows, rows, left })
     }
 
     fn consider(&mut self, a: InputSet, b: InputSet) {
         if let Some(joined) = self.join(a, b) {
-            self.best.entry(a | b).and_modify(|best| if joined.cost < best.cost { *best = joined }).or_insert(joined);
+            self.best
+                .entry(a | b)
+                .and_modify(|best| {
+                    if joined.cost < best.cost {
+                        *best = joined
+                    }
+                })
+                .or_insert(joined);
         }
     }
 
     /// Visits each pair of connected sets once, the parts before the whole. False if out of budget.
     fn exhaustive(&mut self) -> bool {
         (0..self.neighbours.len()).rev().all(|input| {
-            self.complements(1 << input) && self.grow(1 << input, up_to(input), &mut Self::complements)
+            self.complements(1 << input)
+                && self.grow(1 << input, up_to(input), &mut Self::complements)
         })
     }
 
-    fn grow(&mut self, set: InputSet, excluded: InputSet, visit: &mut dyn FnMut(&mut Self, InputSet) -> bool) -> bool {
+    fn grow(
+        &mut self,
+        set: InputSet,
+        excluded: InputSet,
+        visit: &mut dyn FnMut(&mut Self, InputSet) -> bool,
+    ) -> bool {
         let around = self.around(set, excluded);
         subsets(around).all(|more| {
             self.budget -= 1;
@@ -141,9 +211,12 @@ impl<'a, 'c> Search<'a, 'c> {
         }
         while parts.len() > 1 {
             if candidates.is_empty() {
-                (0..parts.len()).for_each(|at| self.propose(parts[at], &parts[..at], true, &mut candidates));
+                (0..parts.len())
+                    .for_each(|at| self.propose(parts[at], &parts[..at], true, &mut candidates));
             }
-            let Some(&(_, a, b)) = candidates.iter().min_by(|x, y| x.0.total_cmp(&y.0)) else { return };
+            let Some(&(_, a, b)) = candidates.iter().min_by(|x, y| x.0.total_cmp(&y.0)) else {
+                return;
+            };
             self.consider(a, b);
             parts.retain(|part| part & (a | b) == 0);
             candidates.retain(|(_, x, y)| (x | y) & (a | b) == 0);
@@ -152,7 +225,13 @@ impl<'a, 'c> Search<'a, 'c> {
         }
     }
 
-    fn propose(&mut self, part: InputSet, others: &[InputSet], cross: bool, found: &mut Vec<(f64, InputSet, InputSet)>) {
+    fn propose(
+        &mut self,
+        part: InputSet,
+        others: &[InputSet],
+        cross: bool,
+        found: &mut Vec<(f64, InputSet, InputSet)>,
+    ) {
         let around = if cross { InputSet::MAX } else { self.around(part, 0) };
         for &other in others.iter().filter(|other| **other & around != 0) {
             found.extend(self.join(part, other).map(|joined| (joined.rows, part, other)));
@@ -165,7 +244,12 @@ impl<'a, 'c> Search<'a, 'c> {
         let within = |class: &[(usize, Col)], set: InputSet| -> Vec<Col> {
             class.iter().filter(|(input, _)| set >> input & 1 == 1).map(|(_, col)| *col).collect()
         };
-        let classes = self.graph.classes.iter().filter(|(inputs, _)| inputs & set != 0).map(|(_, class)| class);
+        let classes = self
+            .graph
+            .classes
+            .iter()
+            .filter(|(inputs, _)| inputs & set != 0)
+            .map(|(_, class)| class);
         if left == 0 {
             let chains = classes.map(|class| within(class, set));
             let equal = chains.flat_map(|cols| (1..cols.len()).map(move |at| (cols[0], cols[at])));
@@ -173,7 +257,9 @@ impl<'a, 'c> Search<'a, 'c> {
         } else if self.is_attached(right) {
             Order::Attach(cx.store(self.order(left)), position(right))
         } else {
-            let equal = classes.filter_map(|class| within(class, left).first().copied().zip(within(class, right).first().copied()));
+            let equal = classes.filter_map(|class| {
+                within(class, left).first().copied().zip(within(class, right).first().copied())
+            });
             Order::Pair(cx.store(self.order(left)), cx.store(self.order(right)), cx.collect(equal))
         }
     }

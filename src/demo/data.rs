@@ -19,7 +19,9 @@ const ROW_GROUP_ROWS: usize = 122_880;
 /// The folder that holds the tables, under `WEIR_CACHE` or the user's cache.
 pub fn generated(scale: f64) -> Result<PathBuf> {
     ensure!((0.001..=10_000.0).contains(&scale), "the scale factor must be from 0.001 to 10000");
-    let cache = std::env::var_os("WEIR_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("weir")));
+    let cache = std::env::var_os("WEIR_CACHE")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::cache_dir()?.join("weir")));
     let cache = cache.context("there is no cache folder: set WEIR_CACHE")?;
     let folder = cache.join(format!("tpch-{scale}"));
     if !folder.is_dir() {
@@ -27,7 +29,8 @@ pub fn generated(scale: f64) -> Result<PathBuf> {
         // A run that is interrupted must not leave half the tables where the next would take them.
         let draft = tempfile::tempdir_in(&cache)?;
         generate(scale, draft.path())?;
-        std::fs::rename(draft.path(), &folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })?;
+        std::fs::rename(draft.path(), &folder)
+            .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })?;
     }
     Ok(folder)
 }
@@ -51,15 +54,20 @@ fn generate(scale: f64, folder: &Path) -> Result<()> {
             "nation.parquet" NationArrow NationGenerator,
             "region.parquet" RegionArrow RegionGenerator,
         );
-        writers.into_iter().try_for_each(|writer| writer.join().ok().context("the generator stopped")?)
+        writers
+            .into_iter()
+            .try_for_each(|writer| writer.join().ok().context("the generator stopped")?)
     })?;
     progress.finish_and_clear();
     Ok(())
 }
 
 fn write(path: &Path, batches: impl RecordBatchReader, progress: &ProgressBar) -> Result<()> {
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
-    let mut writer = ArrowWriter::try_new(File::create(path)?, batches.schema(), Some(properties.build()))?;
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
+    let mut writer =
+        ArrowWriter::try_new(File::create(path)?, batches.schema(), Some(properties.build()))?;
     for batch in batches {
         let batch = batch?;
         writer.write(&batch)?;

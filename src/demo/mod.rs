@@ -26,15 +26,22 @@ pub struct Demo {
 impl Demo {
     pub async fn run(&self) -> Result<()> {
         let data = generated(self.scale)?;
-        let (mut session, mut out, mut total) = (self.engine.session(Some(data.clone()))?, std::io::stdout(), 0.0);
+        let (mut session, mut out, mut total) =
+            (self.engine.session(Some(data.clone()))?, std::io::stdout(), 0.0);
         writeln!(out, "{:<6}{:>8}{:>10}", "query", "rows", "ms")?;
         for (number, (name, sql)) in (1..).zip(queries(self.scale)) {
             let start = Instant::now();
             let batches = session.sql(&sql).await?;
-            let (ms, rows) = (start.elapsed().as_secs_f64() * 1e3, batches.iter().map(|batch| batch.num_rows()).sum::<usize>());
+            let (ms, rows) = (
+                start.elapsed().as_secs_f64() * 1e3,
+                batches.iter().map(|batch| batch.num_rows()).sum::<usize>(),
+            );
             writeln!(out, "{name:<6}{rows:>8}{ms:>10.1}")?;
             total += ms;
-            ensure!(self.scale != 1.0 || answers::are_published(number, &batches)?, "{name} differs from the published answer");
+            ensure!(
+                self.scale != 1.0 || answers::are_published(number, &batches)?,
+                "{name} differs from the published answer"
+            );
         }
         writeln!(out, "{:<14}{total:>10.1}\n", "total")?;
         if self.scale == 1.0 {

@@ -35,12 +35,19 @@ pub fn queries(scale: f64) -> Vec<(String, String)> {
         let parameters = parameters.replace("{fraction}", &format!("{:.10}", 0.0001 / scale));
         let value = |found: &Captures| {
             let position = found.get(1).and_then(|digits| digits.as_str().parse::<usize>().ok());
-            position.and_then(|position| parameters.split('|').nth(position - 1)).unwrap_or_default().to_owned()
+            position
+                .and_then(|position| parameters.split('|').nth(position - 1))
+                .unwrap_or_default()
+                .to_owned()
         };
-        let text = marker.replace_all(tpchgen::q_and_a::queries::query(number).unwrap_or_default(), value);
+        let text =
+            marker.replace_all(tpchgen::q_and_a::queries::query(number).unwrap_or_default(), value);
         // One template makes a view, reads it and drops it; as a CTE it is a single statement.
         let sql = match text.split(';').map(str::trim).collect::<Vec<_>>()[..] {
-            [view, query, _, ..] => format!("{}) {query}", view.replacen("create view", "with", 1).replacen(") as", ") as (", 1)),
+            [view, query, _, ..] => format!(
+                "{}) {query}",
+                view.replacen("create view", "with", 1).replacen(") as", ") as (", 1)
+            ),
             _ => text.trim().trim_end_matches(';').to_owned(),
         };
         (format!("q{number:02}"), limit.map_or(sql.clone(), |rows| format!("{sql} limit {rows}")))

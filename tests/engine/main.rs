@@ -1,14 +1,27 @@
 //! End-to-end tests. They share one binary, because linking DataFusion is slow.
 
+mod command;
+mod files;
+mod limits;
+mod parquet;
+mod plans;
+mod plugin;
 mod slt;
+
+use std::path::Path;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use weir_executor::{Session, SessionOptions};
 
 /// Runs a test on a runtime with the stacks that the command has.
 fn block_on<T>(test: impl Future<Output = T>) -> T {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(2).thread_stack_size(weir_executor::STACK_BYTES / 4).build().unwrap();
+    let runtime = runtime
+        .worker_threads(2)
+        .thread_stack_size(weir_executor::STACK_BYTES / 4)
+        .build()
+        .unwrap();
     stacker::grow(weir_executor::STACK_BYTES, || runtime.block_on(test))
 }
 
@@ -16,9 +29,32 @@ fn block_on<T>(test: impl Future<Output = T>) -> T {
 fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
     let (options, mut rows) = (FormatOptions::new().with_null("NULL"), Vec::new());
     for batch in batches {
-        let columns: Vec<_> = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+        let columns: Vec<_> = batch
+            .columns()
+            .iter()
+            .map(|column| ArrayFormatter::try_new(column, &options).unwrap())
+            .collect();
         let cell = |text: String| if text.is_empty() { "(empty)".to_owned() } else { text };
-        rows.extend((0..batch.num_rows()).map(|row| columns.iter().map(|column| cell(column.value(row).to_string())).collect()));
+        rows.extend(
+            (0..batch.num_rows()).map(|row| {
+                columns.iter().map(|column| cell(column.value(row).to_string())).collect()
+            }),
+        );
     }
     rows
+}
+
+/// The rows of a statement, one to a line, or its error.
+async fn rows(session: &mut Session, sql: &str) -> Result<String, String> {
+    let batches = session.sql(sql).await.map_err(|error| error.to_string())?;
+    Ok(cells(&batches).iter().map(|row| row.join(" ")).collect::<Vec<_>>().join("\n"))
+}
+
+fn session_on(data: &Path) -> Session {
+    Session::new(SessionOptions {
+        data: Some(data.to_owned()),
+        threads: Some(2),
+        ..Default::default()
+    })
+    .unwrap()
 }

@@ -3,16 +3,22 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Decimal128Array, PrimitiveArray};
+use datafusion::arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Decimal128Array, PrimitiveArray,
+};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::nullif;
-use datafusion::arrow::datatypes::{DataType, Decimal128Type, DecimalType, Field, FieldRef, Int64Type, UInt64Type};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal128Type, DecimalType, Field, FieldRef, Int64Type, UInt64Type,
+};
 use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
-use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, ReversedUDAF, Signature};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, ReversedUDAF, Signature,
+};
 use foldhash::HashMap;
 
 /// The type of a state: any 128 bits.
@@ -54,14 +60,22 @@ impl AggregateUDFImpl for CheckedSum {
     }
 
     fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        Ok(Box::new(Total { result: args.return_type().clone(), sum: 0, count: 0, seen: args.is_distinct.then(HashMap::default) }))
+        Ok(Box::new(Total {
+            result: args.return_type().clone(),
+            sum: 0,
+            count: 0,
+            seen: args.is_distinct.then(HashMap::default),
+        }))
     }
 
     fn groups_accumulator_supported(&self, args: AccumulatorArgs) -> bool {
         !args.is_distinct
     }
 
-    fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
+    fn create_groups_accumulator(
+        &self,
+        args: AccumulatorArgs,
+    ) -> Result<Box<dyn GroupsAccumulator>> {
         Ok(Box::new(Totals { result: args.return_type().clone(), sums: Vec::new() }))
     }
 }
@@ -73,10 +87,19 @@ fn overflow(result: &DataType) -> DataFusionError {
 /// Calls `visit` with the position and value of each row that is not NULL.
 #[inline]
 fn each(values: &dyn Array, mut visit: impl FnMut(usize, i128)) {
-    fn typed<T: ArrowPrimitiveType<Native: Into<i128>>>(values: &PrimitiveArray<T>, visit: &mut impl FnMut(usize, i128)) {
+    fn typed<T: ArrowPrimitiveType<Native: Into<i128>>>(
+        values: &PrimitiveArray<T>,
+        visit: &mut impl FnMut(usize, i128),
+    ) {
         match values.nulls().filter(|nulls| nulls.null_count() > 0) {
-            Some(nulls) => nulls.valid_indices().for_each(|row| visit(row, values.values()[row].into())),
-            None => values.values().iter().enumerate().for_each(|(row, value)| visit(row, (*value).into())),
+            Some(nulls) => {
+                nulls.valid_indices().for_each(|row| visit(row, values.values()[row].into()))
+            }
+            None => values
+                .values()
+                .iter()
+                .enumerate()
+                .for_each(|(row, value)| visit(row, (*value).into())),
         }
     }
     match values.data_type() {
@@ -90,17 +113,27 @@ fn each(values: &dyn Array, mut visit: impl FnMut(usize, i128)) {
 const NONE: i128 = i128::MIN;
 
 fn wide(sums: Vec<i128>) -> Decimal128Array {
-    let nulls = sums.contains(&NONE).then(|| sums.iter().map(|sum| *sum != NONE).collect::<NullBuffer>());
+    let nulls =
+        sums.contains(&NONE).then(|| sums.iter().map(|sum| *sum != NONE).collect::<NullBuffer>());
     Decimal128Array::new(sums.into(), nulls).with_data_type(WIDE)
 }
 
 fn narrowed(sums: Decimal128Array, result: &DataType) -> Result<ArrayRef> {
     let fits = match result {
-        DataType::Int64 => sums.try_unary::<_, Int64Type, _>(i64::try_from).ok().map(|sums| Arc::new(sums) as ArrayRef),
-        DataType::UInt64 => sums.try_unary::<_, UInt64Type, _>(u64::try_from).ok().map(|sums| Arc::new(sums) as ArrayRef),
+        DataType::Int64 => sums
+            .try_unary::<_, Int64Type, _>(i64::try_from)
+            .ok()
+            .map(|sums| Arc::new(sums) as ArrayRef),
+        DataType::UInt64 => sums
+            .try_unary::<_, UInt64Type, _>(u64::try_from)
+            .ok()
+            .map(|sums| Arc::new(sums) as ArrayRef),
         _ => {
-            let precision = if let DataType::Decimal128(precision, _) = result { *precision } else { 0 };
-            let valid = sums.values().iter().all(|&sum| sum == NONE || Decimal128Type::is_valid_decimal_precision(sum, precision));
+            let precision =
+                if let DataType::Decimal128(precision, _) = result { *precision } else { 0 };
+            let valid = sums.values().iter().all(|&sum| {
+                sum == NONE || Decimal128Type::is_valid_decimal_precision(sum, precision)
+            });
             valid.then(|| Arc::new(sums.with_data_type(result.clone())) as ArrayRef)
         }
     };
@@ -109,7 +142,8 @@ fn narrowed(sums: Decimal128Array, result: &DataType) -> Result<ArrayRef> {
 
 fn passing(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
     let Some(filter) = filter else { return Ok(values.clone()) };
-    let kept = filter.nulls().map_or(filter.values().clone(), |nulls| filter.values() & nulls.inner());
+    let kept =
+        filter.nulls().map_or(filter.values().clone(), |nulls| filter.values() & nulls.inner());
     Ok(nullif(values, &BooleanArray::new(!&kept, None))?)
 }
 
@@ -126,7 +160,8 @@ impl Total {
     fn add(&mut self, values: &dyn Array, sign: i64) -> Result<()> {
         let (mut sum, mut count, mut wrapped) = (self.sum, self.count, false);
         let mut take = |value: i128| {
-            let (next, carry) = if sign > 0 { sum.overflowing_add(value) } else { sum.overflowing_sub(value) };
+            let (next, carry) =
+                if sign > 0 { sum.overflowing_add(value) } else { sum.overflowing_sub(value) };
             (sum, count, wrapped) = (next, count + sign, wrapped | carry);
         };
         match &mut self.seen {
@@ -170,7 +205,10 @@ impl Accumulator for Total {
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
         Ok(vec![match &self.seen {
-            Some(seen) => SingleRowListArrayBuilder::new(Arc::new(wide(seen.keys().copied().collect()))).build_list_scalar(),
+            Some(seen) => {
+                SingleRowListArrayBuilder::new(Arc::new(wide(seen.keys().copied().collect())))
+                    .build_list_scalar()
+            }
             None => ScalarValue::try_from_array(&self.total(), 0)?,
         }])
     }
@@ -180,7 +218,8 @@ impl Accumulator for Total {
     }
 
     fn size(&self) -> usize {
-        size_of_val(self) + self.seen.as_ref().map_or(0, |seen| seen.capacity() * size_of::<(i128, i64)>())
+        size_of_val(self)
+            + self.seen.as_ref().map_or(0, |seen| seen.capacity() * size_of::<(i128, i64)>())
     }
 }
 
@@ -190,12 +229,19 @@ struct Totals {
 }
 
 impl GroupsAccumulator for Totals {
-    fn update_batch(&mut self, values: &[ArrayRef], groups: &[usize], filter: Option<&BooleanArray>, count: usize) -> Result<()> {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        filter: Option<&BooleanArray>,
+        count: usize,
+    ) -> Result<()> {
         self.sums.resize(count, NONE);
         let (sums, mut wrapped) = (self.sums.as_mut_slice(), false);
         each(&passing(&values[0], filter)?, |row, value| {
             let sum = &mut sums[groups[row]];
-            let (next, carry) = if *sum == NONE { (value, false) } else { sum.overflowing_add(value) };
+            let (next, carry) =
+                if *sum == NONE { (value, false) } else { sum.overflowing_add(value) };
             (*sum, wrapped) = (next, wrapped | carry | (next == NONE));
         });
         if wrapped { Err(overflow(&self.result)) } else { Ok(()) }
@@ -205,7 +251,11 @@ impl GroupsAccumulator for Totals {
         self.update_batch(states, groups, None, count)
     }
 
-    fn convert_to_state(&self, values: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        filter: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
         let mut sums = vec![NONE; values[0].len()];
         each(&passing(&values[0], filter)?, |row, value| sums[row] = value);
         Ok(vec![Arc::new(wide(sums))])

@@ -13,7 +13,9 @@ use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::{Result, ScalarValue, UnnestOptions};
-use datafusion::logical_expr::{AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition};
+use datafusion::logical_expr::{
+    AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition,
+};
 use indexmap::IndexSet;
 pub(crate) use resolve::is_builtin;
 pub(crate) use template::Template;
@@ -24,12 +26,24 @@ use crate::lower::Scalars;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Callable {
     Binary(Operator),
-    Like { case_insensitive: bool },
+    Like {
+        case_insensitive: bool,
+    },
     Scalar(Arc<ScalarUDF>),
-    Aggregate { udf: Arc<AggregateUDF>, ignore_nulls: bool },
-    Window { function: WindowFunctionDefinition, frame: Arc<WindowFrame>, ignore_nulls: bool },
+    Aggregate {
+        udf: Arc<AggregateUDF>,
+        ignore_nulls: bool,
+    },
+    Window {
+        function: WindowFunctionDefinition,
+        frame: Arc<WindowFrame>,
+        ignore_nulls: bool,
+    },
     /// For each argument, the depth to which its list is expanded, or `None` for a struct.
-    Unnest { depths: Vec<Option<usize>>, options: UnnestOptions },
+    Unnest {
+        depths: Vec<Option<usize>>,
+        options: UnnestOptions,
+    },
 }
 
 type Interned<T> = RefCell<IndexSet<T, foldhash::fast::RandomState>>;
@@ -47,8 +61,15 @@ pub(crate) struct Functions<'s> {
 impl<'s> Functions<'s> {
     pub fn new(session: &'s dyn Session) -> Result<Self> {
         let options = RecordBatchOptions::new().with_row_count(Some(1));
-        let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options)?;
-        Ok(Self { session, callables: Default::default(), types: Default::default(), values: Default::default(), one_row })
+        let one_row =
+            RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options)?;
+        Ok(Self {
+            session,
+            callables: Default::default(),
+            types: Default::default(),
+            values: Default::default(),
+            one_row,
+        })
     }
 
     pub fn callable(&self, func: Func) -> Callable {
@@ -74,15 +95,25 @@ impl Evaluator for Functions<'_> {
     }
 
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
-        Some(self.literal(cx, &self.constant(cx, expr).ok()?)).filter(|value| value.ty() == expr.ty())
+        Some(self.literal(cx, &self.constant(cx, expr).ok()?))
+            .filter(|value| value.ty() == expr.ty())
     }
 
     fn on_empty<'a>(&self, cx: &Cx<'a>, func: Func<'a>) -> Result<Expr<'a>, String> {
-        let Callable::Aggregate { udf, .. } = self.callable(func) else { return Err(format!("`{}` is not an aggregate", func.name())) };
+        let Callable::Aggregate { udf, .. } = self.callable(func) else {
+            return Err(format!("`{}` is not an aggregate", func.name()));
+        };
         // Not every function that has a value for no rows declares it, so its accumulator is asked.
-        let computed = crate::lower::placeholder_aggregate(self, func, false).and_then(|call| call.create_accumulator()?.evaluate());
-        let value = computed.or_else(|_| udf.default_value(&self.data_type(func.0.result))).map_err(|error| error.to_string())?;
-        Ok(if value.is_null() { cx.literal(Value::Null, func.0.result) } else { self.literal(cx, &value) })
+        let computed = crate::lower::placeholder_aggregate(self, func, false)
+            .and_then(|call| call.create_accumulator()?.evaluate());
+        let value = computed
+            .or_else(|_| udf.default_value(&self.data_type(func.0.result)))
+            .map_err(|error| error.to_string())?;
+        Ok(if value.is_null() {
+            cx.literal(Value::Null, func.0.result)
+        } else {
+            self.literal(cx, &value)
+        })
     }
 
     fn show(&self, value: Value, ty: Type) -> String {
@@ -90,6 +121,10 @@ impl Evaluator for Functions<'_> {
             Ok(datafusion::arrow::util::display::array_value_to_string(&value.to_array()?, 0)?)
         });
         let text = text.unwrap_or_else(|_| format!("{value:?}"));
-        if matches!(ty, Type::Decimal(..) | Type::Float(_) | Type::UInt(_)) { text } else { format!("'{text}'") }
+        if matches!(ty, Type::Decimal(..) | Type::Float(_) | Type::UInt(_)) {
+            text
+        } else {
+            format!("'{text}'")
+        }
     }
 }

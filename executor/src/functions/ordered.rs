@@ -4,14 +4,18 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_empty_array};
-use datafusion::arrow::compute::{SortColumn, SortOptions, concat, lexsort_to_indices, take_arrays};
+use datafusion::arrow::compute::{
+    SortColumn, SortOptions, concat, lexsort_to_indices, take_arrays,
+};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
-use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility,
+};
 use itertools::Itertools;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -25,8 +29,19 @@ pub(super) struct Ordered {
 }
 
 impl Ordered {
-    pub fn new(inner: Arc<AggregateUDF>, keys: Vec<SortOptions>, distinct: bool, result: DataType) -> Self {
-        Self { inner, keys, distinct, result, signature: Signature::variadic_any(Volatility::Immutable) }
+    pub fn new(
+        inner: Arc<AggregateUDF>,
+        keys: Vec<SortOptions>,
+        distinct: bool,
+        result: DataType,
+    ) -> Self {
+        Self {
+            inner,
+            keys,
+            distinct,
+            result,
+            signature: Signature::variadic_any(Volatility::Immutable),
+        }
     }
 }
 
@@ -48,15 +63,29 @@ impl AggregateUDFImpl for Ordered {
     }
 
     fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        let list = |field: &FieldRef| Field::new_list(args.name, Field::new_list_field(field.data_type().clone(), true), true).into();
+        let list = |field: &FieldRef| {
+            Field::new_list(args.name, Field::new_list_field(field.data_type().clone(), true), true)
+                .into()
+        };
         Ok(args.input_fields.iter().map(list).collect())
     }
 
     fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         let own = args.exprs.len() - self.keys.len();
-        let columns = args.expr_fields.iter().map(|field| vec![new_empty_array(field.data_type())]).collect();
-        let inner = self.inner.accumulator(AccumulatorArgs { exprs: &args.exprs[..own], expr_fields: &args.expr_fields[..own], ..args })?;
-        Ok(Box::new(Buffer { inner, columns, keys: self.keys.clone(), distinct: self.distinct, bytes: 0 }))
+        let columns =
+            args.expr_fields.iter().map(|field| vec![new_empty_array(field.data_type())]).collect();
+        let inner = self.inner.accumulator(AccumulatorArgs {
+            exprs: &args.exprs[..own],
+            expr_fields: &args.expr_fields[..own],
+            ..args
+        })?;
+        Ok(Box::new(Buffer {
+            inner,
+            columns,
+            keys: self.keys.clone(),
+            distinct: self.distinct,
+            bytes: 0,
+        }))
     }
 }
 
@@ -71,7 +100,10 @@ struct Buffer {
 
 impl Buffer {
     fn gathered(&self) -> Result<Vec<ArrayRef>> {
-        self.columns.iter().map(|parts| Ok(concat(&parts.iter().map(AsRef::as_ref).collect_vec())?)).collect()
+        self.columns
+            .iter()
+            .map(|parts| Ok(concat(&parts.iter().map(AsRef::as_ref).collect_vec())?))
+            .collect()
     }
 }
 
@@ -85,20 +117,38 @@ impl Accumulator for Buffer {
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        (0..states[0].len()).try_for_each(|row| self.update_batch(&states.iter().map(|state| state.as_list::<i32>().value(row)).collect_vec()))
+        (0..states[0].len()).try_for_each(|row| {
+            self.update_batch(
+                &states.iter().map(|state| state.as_list::<i32>().value(row)).collect_vec(),
+            )
+        })
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(self.gathered()?.into_iter().map(|column| SingleRowListArrayBuilder::new(column).build_list_scalar()).collect())
+        Ok(self
+            .gathered()?
+            .into_iter()
+            .map(|column| SingleRowListArrayBuilder::new(column).build_list_scalar())
+            .collect())
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
         let mut args = self.gathered()?;
         let keys = args.split_off(args.len() - self.keys.len()).into_iter().zip(&self.keys);
-        let mut order = lexsort_to_indices(&keys.map(|(values, options)| SortColumn { values, options: Some(*options) }).collect_vec(), None)?;
+        let mut order = lexsort_to_indices(
+            &keys
+                .map(|(values, options)| SortColumn { values, options: Some(*options) })
+                .collect_vec(),
+            None,
+        )?;
         if self.distinct {
-            let rows = RowConverter::new(args.iter().map(|arg| SortField::new(arg.data_type().clone())).collect())?.convert_columns(&args)?;
-            order = UInt32Array::from_iter_values(order.values().iter().copied().unique_by(|&row| rows.row(row as usize)));
+            let rows = RowConverter::new(
+                args.iter().map(|arg| SortField::new(arg.data_type().clone())).collect(),
+            )?
+            .convert_columns(&args)?;
+            order = UInt32Array::from_iter_values(
+                order.values().iter().copied().unique_by(|&row| rows.row(row as usize)),
+            );
         }
         if !order.is_empty() {
             self.inner.update_batch(&take_arrays(&args, &order, None)?)?;

@@ -9,8 +9,8 @@ use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::type_coercion::functions::{UDFCoercionExt, fields_with_udf};
 use datafusion::logical_expr::{
-    AggregateUDF, ColumnarValue, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
-    WindowFrame, WindowFunctionDefinition,
+    AggregateUDF, ColumnarValue, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility, WindowFrame, WindowFunctionDefinition,
 };
 use weir_plan::{Cx, Fails, Func, FuncInfo, Type};
 
@@ -19,8 +19,25 @@ use super::{Callable, Functions};
 
 /// Built-in functions that no argument makes fail, and that are NULL for a NULL argument.
 const TOTAL: [&str; 19] = [
-    "abs", "btrim", "ceil", "character_length", "contains", "date_part", "date_trunc", "ends_with", "floor", "left", "lower",
-    "ltrim", "replace", "reverse", "right", "round", "rtrim", "starts_with", "upper",
+    "abs",
+    "btrim",
+    "ceil",
+    "character_length",
+    "contains",
+    "date_part",
+    "date_trunc",
+    "ends_with",
+    "floor",
+    "left",
+    "lower",
+    "ltrim",
+    "replace",
+    "reverse",
+    "right",
+    "round",
+    "rtrim",
+    "starts_with",
+    "upper",
 ];
 /// Those that cannot fail but may give a value for NULL.
 const LENIENT: [&str; 4] = ["concat", "greatest", "least", "nullif"];
@@ -48,8 +65,18 @@ impl Functions<'_> {
         (params, result): (impl IntoIterator<Item = DataType>, &DataType),
         traits: impl FnOnce(&mut FuncInfo<'a>),
     ) -> Func<'a> {
-        let (name, params, result) = (cx.text(name), cx.collect(params.into_iter().map(|it| self.ty(&it))), self.ty(result));
-        let mut info = FuncInfo { name, handle: 0, params, result, strict: false, volatile: false, fails: Fails::Never, mergeable: false };
+        let (name, params, result) =
+            (cx.text(name), cx.collect(params.into_iter().map(|it| self.ty(&it))), self.ty(result));
+        let mut info = FuncInfo {
+            name,
+            handle: 0,
+            params,
+            result,
+            strict: false,
+            volatile: false,
+            fails: Fails::Never,
+            mergeable: false,
+        };
         traits(&mut info);
         let mut callables = self.callables.borrow_mut();
         let call = if info.volatile { callables.len() + 1 } else { 0 };
@@ -62,22 +89,36 @@ impl Functions<'_> {
         let (a, b) = BinaryTypeCoercer::new(&a, &op, &b).get_input_types()?;
         let result = BinaryTypeCoercer::new(&a, &op, &b).get_result_type()?;
         let fails = match op {
-            Operator::Plus | Operator::Minus | Operator::Multiply | Operator::StringConcat => Fails::Never,
+            Operator::Plus | Operator::Minus | Operator::Multiply | Operator::StringConcat => {
+                Fails::Never
+            }
             Operator::Divide | Operator::Modulo if result.is_floating() => Fails::Never,
             Operator::Divide | Operator::Modulo => Fails::ByLastArgument,
             _ => Fails::Sometimes,
         };
-        let traits = |info: &mut FuncInfo| (info.strict, info.fails) = (op.is_numerical_operators(), fails);
+        let traits =
+            |info: &mut FuncInfo| (info.strict, info.fails) = (op.is_numerical_operators(), fails);
         Ok(self.func(cx, &op.to_string(), Callable::Binary(op), ([a, b], &result), traits))
     }
 
     /// `constants` has the arguments whose values are known, on which the result's type may depend.
-    pub fn scalar_function<'a>(&self, cx: &Cx<'a>, udf: &Arc<ScalarUDF>, args: &[Type], constants: &[Option<ScalarValue>]) -> Result<Func<'a>> {
+    pub fn scalar_function<'a>(
+        &self,
+        cx: &Cx<'a>,
+        udf: &Arc<ScalarUDF>,
+        args: &[Type],
+        constants: &[Option<ScalarValue>],
+    ) -> Result<Func<'a>> {
         let arg_fields = self.coerced(args, udf.as_ref())?;
-        let constant = |(at, field): (usize, &FieldRef)| constants.get(at)?.as_ref()?.cast_to(field.data_type()).ok();
+        let constant = |(at, field): (usize, &FieldRef)| {
+            constants.get(at)?.as_ref()?.cast_to(field.data_type()).ok()
+        };
         let constants: Vec<_> = arg_fields.iter().enumerate().map(constant).collect();
         let scalar_arguments: Vec<_> = constants.iter().map(Option::as_ref).collect();
-        let result = udf.return_field_from_args(ReturnFieldArgs { arg_fields: &arg_fields, scalar_arguments: &scalar_arguments })?;
+        let result = udf.return_field_from_args(ReturnFieldArgs {
+            arg_fields: &arg_fields,
+            scalar_arguments: &scalar_arguments,
+        })?;
         let name = if is_builtin(udf) { udf.name() } else { "" };
         let traits = |info: &mut FuncInfo| {
             info.volatile = udf.signature().volatility == Volatility::Volatile;
@@ -89,57 +130,121 @@ impl Functions<'_> {
             };
         };
         let params = arg_fields.iter().map(|field| field.data_type().clone());
-        Ok(self.func(cx, udf.name(), Callable::Scalar(udf.clone()), (params, result.data_type()), traits))
+        Ok(self.func(
+            cx,
+            udf.name(),
+            Callable::Scalar(udf.clone()),
+            (params, result.data_type()),
+            traits,
+        ))
     }
 
     /// DataFusion's SUM wraps around, so Weir's own stands in for it.
     fn checked(udf: &Arc<AggregateUDF>, fields: &[FieldRef]) -> Arc<AggregateUDF> {
-        static CHECKED: LazyLock<Arc<AggregateUDF>> = LazyLock::new(|| Arc::new(CheckedSum::default().into()));
+        static CHECKED: LazyLock<Arc<AggregateUDF>> =
+            LazyLock::new(|| Arc::new(CheckedSum::default().into()));
         let exact = fields.first().is_some_and(|field| CheckedSum::takes(field.data_type()));
-        if exact && udf.inner().downcast_ref::<Sum>().is_some() { CHECKED.clone() } else { udf.clone() }
+        if exact && udf.inner().downcast_ref::<Sum>().is_some() {
+            CHECKED.clone()
+        } else {
+            udf.clone()
+        }
     }
 
-    pub fn aggregate<'a>(&self, cx: &Cx<'a>, udf: &Arc<AggregateUDF>, args: &[Type], ignore_nulls: bool) -> Result<Func<'a>> {
+    pub fn aggregate<'a>(
+        &self,
+        cx: &Cx<'a>,
+        udf: &Arc<AggregateUDF>,
+        args: &[Type],
+        ignore_nulls: bool,
+    ) -> Result<Func<'a>> {
         // `count()` counts rows; lowering gives it the constant that DataFusion's takes.
         let fields = self.coerced(args, udf.as_ref())?;
         let (udf, result) = (Self::checked(udf, &fields), udf.return_field(&fields)?);
         let params = fields.iter().map(|field| field.data_type().clone());
         let callable = Callable::Aggregate { udf: udf.clone(), ignore_nulls };
         // Merging must not depend on a constant argument, which a state does not carry.
-        let mergeable = args.len() <= 1 || udf.name().starts_with("regr_") || ["corr", "covar_samp", "covar_pop"].contains(&udf.name());
-        Ok(self.func(cx, udf.name(), callable, (params, result.data_type()), |info| info.mergeable = mergeable))
+        let mergeable = args.len() <= 1
+            || udf.name().starts_with("regr_")
+            || ["corr", "covar_samp", "covar_pop"].contains(&udf.name());
+        Ok(self.func(cx, udf.name(), callable, (params, result.data_type()), |info| {
+            info.mergeable = mergeable
+        }))
     }
 
     /// The same aggregate, taking its sort keys as further arguments and sorting each group itself.
-    pub fn with_own_order<'a>(&self, cx: &Cx<'a>, func: Func<'a>, keys: &[(Type, datafusion::arrow::compute::SortOptions)], distinct: bool) -> Func<'a> {
+    pub fn with_own_order<'a>(
+        &self,
+        cx: &Cx<'a>,
+        func: Func<'a>,
+        keys: &[(Type, datafusion::arrow::compute::SortOptions)],
+        distinct: bool,
+    ) -> Func<'a> {
         let Callable::Aggregate { udf, ignore_nulls } = self.callable(func) else { return func };
-        let (options, result) = (keys.iter().map(|key| key.1).collect(), self.data_type(func.0.result));
-        let udf = Arc::new(super::ordered::Ordered::new(udf, options, distinct, result.clone()).into());
-        let params = func.0.params.iter().chain(keys.iter().map(|key| &key.0)).map(|ty| self.data_type(*ty));
-        self.func(cx, &format!("ordered_{}", func.name()), Callable::Aggregate { udf, ignore_nulls }, (params, &result), |_| {})
+        let (options, result) =
+            (keys.iter().map(|key| key.1).collect(), self.data_type(func.0.result));
+        let udf =
+            Arc::new(super::ordered::Ordered::new(udf, options, distinct, result.clone()).into());
+        let params =
+            func.0.params.iter().chain(keys.iter().map(|key| &key.0)).map(|ty| self.data_type(*ty));
+        self.func(
+            cx,
+            &format!("ordered_{}", func.name()),
+            Callable::Aggregate { udf, ignore_nulls },
+            (params, &result),
+            |_| {},
+        )
     }
 
-    pub fn window<'a>(&self, cx: &Cx<'a>, function: &WindowFunctionDefinition, args: &[Type], frame: WindowFrame, ignore_nulls: bool) -> Result<Func<'a>> {
+    pub fn window<'a>(
+        &self,
+        cx: &Cx<'a>,
+        function: &WindowFunctionDefinition,
+        args: &[Type],
+        frame: WindowFrame,
+        ignore_nulls: bool,
+    ) -> Result<Func<'a>> {
         let (fields, function) = match function {
             WindowFunctionDefinition::AggregateUDF(udf) => {
                 let fields = self.coerced(args, udf.as_ref())?;
                 let function = Self::checked(udf, &fields).into();
                 (fields, function)
             }
-            WindowFunctionDefinition::WindowUDF(udf) => (self.coerced(args, udf.as_ref())?, function.clone()),
+            WindowFunctionDefinition::WindowUDF(udf) => {
+                (self.coerced(args, udf.as_ref())?, function.clone())
+            }
         };
         let (name, result) = (function.name().to_owned(), function.return_field(&fields, "")?);
         let params = fields.iter().map(|field| field.data_type().clone());
-        Ok(self.func(cx, &name, Callable::Window { function, frame: frame.into(), ignore_nulls }, (params, result.data_type()), |_| {}))
+        Ok(self.func(
+            cx,
+            &name,
+            Callable::Window { function, frame: frame.into(), ignore_nulls },
+            (params, result.data_type()),
+            |_| {},
+        ))
     }
 
     /// A function that a rule names.
     pub(super) fn by_name<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>> {
-        let operators = [Operator::Plus, Operator::Minus, Operator::Multiply, Operator::Divide, Operator::Modulo, Operator::StringConcat];
-        if let (Some(op), &[a, b]) = (operators.into_iter().find(|op| op.to_string() == name), args) {
+        let operators = [
+            Operator::Plus,
+            Operator::Minus,
+            Operator::Multiply,
+            Operator::Divide,
+            Operator::Modulo,
+            Operator::StringConcat,
+        ];
+        if let (Some(op), &[a, b]) = (operators.into_iter().find(|op| op.to_string() == name), args)
+        {
             self.binary(cx, op, a, b)
         } else if name == "only_row" {
-            self.scalar_function(cx, &Arc::new(OnlyRow(Signature::any(2, Volatility::Immutable)).into()), args, &[])
+            self.scalar_function(
+                cx,
+                &Arc::new(OnlyRow(Signature::any(2, Volatility::Immutable)).into()),
+                args,
+                &[],
+            )
         } else if let Some(udf) = self.session.scalar_functions().get(name) {
             self.scalar_function(cx, udf, args, &[])
         } else if let Some(udf) = self.session.aggregate_functions().get(name) {

@@ -6,7 +6,9 @@ use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, Result};
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility, ident};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility, ident,
+};
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContext};
 use datafusion::physical_expr::PhysicalExpr;
 
@@ -36,16 +38,31 @@ impl Template {
         ident(format!("${position}"))
     }
 
-    pub fn new(session: &dyn Session, name: &str, body: Expr, params: Vec<DataType>) -> Result<Self> {
-        let fields = params.iter().enumerate().map(|(at, data_type)| Field::new(format!("${at}"), data_type.clone(), true));
+    pub fn new(
+        session: &dyn Session,
+        name: &str,
+        body: Expr,
+        params: Vec<DataType>,
+    ) -> Result<Self> {
+        let fields = params
+            .iter()
+            .enumerate()
+            .map(|(at, data_type)| Field::new(format!("${at}"), data_type.clone(), true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let volatility = if body.is_volatile() { Volatility::Volatile } else { Volatility::Immutable };
+        let volatility =
+            if body.is_volatile() { Volatility::Volatile } else { Volatility::Immutable };
         let named = Arc::new(DFSchema::try_from(schema.clone())?);
         // A lambda's body is never imported, so functions that exist only as rewrites are resolved here.
-        let context = SimplifyContext::builder().with_schema(named.clone()).with_current_time().build();
+        let context =
+            SimplifyContext::builder().with_schema(named.clone()).with_current_time().build();
         let simplifier = ExprSimplifier::new(context);
-        let body = session.create_physical_expr(simplifier.simplify(simplifier.coerce(body, &named)?)?, &named)?;
-        let signature = if params.is_empty() { Signature::nullary(volatility) } else { Signature::any(params.len(), volatility) };
+        let body = session
+            .create_physical_expr(simplifier.simplify(simplifier.coerce(body, &named)?)?, &named)?;
+        let signature = if params.is_empty() {
+            Signature::nullary(volatility)
+        } else {
+            Signature::any(params.len(), volatility)
+        };
         Ok(Self { name: name.to_owned(), signature, schema, body })
     }
 }
@@ -64,8 +81,13 @@ impl ScalarUDFImpl for Template {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let columns = call.args.iter().map(|arg| arg.to_array(call.number_rows)).collect::<Result<_>>()?;
+        let columns =
+            call.args.iter().map(|arg| arg.to_array(call.number_rows)).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(call.number_rows));
-        self.body.evaluate(&RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        self.body.evaluate(&RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            columns,
+            &options,
+        )?)
     }
 }

@@ -29,17 +29,28 @@ impl Functions<'_> {
     pub fn ty(&self, data_type: &DataType) -> Type {
         let handle = || self.types.borrow_mut().insert_full(data_type.clone()).0 as i64;
         match data_type {
-            DataType::Decimal128(precision, scale) => Type::Decimal((*precision).into(), (*scale).into()),
+            DataType::Decimal128(precision, scale) => {
+                Type::Decimal((*precision).into(), (*scale).into())
+            }
             DataType::Timestamp(..) => Type::Timestamp(handle()),
-            _ => KNOWN.iter().find(|(known, _)| known == data_type).map_or_else(|| Type::Other(handle()), |(_, ty)| *ty),
+            _ => KNOWN
+                .iter()
+                .find(|(known, _)| known == data_type)
+                .map_or_else(|| Type::Other(handle()), |(_, ty)| *ty),
         }
     }
 
     pub fn data_type(&self, ty: Type) -> DataType {
         let known = match ty {
-            Type::Decimal(precision, scale) => Some(DataType::Decimal128(precision as u8, scale as i8)),
-            Type::Timestamp(handle) | Type::Other(handle) => self.types.borrow().get_index(handle as usize).cloned(),
-            _ => KNOWN.iter().find(|(_, known)| *known == ty).map(|(data_type, _)| data_type.clone()),
+            Type::Decimal(precision, scale) => {
+                Some(DataType::Decimal128(precision as u8, scale as i8))
+            }
+            Type::Timestamp(handle) | Type::Other(handle) => {
+                self.types.borrow().get_index(handle as usize).cloned()
+            }
+            _ => {
+                KNOWN.iter().find(|(_, known)| *known == ty).map(|(data_type, _)| data_type.clone())
+            }
         };
         known.unwrap_or(DataType::Null)
     }
@@ -50,7 +61,9 @@ impl Functions<'_> {
             S::Int8(n) => n.map(Into::into),
             S::Int16(n) => n.map(Into::into),
             S::Int32(n) | S::Date32(n) => n.map(Into::into),
-            S::Int64(n) | S::TimestampSecond(n, _) | S::TimestampMillisecond(n, _) => n.map(Into::into),
+            S::Int64(n) | S::TimestampSecond(n, _) | S::TimestampMillisecond(n, _) => {
+                n.map(Into::into)
+            }
             S::TimestampMicrosecond(n, _) | S::TimestampNanosecond(n, _) => n.map(Into::into),
             S::UInt8(n) => n.map(Into::into),
             S::UInt16(n) => n.map(Into::into),
@@ -64,7 +77,9 @@ impl Functions<'_> {
             _ if scalar.is_null() => Value::Null,
             (S::Boolean(Some(truth)), _) => Value::Bool(*truth),
             (S::Float64(Some(number)), _) => Value::Float(number.to_bits() as i64),
-            (S::Utf8(Some(text)) | S::Utf8View(Some(text)) | S::LargeUtf8(Some(text)), _) => Value::Str(cx.text(text)),
+            (S::Utf8(Some(text)) | S::Utf8View(Some(text)) | S::LargeUtf8(Some(text)), _) => {
+                Value::Str(cx.text(text))
+            }
             _ => Value::Other(self.values.borrow_mut().insert_full(scalar.clone()).0 as i64),
         };
         cx.literal(value, self.ty(&scalar.data_type()))
@@ -80,7 +95,9 @@ impl Functions<'_> {
             (Value::Str(text), DataType::LargeUtf8) => S::LargeUtf8(Some(text.to_owned())),
             (Value::Str(text), _) => S::Utf8View(Some(text.to_owned())),
             (Value::Int(n), DataType::Int64) => S::Int64(Some(n)),
-            (Value::Int(n), DataType::Decimal128(precision, scale)) => S::Decimal128(Some(n.into()), precision, scale),
+            (Value::Int(n), DataType::Decimal128(precision, scale)) => {
+                S::Decimal128(Some(n.into()), precision, scale)
+            }
             (Value::Int(n), DataType::Timestamp(unit, zone)) => match unit {
                 TimeUnit::Second => S::TimestampSecond(Some(n), zone),
                 TimeUnit::Millisecond => S::TimestampMillisecond(Some(n), zone),

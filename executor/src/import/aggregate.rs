@@ -6,9 +6,12 @@ use datafusion::common::{Result, not_impl_err, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
 use datafusion::logical_expr::{self as df, GroupingSet};
 use itertools::Itertools;
-use weir_plan::{Agg, Aggregate, Case, Col, Cols, Comparison, Def, Expr, ExprOp, Grouping, GroupingSets, Step, Type, Value, When};
+use weir_plan::{
+    Agg, Aggregate, Case, Col, Cols, Comparison, Def, Expr, ExprOp, Grouping, GroupingSets, Step,
+    Type, Value, When,
+};
 
-use super::{Importer, Relation, Scope};
+use super::{Block, Importer, Relation, Scope};
 
 /// A cube has a set for each subset of its keys.
 const MAX_CUBE_KEYS: usize = 12;
@@ -21,8 +24,12 @@ pub(super) fn unaliased(expr: &df::Expr) -> &df::Expr {
 
 fn sets_of(grouping: &GroupingSet) -> Result<Vec<Vec<&df::Expr>>> {
     Ok(match grouping {
-        GroupingSet::Rollup(keys) => (0..=keys.len()).rev().map(|count| keys[..count].iter().collect()).collect(),
-        GroupingSet::Cube(keys) if keys.len() > MAX_CUBE_KEYS => return plan_err!("CUBE has more than the limit of {MAX_CUBE_KEYS} keys"),
+        GroupingSet::Rollup(keys) => {
+            (0..=keys.len()).rev().map(|count| keys[..count].iter().collect()).collect()
+        }
+        GroupingSet::Cube(keys) if keys.len() > MAX_CUBE_KEYS => {
+            return plan_err!("CUBE has more than the limit of {MAX_CUBE_KEYS} keys");
+        }
         GroupingSet::Cube(keys) => keys.iter().powerset().collect(),
         GroupingSet::GroupingSets(sets) => sets.iter().map(|set| set.iter().collect()).collect(),
     })
@@ -32,40 +39,75 @@ impl<'a> Importer<'a, '_> {
     pub(super) fn aggregate(&mut self, aggregate: &df::Aggregate) -> Result<Relation<'a>> {
         let (cx, mut input) = (self.cx, self.relation(&aggregate.input)?);
         let written = df::utils::grouping_set_to_exprlist(&aggregate.group_expr)?;
-        let sets = if let [df::Expr::GroupingSet(grouping)] = &aggregate.group_expr[..] { Some(sets_of(grouping)?) } else { None };
+        let sets = if let [df::Expr::GroupingSet(grouping)] = &aggregate.group_expr[..] {
+            Some(sets_of(grouping)?)
+        } else {
+            None
+        };
         let mut keys = Vec::new();
         for (key, field) in written.iter().zip(aggregate.schema.fields()) {
             let expr = self.expr(&mut input, key)?;
             keys.push(match sets {
-                Some(_) => Def { col: cx.column(field.name(), expr.ty()), expr: cx.read(self.own_column(&mut input, expr)) },
+                Some(_) => Def {
+                    col: cx.column(field.name(), expr.ty()),
+                    expr: cx.read(self.own_column(&mut input, expr)),
+                },
                 None => Def { col: self.own_column(&mut input, expr), expr },
             });
         }
         let id = cx.column("set", Type::Int(64));
-        let key_of = |expr: &df::Expr| written.iter().position(|key| unaliased(key) == unaliased(expr)).map(|at| keys[at].col);
-        let set = |(set, id): (&Vec<&df::Expr>, i64)| Grouping { id, keys: Cols::of(cx, cx.collect(set.iter().filter_map(|key| key_of(key)))) };
+        let key_of = |expr: &df::Expr| {
+            written.iter().position(|key| unaliased(key) == unaliased(expr)).map(|at| keys[at].col)
+        };
+        let set = |(set, id): (&Vec<&df::Expr>, i64)| Grouping {
+            id,
+            keys: Cols::of(cx, cx.collect(set.iter().filter_map(|key| key_of(key)))),
+        };
         let all = Cols::of(cx, cx.collect(keys.iter().map(|key| key.col)));
-        let groupings = sets.as_ref().map_or(cx.list(&[Grouping { id: 0, keys: all }]), |sets| cx.collect(sets.iter().zip(0..).map(set)));
+        let groupings = sets.as_ref().map_or(cx.list(&[Grouping { id: 0, keys: all }]), |sets| {
+            cx.collect(sets.iter().zip(0..).map(set))
+        });
 
         let (mut aggs, mut results) = (Vec::new(), Vec::new());
         for call in &aggregate.aggr_expr {
-            let df::Expr::AggregateFunction(function) = unaliased(call) else { return not_impl_err!("`{call}` is not an aggregate") };
+            let df::Expr::AggregateFunction(function) = unaliased(call) else {
+                return not_impl_err!("`{call}` is not an aggregate");
+            };
             results.push(if function.func.name() == "grouping" {
                 let args: Option<Vec<_>> = function.params.args.iter().map(key_of).collect();
-                self.grouping(&args.ok_or_else(|| plan_datafusion_err!("the arguments of GROUPING must be grouping keys"))?, id, groupings)?
+                self.grouping(
+                    &args.ok_or_else(|| {
+                        plan_datafusion_err!("the arguments of GROUPING must be grouping keys")
+                    })?,
+                    id,
+                    groupings,
+                )?
             } else {
                 self.aggregate_call(&mut input, function, &mut aggs)?
             });
         }
-        let (aggs, input) = (cx.list(&aggs), input.plan(cx));
+        let (aggs, hidden, input) =
+            (cx.list(&aggs), Some(input.scope.clone().into()), input.plan(cx));
         let rel = match sets {
-            Some(_) => cx.rel(GroupingSets { keys: cx.list(&keys), id, sets: groupings, aggs, input }),
+            Some(_) => {
+                cx.rel(GroupingSets { keys: cx.list(&keys), id, sets: groupings, aggs, input })
+            }
+            // All its aggregates belong to an enclosing query.
+            None if aggs.is_empty() && keys.is_empty() && !results.is_empty() => input,
             None => cx.rel(Aggregate { step: Step::Single, keys: all, aggs, input }),
         };
         let mut grouped = Relation::new(rel, Scope::new(&aggregate.schema, None::<Col>));
-        let results: Vec<_> = results.into_iter().map(|result| grouped.column(cx, result, "expr")).collect();
-        grouped.scope = Scope::new(&aggregate.schema, keys.iter().map(|key| key.col).chain(sets.map(|_| id)).chain(results));
-        Ok(grouped)
+        let results: Vec<_> =
+            results.into_iter().map(|result| grouped.column(cx, result, "expr")).collect();
+        grouped.scope = Scope::new(
+            &aggregate.schema,
+            keys.iter().map(|key| key.col).chain(sets.map(|_| id)).chain(results),
+        );
+        Ok(Relation {
+            scope: Scope { hidden, ..grouped.scope },
+            block: (rel != input).then_some(Block::Grouped(rel)),
+            ..grouped
+        })
     }
 
     /// A column of the input itself, even for a column of an enclosing query.
@@ -74,7 +116,10 @@ impl<'a> Importer<'a, '_> {
         if input.rel.cols().contains(col) || input.pending.iter().any(|def| def.col == col) {
             return col;
         }
-        input.pending.push_mut(Def { col: self.cx.column(self.cx.column_name(col), expr.ty()), expr }).col
+        input
+            .pending
+            .push_mut(Def { col: self.cx.column(self.cx.column_name(col), expr.ty()), expr })
+            .col
     }
 
     /// `GROUPING(args)`: a bit for each argument that the row's set leaves out.
@@ -83,52 +128,100 @@ impl<'a> Importer<'a, '_> {
         if args.len() >= 32 {
             return plan_err!("GROUPING takes at most 31 arguments");
         }
-        let bits = |set: &Grouping| args.iter().fold(0, |bits, arg| bits << 1 | i64::from(!set.keys.contains(*arg)));
+        let bits = |set: &Grouping| {
+            args.iter().fold(0, |bits, arg| bits << 1 | i64::from(!set.keys.contains(*arg)))
+        };
         let number = |n, width| cx.literal(Value::Int(n), Type::Int(width));
-        let when = |set: &Grouping| Ok(When { test: self.compare(Comparison::Eq, cx.read(id), number(set.id, 64))?, then: number(bits(set), 32) });
-        let whens = sets.iter().filter(|set| bits(set) != 0).map(when).collect::<Result<Vec<_>>>()?;
-        Ok(if whens.is_empty() { number(0, 32) } else { cx.expr(Case { whens: cx.list(&whens), otherwise: number(0, 32) }) })
+        let when = |set: &Grouping| {
+            Ok(When {
+                test: self.compare(Comparison::Eq, cx.read(id), number(set.id, 64))?,
+                then: number(bits(set), 32),
+            })
+        };
+        let whens =
+            sets.iter().filter(|set| bits(set) != 0).map(when).collect::<Result<Vec<_>>>()?;
+        Ok(if whens.is_empty() {
+            number(0, 32)
+        } else {
+            cx.expr(Case { whens: cx.list(&whens), otherwise: number(0, 32) })
+        })
     }
 
     /// The arguments of an aggregate or window function, and the type to cast its result back to.
-    pub(super) fn aggregate_args(&mut self, input: &mut Relation<'a>, name: &str, args: &[df::Expr], distinct: bool) -> Result<(Vec<Expr<'a>>, Option<Type>)> {
+    pub(super) fn aggregate_args(
+        &mut self,
+        input: &mut Relation<'a>,
+        name: &str,
+        args: &[df::Expr],
+        distinct: bool,
+    ) -> Result<(Vec<Expr<'a>>, Option<Type>)> {
         let args = self.exprs(input, args)?;
         Ok(match (name, args.iter().map(|arg| (*arg.op(), arg.ty())).collect_vec().as_slice()) {
-            ("count", [(ExprOp::Literal(literal), _)]) if !distinct && literal.value != Value::Null => (Vec::new(), None),
+            ("count", [(ExprOp::Literal(literal), _)])
+                if !distinct && literal.value != Value::Null =>
+            {
+                (Vec::new(), None)
+            }
             ("avg", &[(_, Type::Decimal(precision, scale))]) if precision > SAFE_AVERAGE_DIGITS => {
-                let wide = self.functions.ty(&DataType::Decimal256(precision as u8 + 20, scale as i8));
+                let wide =
+                    self.functions.ty(&DataType::Decimal256(precision as u8 + 20, scale as i8));
                 (vec![self.cast(args[0], wide)?], Some(Type::Decimal(38, (scale + 4).min(38))))
             }
             _ => (args, None),
         })
     }
 
-    fn aggregate_call(&mut self, input: &mut Relation<'a>, call: &AggregateFunction, aggs: &mut Vec<Agg<'a>>) -> Result<Expr<'a>> {
+    fn aggregate_call(
+        &mut self,
+        input: &mut Relation<'a>,
+        call: &AggregateFunction,
+        aggs: &mut Vec<Agg<'a>>,
+    ) -> Result<Expr<'a>> {
         let (cx, params) = (self.cx, &call.params);
-        let (args, narrow) = self.aggregate_args(input, call.func.name(), &params.args, params.distinct)?;
+        let (args, narrow) =
+            self.aggregate_args(input, call.func.name(), &params.args, params.distinct)?;
         let ignore_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
-        let func = self.functions.aggregate(cx, &call.func, &args.iter().map(|arg| arg.ty()).collect_vec(), ignore_nulls)?;
+        let func = self.functions.aggregate(
+            cx,
+            &call.func,
+            &args.iter().map(|arg| arg.ty()).collect_vec(),
+            ignore_nulls,
+        )?;
         let sensitivity = call.func.order_sensitivity();
-        let order = if sensitivity.is_insensitive() && !call.func.supports_within_group_clause() { &[][..] } else { self.keys(input, &params.order_by)? };
+        let order = if sensitivity.is_insensitive() && !call.func.supports_within_group_clause() {
+            &[][..]
+        } else {
+            self.keys(input, &params.order_by)?
+        };
         let filter = params.filter.as_deref().map(|filter| self.test(input, filter)).transpose()?;
-        let mut agg = Agg { col: cx.column(func.name(), func.0.result), func, args: self.cast_all(&args, func.0.params)?, distinct: params.distinct, order, filter };
-        if !order.is_empty() && !sensitivity.is_beneficial() && !call.func.supports_within_group_clause() {
-            let keys = order.iter().map(|key| (cx.column_type(key.col), SortOptions::new(key.descending, key.nulls_first)));
+        let mut agg = Agg {
+            col: cx.column(func.name(), func.0.result),
+            func,
+            args: self.cast_all(&args, func.0.params)?,
+            distinct: params.distinct,
+            order,
+            filter,
+        };
+        if !order.is_empty()
+            && !sensitivity.is_beneficial()
+            && !call.func.supports_within_group_clause()
+        {
+            let keys = order.iter().map(|key| {
+                (cx.column_type(key.col), SortOptions::new(key.descending, key.nulls_first))
+            });
             let func = self.functions.with_own_order(cx, func, &keys.collect_vec(), agg.distinct);
-            let args = cx.collect(agg.args.iter().copied().chain(order.iter().map(|key| cx.read(key.col))));
+            let args = cx
+                .collect(agg.args.iter().copied().chain(order.iter().map(|key| cx.read(key.col))));
             agg = Agg { func, args, distinct: false, order: &[], ..agg };
         }
-        let own = agg.args.iter().chain(&agg.filter).flat_map(|arg| arg.cols().iter()).collect_vec();
-        if !own.is_empty() && own.iter().all(|col| !input.rel.cols().contains(*col) && input.pending.iter().all(|def| def.col != *col)) && params.args.iter().all(df::Expr::contains_outer) {
-            self.refuse_outer_aggregate(call)?;
-        }
+        let read = weir_plan::runtime::any_reads(cx, agg);
+        let is_outer = !read.is_empty()
+            && read
+                .iter()
+                .all(|col| self.outer.iter().any(|outer| outer.has(col)) && !input.scope.has(col));
+        let aggs = if is_outer { &mut self.lifted } else { aggs };
         let same = aggs.iter().find(|other| Agg { col: agg.col, ..**other } == agg).copied();
         let result = cx.read(same.unwrap_or_else(|| *aggs.push_mut(agg)).col);
         narrow.map_or(Ok(result), |ty| self.cast(result, ty))
-    }
-
-    /// SQL gives such an aggregate to the enclosing query, but the binder leaves it in the subquery.
-    fn refuse_outer_aggregate(&self, call: &AggregateFunction) -> Result<()> {
-        not_impl_err!("`{}` reads only columns of an enclosing query: compute it there", call.func.name())
     }
 }

@@ -17,7 +17,16 @@ use super::{Importer, Relation};
 use crate::functions::{Callable, Template, is_builtin};
 
 /// Built-in functions that cannot run until they have rewritten themselves.
-const REWRITTEN: [&str; 8] = ["nvl2", "now", "current_date", "current_time", "arrow_cast", "arrow_try_cast", "cast_to_type", "try_cast_to_type"];
+const REWRITTEN: [&str; 8] = [
+    "nvl2",
+    "now",
+    "current_date",
+    "current_time",
+    "arrow_cast",
+    "arrow_try_cast",
+    "cast_to_type",
+    "try_cast_to_type",
+];
 const ARGUMENT: &str = "argument ";
 
 impl<'a> Importer<'a, '_> {
@@ -27,20 +36,36 @@ impl<'a> Importer<'a, '_> {
 
     fn template(&self, name: &str, body: df::Expr, args: &[Expr<'a>]) -> Result<Expr<'a>> {
         let types = args.iter().map(|arg| arg.ty()).collect_vec();
-        let template = Template::new(self.functions.session, name, body, types.iter().map(|ty| self.functions.data_type(*ty)).collect())?;
-        self.call(self.functions.scalar_function(self.cx, &Arc::new(template.into()), &types, &[])?, args)
+        let template = Template::new(
+            self.functions.session,
+            name,
+            body,
+            types.iter().map(|ty| self.functions.data_type(*ty)).collect(),
+        )?;
+        self.call(
+            self.functions.scalar_function(self.cx, &Arc::new(template.into()), &types, &[])?,
+            args,
+        )
     }
 
     pub(super) fn binary(&self, op: Operator, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
         let func = self.functions.binary(self.cx, op, a.ty(), b.ty())?;
         let castable = |(arg, to): (&Expr, &Type)| {
-            arg.ty() == *to || can_cast_types(&self.functions.data_type(arg.ty()), &self.functions.data_type(*to))
+            arg.ty() == *to
+                || can_cast_types(
+                    &self.functions.data_type(arg.ty()),
+                    &self.functions.data_type(*to),
+                )
         };
         // Adding days to a date takes more than a cast.
         if [a, b].iter().zip(func.0.params).all(castable) {
             self.call(func, &[a, b])
         } else {
-            self.template(func.name(), df::binary_expr(Template::argument(0), op, Template::argument(1)), &[a, b])
+            self.template(
+                func.name(),
+                df::binary_expr(Template::argument(0), op, Template::argument(1)),
+                &[a, b],
+            )
         }
     }
 
@@ -48,19 +73,28 @@ impl<'a> Importer<'a, '_> {
     pub(super) fn negative(&self, arg: Expr<'a>) -> Result<Expr<'a>> {
         match arg.ty() {
             Type::Null => Ok(arg),
-            ty @ Type::Int(_) => self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg),
+            ty @ Type::Int(_) => {
+                self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg)
+            }
             ty @ Type::Decimal(..) => {
-                let negated = self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg)?;
+                let negated =
+                    self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg)?;
                 Ok(self.cx.expr(weir_plan::Cast { arg: negated, to: ty, lenient: true }))
             }
-            _ => self.template("negative", df::Expr::Negative(Box::new(Template::argument(0))), &[arg]),
+            _ => self.template(
+                "negative",
+                df::Expr::Negative(Box::new(Template::argument(0))),
+                &[arg],
+            ),
         }
     }
 
     pub(super) fn like(&mut self, input: &mut Relation<'a>, like: &df::Like) -> Result<Expr<'a>> {
         let (text, mut pattern) = (self.expr(input, &like.expr)?, self.expr(input, &like.pattern)?);
         if let Some(escape) = like.escape_char.filter(|escape| *escape != '\\') {
-            let ExprOp::Literal(weir_plan::Literal { value: Value::Str(written), ty }) = *pattern.op() else {
+            let ExprOp::Literal(weir_plan::Literal { value: Value::Str(written), ty }) =
+                *pattern.op()
+            else {
                 return plan_err!("LIKE with ESCAPE '{escape}' needs a constant pattern");
             };
             let (mut chars, mut standard) = (written.chars(), String::new());
@@ -71,21 +105,44 @@ impl<'a> Importer<'a, '_> {
             pattern = self.cx.literal(Value::Str(self.cx.text(&standard)), ty);
         }
         let (a, b) = (self.functions.data_type(text.ty()), self.functions.data_type(pattern.ty()));
-        let common = like_coercion(&a, &b).ok_or_else(|| plan_datafusion_err!("LIKE does not take {a} and {b}"))?;
-        let (name, callable) = (if like.case_insensitive { "ilike" } else { "like" }, Callable::Like { case_insensitive: like.case_insensitive });
-        let func = self.functions.func(self.cx, name, callable, ([common.clone(), common], &DataType::Boolean), |info| info.strict = true);
+        let common = like_coercion(&a, &b)
+            .ok_or_else(|| plan_datafusion_err!("LIKE does not take {a} and {b}"))?;
+        let (name, callable) = (
+            if like.case_insensitive { "ilike" } else { "like" },
+            Callable::Like { case_insensitive: like.case_insensitive },
+        );
+        let func = self.functions.func(
+            self.cx,
+            name,
+            callable,
+            ([common.clone(), common], &DataType::Boolean),
+            |info| info.strict = true,
+        );
         self.call(func, &[text, pattern])
     }
 
-    pub(super) fn function(&mut self, input: &mut Relation<'a>, call: &ScalarFunction) -> Result<Expr<'a>> {
+    pub(super) fn function(
+        &mut self,
+        input: &mut Relation<'a>,
+        call: &ScalarFunction,
+    ) -> Result<Expr<'a>> {
         let (udf, builtin) = (&call.func, is_builtin(&call.func));
         if builtin && matches!(udf.name(), "coalesce" | "nvl") && !call.args.is_empty() {
             return self.coalesce(input, &call.args);
         }
         let args = self.exprs(input, &call.args)?;
-        let constant = |arg: &Expr<'a>| (arg.cols().is_empty() && !arg.volatile()).then(|| self.functions.constant(self.cx, *arg).ok()).flatten();
+        let constant = |arg: &Expr<'a>| {
+            (arg.cols().is_empty() && !arg.volatile())
+                .then(|| self.functions.constant(self.cx, *arg).ok())
+                .flatten()
+        };
         let constants = args.iter().map(constant).collect_vec();
-        let func = self.functions.scalar_function(self.cx, udf, &args.iter().map(|arg| arg.ty()).collect_vec(), &constants)?;
+        let func = self.functions.scalar_function(
+            self.cx,
+            udf,
+            &args.iter().map(|arg| arg.ty()).collect_vec(),
+            &constants,
+        )?;
         let args = self.cast_all(&args, func.0.params)?;
         if builtin && !REWRITTEN.contains(&udf.name()) {
             return self.call(func, args);
@@ -94,13 +151,20 @@ impl<'a> Importer<'a, '_> {
             Some(value) => df::lit::<ScalarValue>(value),
             None => {
                 let field = Field::new("", self.functions.data_type(arg.ty()), true);
-                df::Expr::Placeholder(Placeholder::new_with_field(format!("{ARGUMENT}{at}"), Some(field.into())))
+                df::Expr::Placeholder(Placeholder::new_with_field(
+                    format!("{ARGUMENT}{at}"),
+                    Some(field.into()),
+                ))
             }
         };
         let options = self.functions.session.config().options().clone();
-        let context = SimplifyContext::builder().with_config_options(options).with_query_execution_start_time(Some(self.started)).build();
+        let context = SimplifyContext::builder()
+            .with_config_options(options)
+            .with_query_execution_start_time(Some(self.started))
+            .build();
         match udf.simplify(args.iter().enumerate().map(stand_in).collect(), &context)? {
-            ExprSimplifyResult::Simplified(body) if !matches!(&body, df::Expr::ScalarFunction(again) if again.func == *udf) => {
+            ExprSimplifyResult::Simplified(body) if !matches!(&body, df::Expr::ScalarFunction(again) if again.func == *udf) =>
+            {
                 let args = args.iter().map(|arg| self.once(input, *arg)).collect();
                 let outer = std::mem::replace(&mut self.arguments, args);
                 let result = self.expr(input, &body);
@@ -112,7 +176,8 @@ impl<'a> Importer<'a, '_> {
     }
 
     pub(super) fn argument(&self, id: &str) -> Result<Expr<'a>> {
-        let found = id.strip_prefix(ARGUMENT).and_then(|at| self.arguments.get(at.parse::<usize>().ok()?));
+        let found =
+            id.strip_prefix(ARGUMENT).and_then(|at| self.arguments.get(at.parse::<usize>().ok()?));
         found.copied().ok_or_else(|| plan_datafusion_err!("the parameter `{id}` has no value"))
     }
 
@@ -121,13 +186,27 @@ impl<'a> Importer<'a, '_> {
         use df::Expr as E;
         let mut args = Vec::new();
         let body = expr.clone().transform_down(|part| match part {
-            E::Column(_) | E::OuterReferenceColumn(..) | E::Placeholder(_) | E::ScalarSubquery(_) | E::Exists(_) | E::InSubquery(_) | E::SetComparison(_) => {
+            E::Column(_)
+            | E::OuterReferenceColumn(..)
+            | E::Placeholder(_)
+            | E::ScalarSubquery(_)
+            | E::Exists(_)
+            | E::InSubquery(_)
+            | E::SetComparison(_) => {
                 args.push(self.expr(input, &part)?);
-                Ok(Transformed::new(Template::argument(args.len() - 1), true, TreeNodeRecursion::Jump))
+                Ok(Transformed::new(
+                    Template::argument(args.len() - 1),
+                    true,
+                    TreeNodeRecursion::Jump,
+                ))
             }
             other => Ok(Transformed::no(other)),
         })?;
-        let name = if let E::HigherOrderFunction(call) = expr { call.func.name() } else { expr.variant_name() };
+        let name = if let E::HigherOrderFunction(call) = expr {
+            call.func.name()
+        } else {
+            expr.variant_name()
+        };
         self.template(name, body.data, &args)
     }
 }

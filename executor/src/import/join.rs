@@ -5,20 +5,28 @@ use std::sync::Arc;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result, not_impl_err};
 use datafusion::logical_expr::{self as df, LogicalPlan};
-use weir_plan::{Apply, Coalesce, Comparison, Expr, Filter, Join, JoinKind, MatchCopies, Type, Value};
+use weir_plan::{
+    Apply, Coalesce, Comparison, Expr, Filter, Join, JoinKind, MatchCopies, Type, Value,
+};
 
 use super::{Binding, Importer, Relation, Scope};
 
 fn is_lateral(plan: &LogicalPlan) -> bool {
     match plan {
-        LogicalPlan::SubqueryAlias(df::SubqueryAlias { input, .. }) | LogicalPlan::Projection(df::Projection { input, .. }) => is_lateral(input),
+        LogicalPlan::SubqueryAlias(df::SubqueryAlias { input, .. })
+        | LogicalPlan::Projection(df::Projection { input, .. }) => is_lateral(input),
         _ => matches!(plan, LogicalPlan::Subquery(_)),
     }
 }
 
 fn has_subquery(expr: &df::Expr) -> Result<bool> {
     use df::Expr as E;
-    expr.exists(|part| Ok(matches!(part, E::Exists(_) | E::InSubquery(_) | E::ScalarSubquery(_) | E::SetComparison(_))))
+    expr.exists(|part| {
+        Ok(matches!(
+            part,
+            E::Exists(_) | E::InSubquery(_) | E::ScalarSubquery(_) | E::SetComparison(_)
+        ))
+    })
 }
 
 impl<'a> Importer<'a, '_> {
@@ -33,14 +41,26 @@ impl<'a> Importer<'a, '_> {
             JoinType::RightSemi => JoinKind::RightSemi,
             JoinType::RightAnti => JoinKind::RightAnti,
             JoinType::LeftMark => JoinKind::Mark(self.cx.column("mark", Type::Bool)),
-            other => return not_impl_err!("this {other} join was made by DataFusion's optimizer: give Weir the plan before it"),
+            other => {
+                return not_impl_err!(
+                    "this {other} join was made by DataFusion's optimizer: give Weir the plan before it"
+                );
+            }
         };
         if kind == JoinKind::Full && join.filter.as_ref().map_or(Ok(false), has_subquery)? {
             // The matches and the unmatched left rows, then the unmatched right rows.
-            let (kept, mut rest) = (self.joined(join, JoinKind::Left)?, self.joined(join, JoinKind::RightAnti)?);
-            let nulls = kept.scope.cols().take(join.left.schema().fields().len()).map(|col| self.cx.literal(Value::Null, self.cx.column_type(col)));
+            let (kept, mut rest) =
+                (self.joined(join, JoinKind::Left)?, self.joined(join, JoinKind::RightAnti)?);
+            let nulls = kept
+                .scope
+                .cols()
+                .take(join.left.schema().fields().len())
+                .map(|col| self.cx.literal(Value::Null, self.cx.column_type(col)));
             let padding: Vec<_> = nulls.map(|null| rest.column(self.cx, null, "padding")).collect();
-            rest.scope = Scope::new(&join.schema, padding.into_iter().chain(rest.scope.cols()).collect::<Vec<_>>());
+            rest.scope = Scope::new(
+                &join.schema,
+                padding.into_iter().chain(rest.scope.cols()).collect::<Vec<_>>(),
+            );
             return self.union(vec![kept, rest], &join.schema);
         }
         self.joined(join, kind)
@@ -48,22 +68,42 @@ impl<'a> Importer<'a, '_> {
 
     fn joined(&mut self, join: &df::Join, kind: JoinKind) -> Result<Relation<'a>> {
         let (cx, mut left) = (self.cx, self.relation(&join.left)?);
-        let mut right = if is_lateral(&join.right) { self.nested(&left.scope, &join.right)? } else { self.relation(&join.right)? };
+        // The binder does not mark every LATERAL input, so the left side is always a last resort.
+        let place = if is_lateral(&join.right) { self.outer.len() } else { 0 };
+        self.outer.insert(place, left.scope.clone());
+        let mut right = self.relation(&join.right)?;
+        self.outer.remove(place);
         let mut keys = Vec::new();
         for (a, b) in &join.on {
             keys.push((self.expr(&mut left, a)?, self.expr(&mut right, b)?));
         }
         let null_safe = join.null_equality == NullEquality::NullEqualsNull;
-        let whole_rows = keys.len() == left.scope.bindings.len() && keys.len() == right.scope.bindings.len();
-        if null_safe && whole_rows && join.filter.is_none() && matches!(kind, JoinKind::Semi | JoinKind::Anti) {
+        let whole_rows =
+            keys.len() == left.scope.bindings.len() && keys.len() == right.scope.bindings.len();
+        if null_safe
+            && whole_rows
+            && join.filter.is_none()
+            && matches!(kind, JoinKind::Semi | JoinKind::Anti)
+        {
             return self.set_operation(join, kind, left, right);
         }
         let op = if null_safe { Comparison::Same } else { Comparison::Eq };
-        let mut on = keys.iter().map(|&(a, b)| self.compare(op, a, b)).collect::<Result<Vec<_>>>()?;
+        let mut on =
+            keys.iter().map(|&(a, b)| self.compare(op, a, b)).collect::<Result<Vec<_>>>()?;
         let (left_rel, right_rel) = (left.plan(cx), right.plan(cx));
-        let two_sided = matches!(join.join_type, JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full);
-        let schema = if two_sided { join.schema.clone() } else { Arc::new(DFSchema::join(&left.scope.schema, &right.scope.schema)?) };
-        let both = Scope::new(&schema, left.scope.bindings.iter().chain(right.scope.bindings.iter()).copied());
+        let two_sided = matches!(
+            join.join_type,
+            JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full
+        );
+        let schema = if two_sided {
+            join.schema.clone()
+        } else {
+            Arc::new(DFSchema::join(&left.scope.schema, &right.scope.schema)?)
+        };
+        let both = Scope::new(
+            &schema,
+            left.scope.bindings.iter().chain(right.scope.bindings.iter()).copied(),
+        );
 
         // The condition's subqueries are asked for each pair of rows, so they go under the side
         // that is not kept, which then depends on the other.
@@ -80,7 +120,11 @@ impl<'a> Importer<'a, '_> {
         let mut rel = None;
         if let Some(filter) = &join.filter {
             let inner = kind == JoinKind::Inner && !lateral && has_subquery(filter)?;
-            let start = if inner { cx.rel(Join { kind, on: cx.list(&on), left: kept, right: other }) } else { other };
+            let start = if inner {
+                cx.rel(Join { kind, on: cx.list(&on), left: kept, right: other })
+            } else {
+                other
+            };
             let mut pairs = Relation::new(start, both.clone());
             let preds = self.conjuncts(&mut pairs, filter)?;
             match pairs.plan(cx) {
@@ -110,20 +154,31 @@ impl<'a> Importer<'a, '_> {
     }
 
     /// Unqualified, a USING column has the value of whichever side has the row.
-    fn share_column(&self, joined: &mut Relation<'a>, kind: JoinKind, (left, right): (Expr<'a>, Expr<'a>)) -> Result<()> {
+    fn share_column(
+        &self,
+        joined: &mut Relation<'a>,
+        kind: JoinKind,
+        (left, right): (Expr<'a>, Expr<'a>),
+    ) -> Result<()> {
         let shared = match kind {
             JoinKind::Right => right,
             JoinKind::Full => {
                 let ty = self.common_type(left.ty(), right.ty())?;
-                self.cx.expr(Coalesce { args: self.cx.list(&[self.cast(left, ty)?, self.cast(right, ty)?]) })
+                self.cx.expr(Coalesce {
+                    args: self.cx.list(&[self.cast(left, ty)?, self.cast(right, ty)?]),
+                })
             }
             _ => left,
         };
         let name = left.as_column().map_or("key", |col| self.cx.column_name(col));
         let (col, schema) = (joined.column(self.cx, shared, name), &joined.scope.schema);
-        let named: Vec<_> = (0..schema.fields().len()).filter(|&at| [left, right].contains(&self.cx.read(joined.scope.bindings[at].col))).collect();
+        let named: Vec<_> = (0..schema.fields().len())
+            .filter(|&at| [left, right].contains(&self.cx.read(joined.scope.bindings[at].col)))
+            .collect();
         // The binder picks either side for `*`, so both answer with the shared value.
-        let rebound = joined.scope.bindings.iter().enumerate().map(|(at, binding)| if named.contains(&at) { Binding { col, ..*binding } } else { *binding });
+        let rebound = joined.scope.bindings.iter().enumerate().map(|(at, binding)| {
+            if named.contains(&at) { Binding { col, ..*binding } } else { *binding }
+        });
         if kind != JoinKind::Inner {
             joined.scope.bindings = rebound.collect();
         }
@@ -132,11 +187,22 @@ impl<'a> Importer<'a, '_> {
 
     /// The binder writes INTERSECT and EXCEPT as null-safe joins on whole rows, with a DISTINCT
     /// below unless they are ALL.
-    fn set_operation(&self, join: &df::Join, kind: JoinKind, mut left: Relation<'a>, mut right: Relation<'a>) -> Result<Relation<'a>> {
+    fn set_operation(
+        &self,
+        join: &df::Join,
+        kind: JoinKind,
+        mut left: Relation<'a>,
+        mut right: Relation<'a>,
+    ) -> Result<Relation<'a>> {
         let cx = self.cx;
-        let types = left.scope.cols().zip(right.scope.cols()).map(|(a, b)| self.common_type(cx.column_type(a), cx.column_type(b)));
+        let types = left
+            .scope
+            .cols()
+            .zip(right.scope.cols())
+            .map(|(a, b)| self.common_type(cx.column_type(a), cx.column_type(b)));
         let types = types.collect::<Result<Vec<_>>>()?;
-        let (kept, matched) = (self.converted(&mut left, &types)?, self.converted(&mut right, &types)?);
+        let (kept, matched) =
+            (self.converted(&mut left, &types)?, self.converted(&mut right, &types)?);
         let pairs = cx.collect(kept.iter().copied().zip(matched.iter().copied()));
         let rel = cx.rel(MatchCopies { kind, pairs, left: left.plan(cx), right: right.plan(cx) });
         Ok(Relation::new(rel, Scope::new(&join.schema, kept.iter().copied())))

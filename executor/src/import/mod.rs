@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use datafusion::common::{Column, DFSchemaRef, Result, TableReference, plan_err};
 use datafusion::logical_expr::{self as df, LogicalPlan, TableSource};
-use weir_plan::{Col, Cx, Def, Expr, Key, Output, Project, Rel, Table};
+use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table};
 
 use crate::functions::Functions;
 pub(crate) use scalar::COMPARISONS;
@@ -41,17 +41,26 @@ impl From<Col> for Binding {
 struct Scope {
     schema: DFSchemaRef,
     bindings: Rc<[Binding]>,
-    /// Those that a projection left out, which a subquery in ORDER BY may still read.
+    /// Those that a projection or aggregation left out, which a subquery may still read.
     hidden: Option<Rc<Scope>>,
 }
 
 impl Scope {
     fn new(schema: &DFSchemaRef, cols: impl IntoIterator<Item = impl Into<Binding>>) -> Self {
-        Self { schema: schema.clone(), bindings: cols.into_iter().map(Into::into).collect(), hidden: None }
+        Self {
+            schema: schema.clone(),
+            bindings: cols.into_iter().map(Into::into).collect(),
+            hidden: None,
+        }
     }
 
     fn cols(&self) -> impl Iterator<Item = Col> + '_ {
         self.bindings.iter().map(|binding| binding.col)
+    }
+
+    fn has(&self, col: Col) -> bool {
+        self.bindings.iter().any(|it| it.col == col || it.qualified == col)
+            || self.hidden.as_ref().is_some_and(|hidden| hidden.has(col))
     }
 
     fn find(&self, column: &Column) -> Option<Binding> {
@@ -71,31 +80,46 @@ struct Relation<'a> {
     order: &'a [Key],
     /// Columns still to be added, so that many make one projection.
     pending: Vec<Def<'a>>,
+    /// Where an aggregate goes that a subquery takes over this query's rows.
+    block: Option<Block<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Block<'a> {
+    /// The query's own aggregation.
+    Grouped(Rel<'a>),
+    /// The rows under its select list.
+    Rows(Rel<'a>),
 }
 
 impl<'a> Relation<'a> {
     fn new(rel: Rel<'a>, scope: Scope) -> Self {
-        Self { rel, scope, order: &[], pending: Vec::new() }
+        Self { rel, scope, order: &[], pending: Vec::new(), block: None }
     }
 
     /// The plan so far.
     fn plan(&mut self, cx: &Cx<'a>) -> Rel<'a> {
         if !self.pending.is_empty() {
-            self.rel = cx.rel(Project { defs: cx.collect(self.pending.drain(..)), input: self.rel });
+            self.rel =
+                cx.rel(Project { defs: cx.collect(self.pending.drain(..)), input: self.rel });
         }
         self.rel
     }
 
     /// A column that holds an expression.
     fn column(&mut self, cx: &Cx<'a>, expr: Expr<'a>, name: &str) -> Col {
-        if let Some(col) = expr.as_column().or_else(|| Some(self.pending.iter().find(|def| def.expr == expr)?.col)) {
+        if let Some(col) =
+            expr.as_column().or_else(|| Some(self.pending.iter().find(|def| def.expr == expr)?.col))
+        {
             return col;
         }
         if self.pending.iter().any(|def| expr.cols().contains(def.col)) {
             self.plan(cx);
         }
         let short = name.len() <= 30 && !name.contains(' ');
-        self.pending.push_mut(Def { col: cx.column(if short { name } else { "expr" }, expr.ty()), expr }).col
+        self.pending
+            .push_mut(Def { col: cx.column(if short { name } else { "expr" }, expr.ty()), expr })
+            .col
     }
 }
 
@@ -112,16 +136,34 @@ struct Importer<'a, 'c> {
     guards: Vec<Expr<'a>>,
     /// The arguments of the function whose rewritten form is being imported.
     arguments: Vec<Expr<'a>>,
+    /// Aggregates that read only enclosing queries, and so belong to one of those.
+    lifted: Vec<Agg<'a>>,
     ctes: cte::Ctes<'a>,
     started: chrono::DateTime<chrono::Utc>,
     depth: usize,
 }
 
 /// The plan under an `Output`, whose columns are those of DataFusion's schema.
-pub(crate) fn import<'a>(cx: &Cx<'a>, functions: &Functions, tables: Tables<'a, '_>, plan: &LogicalPlan) -> Result<Rel<'a>> {
-    let (outer, guards, arguments) = Default::default();
+pub(crate) fn import<'a>(
+    cx: &Cx<'a>,
+    functions: &Functions,
+    tables: Tables<'a, '_>,
+    plan: &LogicalPlan,
+) -> Result<Rel<'a>> {
+    let (outer, guards, arguments, lifted) = Default::default();
     let ctes = cte::Ctes::of(plan)?;
-    let mut importer = Importer { cx, functions, tables, outer, guards, arguments, ctes, started: chrono::Utc::now(), depth: 0 };
+    let mut importer = Importer {
+        cx,
+        functions,
+        tables,
+        outer,
+        guards,
+        arguments,
+        lifted,
+        ctes,
+        started: chrono::Utc::now(),
+        depth: 0,
+    };
     let mut result = importer.relation(plan)?;
     let input = importer.ctes.around(cx, result.plan(cx));
     Ok(cx.rel(Output { cols: cx.collect(result.scope.cols()), order: result.order, input }))

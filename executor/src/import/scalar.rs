@@ -8,7 +8,10 @@ use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
 use datafusion::logical_expr::{self as df, Operator};
 use itertools::Itertools;
-use weir_plan::{And, Case, Cast, Coalesce, Compare, Comparison, Evaluator, Expr, ExprOp, InList, IsNull, Not, Or, Type, Value, When};
+use weir_plan::{
+    And, Case, Cast, Coalesce, Compare, Comparison, Evaluator, Expr, ExprOp, InList, IsNull, Not,
+    Or, Type, Value, When,
+};
 
 use super::{Binding, Importer, Relation, Scope};
 
@@ -35,12 +38,19 @@ impl<'a> Importer<'a, '_> {
     /// The binder keeps a name's place in the text only if it resolved it at once, as it does a
     /// qualified one. That tells `t.k` from the `k` of a USING join.
     pub(super) fn binding(&self, scope: &Scope, column: &Column) -> Result<Binding> {
-        let found = scope.find(column).or_else(|| self.outer.iter().rev().find_map(|outer| outer.find(column)));
-        let found = found.ok_or_else(|| plan_datafusion_err!("there is no column `{column}` here"))?;
+        let found = scope
+            .find(column)
+            .or_else(|| self.outer.iter().rev().find_map(|outer| outer.find(column)));
+        let found =
+            found.ok_or_else(|| plan_datafusion_err!("there is no column `{column}` here"))?;
         Ok(if column.spans().first().is_some() { found.qualified.into() } else { found })
     }
 
-    pub(super) fn exprs(&mut self, input: &mut Relation<'a>, exprs: &[df::Expr]) -> Result<Vec<Expr<'a>>> {
+    pub(super) fn exprs(
+        &mut self,
+        input: &mut Relation<'a>,
+        exprs: &[df::Expr],
+    ) -> Result<Vec<Expr<'a>>> {
         exprs.iter().map(|expr| self.expr(input, expr)).collect()
     }
 
@@ -48,12 +58,24 @@ impl<'a> Importer<'a, '_> {
         self.expr(input, expr).and_then(|expr| self.cast(expr, Type::Bool))
     }
 
-    pub(super) fn conjuncts(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Vec<Expr<'a>>> {
+    pub(super) fn conjuncts(
+        &mut self,
+        input: &mut Relation<'a>,
+        expr: &df::Expr,
+    ) -> Result<Vec<Expr<'a>>> {
         self.chain(input, expr, Operator::And)
     }
 
-    fn chain(&mut self, input: &mut Relation<'a>, expr: &df::Expr, op: Operator) -> Result<Vec<Expr<'a>>> {
-        df::utils::split_binary(expr, op).into_iter().map(|operand| self.test(input, operand)).collect()
+    fn chain(
+        &mut self,
+        input: &mut Relation<'a>,
+        expr: &df::Expr,
+        op: Operator,
+    ) -> Result<Vec<Expr<'a>>> {
+        df::utils::split_binary(expr, op)
+            .into_iter()
+            .map(|operand| self.test(input, operand))
+            .collect()
     }
 
     pub(super) fn expr(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Expr<'a>> {
@@ -65,40 +87,73 @@ impl<'a> Importer<'a, '_> {
             E::Column(column) => cx.read(self.binding(&input.scope, column)?.col),
             E::OuterReferenceColumn(_, column) => {
                 let found = self.outer.iter().rev().find_map(|outer| outer.find(column));
-                cx.read(found.ok_or_else(|| plan_datafusion_err!("`{column}` must be a grouping key of the enclosing query"))?.qualified)
+                cx.read(
+                    found
+                        .ok_or_else(|| plan_datafusion_err!("there is no column `{column}` here"))?
+                        .qualified,
+                )
             }
             E::Literal(value, _) => self.functions.literal(cx, value),
             E::BinaryExpr(binary) => match binary.op {
-                Operator::And => cx.expr(And { args: cx.list(&self.chain(input, expr, Operator::And)?) }),
-                Operator::Or => cx.expr(Or { args: cx.list(&self.chain(input, expr, Operator::Or)?) }),
+                Operator::And => {
+                    cx.expr(And { args: cx.list(&self.chain(input, expr, Operator::And)?) })
+                }
+                Operator::Or => {
+                    cx.expr(Or { args: cx.list(&self.chain(input, expr, Operator::Or)?) })
+                }
                 op => {
-                    let (a, b) = (self.expr(input, &binary.left)?, self.expr(input, &binary.right)?);
-                    comparison(op).map_or_else(|| self.binary(op, a, b), |op| self.compare(op, a, b))?
+                    let (a, b) =
+                        (self.expr(input, &binary.left)?, self.expr(input, &binary.right)?);
+                    comparison(op)
+                        .map_or_else(|| self.binary(op, a, b), |op| self.compare(op, a, b))?
                 }
             },
             E::Not(arg) => not_if(true, self.test(input, arg)?),
             E::IsNull(arg) | E::IsUnknown(arg) => cx.expr(IsNull { arg: self.expr(input, arg)? }),
-            E::IsNotNull(arg) | E::IsNotUnknown(arg) => not_if(true, cx.expr(IsNull { arg: self.expr(input, arg)? })),
+            E::IsNotNull(arg) | E::IsNotUnknown(arg) => {
+                not_if(true, cx.expr(IsNull { arg: self.expr(input, arg)? }))
+            }
             E::IsTrue(arg) | E::IsFalse(arg) | E::IsNotTrue(arg) | E::IsNotFalse(arg) => {
-                let op = if matches!(expr, E::IsTrue(_) | E::IsFalse(_)) { Comparison::Same } else { Comparison::Differs };
-                let b = cx.literal(Value::Bool(matches!(expr, E::IsTrue(_) | E::IsNotTrue(_))), Type::Bool);
+                let op = if matches!(expr, E::IsTrue(_) | E::IsFalse(_)) {
+                    Comparison::Same
+                } else {
+                    Comparison::Differs
+                };
+                let b = cx.literal(
+                    Value::Bool(matches!(expr, E::IsTrue(_) | E::IsNotTrue(_))),
+                    Type::Bool,
+                );
                 cx.expr(Compare { op, a: self.test(input, arg)?, b })
             }
             E::Between(between) => {
                 let arg = self.expr(input, &between.expr).map(|arg| self.once(input, arg))?;
-                let (low, high) = (self.expr(input, &between.low)?, self.expr(input, &between.high)?);
-                let args = cx.list(&[self.compare(Comparison::Ge, arg, low)?, self.compare(Comparison::Le, arg, high)?]);
+                let (low, high) =
+                    (self.expr(input, &between.low)?, self.expr(input, &between.high)?);
+                let args = cx.list(&[
+                    self.compare(Comparison::Ge, arg, low)?,
+                    self.compare(Comparison::Le, arg, high)?,
+                ]);
                 not_if(between.negated, cx.expr(And { args }))
             }
             E::InList(list) => {
                 let (arg, items) = (self.expr(input, &list.expr)?, self.exprs(input, &list.list)?);
-                let ty = items.iter().map(|item| item.ty()).dedup().try_fold(arg.ty(), |ty, item| self.comparable_type(ty, item))?;
+                let ty = items
+                    .iter()
+                    .map(|item| item.ty())
+                    .dedup()
+                    .try_fold(arg.ty(), |ty, item| self.comparable_type(ty, item))?;
                 let items = self.cast_all(&items, &vec![ty; items.len()])?;
                 not_if(list.negated, cx.expr(InList { arg: self.cast(arg, ty)?, items }))
             }
             E::Case(case) => self.case(input, case)?,
-            E::Cast(cast) => self.expr(input, &cast.expr).and_then(|arg| self.cast(arg, self.functions.ty(cast.field.data_type())))?,
-            E::TryCast(cast) => cx.expr(Cast { arg: self.expr(input, &cast.expr)?, to: self.functions.ty(cast.field.data_type()), lenient: true }),
+            E::Cast(cast) => self
+                .expr(input, &cast.expr)
+                .and_then(|arg| self.cast(arg, self.functions.ty(cast.field.data_type())))?,
+            E::TryCast(cast) => cx.expr(Cast {
+                arg: self.expr(input, &cast.expr)?,
+                to: self.functions.ty(cast.field.data_type()),
+                lenient: true,
+            }),
             E::Exists(exists) => not_if(exists.negated, self.exists(input, &exists.subquery)?),
             E::ScalarSubquery(subquery) => self.scalar_subquery(input, subquery)?,
             E::InSubquery(test) => {
@@ -107,16 +162,20 @@ impl<'a> Importer<'a, '_> {
             }
             // `x < ALL` is `NOT (x >= ANY)`.
             E::SetComparison(test) => {
-                let (arg, all) = (self.expr(input, &test.expr)?, test.quantifier == SetQuantifier::All);
+                let (arg, all) =
+                    (self.expr(input, &test.expr)?, test.quantifier == SetQuantifier::All);
                 let op = if all { test.op.negate() } else { Some(test.op) }.and_then(comparison);
-                let op = op.ok_or_else(|| plan_datafusion_err!("ANY and ALL do not take `{}`", test.op))?;
+                let op = op
+                    .ok_or_else(|| plan_datafusion_err!("ANY and ALL do not take `{}`", test.op))?;
                 not_if(all, self.any(input, op, arg, &test.subquery)?)
             }
             E::Negative(arg) => self.expr(input, arg).and_then(|arg| self.negative(arg))?,
             E::Like(like) => not_if(like.negated, self.like(input, like)?),
             E::ScalarFunction(call) => self.function(input, call)?,
             E::Placeholder(placeholder) => self.argument(&placeholder.id)?,
-            E::SimilarTo(_) | E::HigherOrderFunction(_) | E::ScalarVariable(..) => self.opaque(input, expr)?,
+            E::SimilarTo(_) | E::HigherOrderFunction(_) | E::ScalarVariable(..) => {
+                self.opaque(input, expr)?
+            }
             other => return not_impl_err!("`{other}` is not allowed here"),
         })
     }
@@ -129,7 +188,10 @@ impl<'a> Importer<'a, '_> {
         let cx = self.cx;
         let guarded = match expr.fallible() && !self.guards.is_empty() {
             true => {
-                let whens = cx.list(&[When { test: cx.expr(And { args: cx.list(&self.guards) }), then: expr }]);
+                let whens = cx.list(&[When {
+                    test: cx.expr(And { args: cx.list(&self.guards) }),
+                    then: expr,
+                }]);
                 cx.expr(Case { whens, otherwise: cx.literal(Value::Null, expr.ty()) })
             }
             false => expr,
@@ -144,8 +206,12 @@ impl<'a> Importer<'a, '_> {
         let cx = self.cx;
         match (arg.op(), to) {
             _ if arg.ty() == to => return Ok(arg),
-            (ExprOp::Literal(literal), _) if literal.value == Value::Null => return Ok(cx.literal(Value::Null, to)),
-            (ExprOp::Literal(literal), Type::Text(_)) if matches!(literal.value, Value::Str(_)) => return Ok(cx.literal(literal.value, to)),
+            (ExprOp::Literal(literal), _) if literal.value == Value::Null => {
+                return Ok(cx.literal(Value::Null, to));
+            }
+            (ExprOp::Literal(literal), Type::Text(_)) if matches!(literal.value, Value::Str(_)) => {
+                return Ok(cx.literal(literal.value, to));
+            }
             _ => {}
         }
         let (from, target) = (self.functions.data_type(arg.ty()), self.functions.data_type(to));
@@ -153,11 +219,21 @@ impl<'a> Importer<'a, '_> {
             return plan_err!("{from} cannot be cast to {target}");
         }
         let cast = cx.expr(Cast { arg, to, lenient: false });
-        Ok(if matches!(arg.op(), ExprOp::Literal(_)) { self.functions.evaluate(cx, cast).unwrap_or(cast) } else { cast })
+        Ok(if matches!(arg.op(), ExprOp::Literal(_)) {
+            self.functions.evaluate(cx, cast).unwrap_or(cast)
+        } else {
+            cast
+        })
     }
 
     pub(super) fn cast_all(&self, args: &[Expr<'a>], types: &[Type]) -> Result<&'a [Expr<'a>]> {
-        Ok(self.cx.list(&args.iter().zip(types).map(|(arg, ty)| self.cast(*arg, *ty)).collect::<Result<Vec<_>>>()?))
+        Ok(self.cx.list(
+            &args
+                .iter()
+                .zip(types)
+                .map(|(arg, ty)| self.cast(*arg, *ty))
+                .collect::<Result<Vec<_>>>()?,
+        ))
     }
 
     pub(super) fn comparable_type(&self, a: Type, b: Type) -> Result<Type> {
@@ -165,7 +241,8 @@ impl<'a> Importer<'a, '_> {
             return Ok(if a == Type::Null { Type::Bool } else { a });
         }
         let (a, b) = (self.functions.data_type(a), self.functions.data_type(b));
-        Ok(self.functions.ty(&comparison_coercion(&a, &b).ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?))
+        Ok(self.functions.ty(&comparison_coercion(&a, &b)
+            .ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?))
     }
 
     pub(super) fn compare(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
@@ -175,34 +252,60 @@ impl<'a> Importer<'a, '_> {
 
     /// The values of a CASE or COALESCE, cast to one type.
     fn branches(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
-        let types: Vec<DataType> = values.iter().map(|value| value.ty()).dedup().map(|ty| self.functions.data_type(ty)).collect();
+        let types: Vec<DataType> = values
+            .iter()
+            .map(|value| value.ty())
+            .dedup()
+            .map(|ty| self.functions.data_type(ty))
+            .collect();
         let common = get_coerce_type_for_case_expression(&types, None);
-        let common = common.ok_or_else(|| plan_datafusion_err!("{} have no common type", types.iter().join(" and ")))?;
+        let common = common.ok_or_else(|| {
+            plan_datafusion_err!("{} have no common type", types.iter().join(" and "))
+        })?;
         self.cast_all(values, &vec![self.functions.ty(&common); values.len()])
     }
 
     fn case(&mut self, input: &mut Relation<'a>, case: &df::Case) -> Result<Expr<'a>> {
         let (cx, depth) = (self.cx, self.guards.len());
-        let subject = case.expr.as_deref().map(|subject| self.expr(input, subject)).transpose()?.map(|subject| self.once(input, subject));
+        let subject = case
+            .expr
+            .as_deref()
+            .map(|subject| self.expr(input, subject))
+            .transpose()?
+            .map(|subject| self.once(input, subject));
         let (mut tests, mut values) = (Vec::new(), Vec::new());
         for (when, then) in &case.when_then_expr {
             let test = match subject {
-                Some(subject) => self.expr(input, when).and_then(|value| self.compare(Comparison::Eq, subject, value))?,
+                Some(subject) => self
+                    .expr(input, when)
+                    .and_then(|value| self.compare(Comparison::Eq, subject, value))?,
                 None => self.test(input, when)?,
             };
             self.guards.push(*tests.push_mut(test));
             values.push(self.expr(input, then)?);
             self.guards.pop();
-            self.guards.push(cx.expr(Compare { op: Comparison::Differs, a: test, b: cx.literal(Value::Bool(true), Type::Bool) }));
+            self.guards.push(cx.expr(Compare {
+                op: Comparison::Differs,
+                a: test,
+                b: cx.literal(Value::Bool(true), Type::Bool),
+            }));
         }
-        values.push(case.else_expr.as_deref().map_or(Ok(cx.literal(Value::Null, Type::Null)), |value| self.expr(input, value))?);
+        values.push(
+            case.else_expr
+                .as_deref()
+                .map_or(Ok(cx.literal(Value::Null, Type::Null)), |value| self.expr(input, value))?,
+        );
         self.guards.truncate(depth);
         let values = self.branches(&values)?;
         let whens = cx.collect(tests.iter().zip(values).map(|(&test, &then)| When { test, then }));
         Ok(cx.expr(Case { whens, otherwise: values[tests.len()] }))
     }
 
-    pub(super) fn coalesce(&mut self, input: &mut Relation<'a>, args: &[df::Expr]) -> Result<Expr<'a>> {
+    pub(super) fn coalesce(
+        &mut self,
+        input: &mut Relation<'a>,
+        args: &[df::Expr],
+    ) -> Result<Expr<'a>> {
         let (depth, mut values) = (self.guards.len(), Vec::new());
         for arg in args {
             let arg = *values.push_mut(self.expr(input, arg)?);

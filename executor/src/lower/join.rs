@@ -12,7 +12,12 @@ use weir_plan::{Col, Cols, Expr, HashJoin, JoinKind, NestedLoopJoin};
 use super::{Lowered, Lowering, Scalars};
 
 /// DataFusion's join type, and the positions and columns of its output that are needed.
-fn shape(kind: JoinKind, build: &Lowered, probe: &Lowered, needed: Cols) -> (JoinType, Vec<usize>, Vec<Col>) {
+fn shape(
+    kind: JoinKind,
+    build: &Lowered,
+    probe: &Lowered,
+    needed: Cols,
+) -> (JoinType, Vec<usize>, Vec<Col>) {
     let both = || [&build.cols[..], &probe.cols].concat();
     let (join_type, all) = match kind {
         JoinKind::Inner => (JoinType::Inner, both()),
@@ -26,38 +31,85 @@ fn shape(kind: JoinKind, build: &Lowered, probe: &Lowered, needed: Cols) -> (Joi
         JoinKind::RightAnti => (JoinType::LeftAnti, build.cols.clone()),
         JoinKind::RightMark(mark) => (JoinType::LeftMark, [&build.cols[..], &[mark]].concat()),
     };
-    let (positions, cols) = all.into_iter().enumerate().filter(|(_, col)| needed.contains(*col)).unzip();
+    let (positions, cols) =
+        all.into_iter().enumerate().filter(|(_, col)| needed.contains(*col)).unzip();
     (join_type, positions, cols)
 }
 
 impl<'a> Lowering<'a, '_> {
-    fn condition(&self, preds: &'a [Expr<'a>], build: &Lowered, probe: &Lowered) -> Result<Option<JoinFilter>> {
+    fn condition(
+        &self,
+        preds: &'a [Expr<'a>],
+        build: &Lowered,
+        probe: &Lowered,
+    ) -> Result<Option<JoinFilter>> {
         if preds.is_empty() {
             return Ok(None);
         }
         let read = weir_plan::runtime::any_reads(self.cx, preds);
-        let side = |input: &Lowered, side| input.kept(read).into_iter().map(|index| (input.cols[index], ColumnIndex { index, side })).collect_vec();
-        let (cols, indices): (Vec<_>, Vec<_>) = side(build, JoinSide::Left).into_iter().chain(side(probe, JoinSide::Right)).unzip();
+        let side = |input: &Lowered, side| {
+            input
+                .kept(read)
+                .into_iter()
+                .map(|index| (input.cols[index], ColumnIndex { index, side }))
+                .collect_vec()
+        };
+        let (cols, indices): (Vec<_>, Vec<_>) =
+            side(build, JoinSide::Left).into_iter().chain(side(probe, JoinSide::Right)).unzip();
         let schema: Arc<Schema> = self.schema(&cols);
-        let test = Scalars { cx: self.cx, functions: self.functions, cols: &cols, schema: &schema }.all(preds)?;
+        let test = Scalars { cx: self.cx, functions: self.functions, cols: &cols, schema: &schema }
+            .all(preds)?;
         Ok(Some(JoinFilter::new(test, indices, schema)))
     }
 
-    pub(super) fn hash_join(&mut self, join: HashJoin<'a>, needed: Cols<'a>, below: Cols<'a>) -> Result<Lowered> {
+    pub(super) fn hash_join(
+        &mut self,
+        join: HashJoin<'a>,
+        needed: Cols<'a>,
+        below: Cols<'a>,
+    ) -> Result<Lowered> {
         let (build, probe) = (self.narrow(join.right, below)?, self.lower(join.left, below)?);
-        let on = join.keys.iter().map(|&(left, right)| Ok((build.column(right)?, probe.column(left)?))).collect::<Result<_>>()?;
-        let (filter, (join_type, projection, cols)) = (self.condition(join.rest, &build, &probe)?, shape(join.kind, &build, &probe, needed));
+        let on = join
+            .keys
+            .iter()
+            .map(|&(left, right)| Ok((build.column(right)?, probe.column(left)?)))
+            .collect::<Result<_>>()?;
+        let (filter, (join_type, projection, cols)) =
+            (self.condition(join.rest, &build, &probe)?, shape(join.kind, &build, &probe, needed));
         let plan = HashJoinExecBuilder::new(build.plan, probe.plan, on, join_type)
             .with_filter(filter)
             .with_projection(Some(projection))
-            .with_partition_mode(if join.broadcast { PartitionMode::CollectLeft } else { PartitionMode::Partitioned })
-            .with_null_equality(if join.null_safe { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing });
+            .with_partition_mode(if join.broadcast {
+                PartitionMode::CollectLeft
+            } else {
+                PartitionMode::Partitioned
+            })
+            .with_null_equality(if join.null_safe {
+                NullEquality::NullEqualsNull
+            } else {
+                NullEquality::NullEqualsNothing
+            });
         Ok(Lowered { plan: plan.build_exec()?, cols })
     }
 
-    pub(super) fn nested_loop_join(&mut self, join: NestedLoopJoin<'a>, needed: Cols<'a>, below: Cols<'a>) -> Result<Lowered> {
+    pub(super) fn nested_loop_join(
+        &mut self,
+        join: NestedLoopJoin<'a>,
+        needed: Cols<'a>,
+        below: Cols<'a>,
+    ) -> Result<Lowered> {
         let (build, probe) = (self.narrow(join.right, below)?, self.narrow(join.left, below)?);
-        let (filter, (join_type, projection, cols)) = (self.condition(join.on, &build, &probe)?, shape(join.kind, &build, &probe, needed));
-        Ok(Lowered { plan: Arc::new(NestedLoopJoinExec::try_new(build.plan, probe.plan, filter, &join_type, Some(projection))?), cols })
+        let (filter, (join_type, projection, cols)) =
+            (self.condition(join.on, &build, &probe)?, shape(join.kind, &build, &probe, needed));
+        Ok(Lowered {
+            plan: Arc::new(NestedLoopJoinExec::try_new(
+                build.plan,
+                probe.plan,
+                filter,
+                &join_type,
+                Some(projection),
+            )?),
+            cols,
+        })
     }
 }

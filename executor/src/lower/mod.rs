@@ -13,16 +13,20 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err, internal_err};
 use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExprRef, PhysicalSortExpr, expressions};
+use datafusion::physical_expr::{
+    LexOrdering, Partitioning, PhysicalExprRef, PhysicalSortExpr, expressions,
+};
+use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::sorts::{sort::SortExec, sort_preserving_merge::SortPreservingMergeExec};
+use datafusion::physical_plan::sorts::{
+    sort::SortExec, sort_preserving_merge::SortPreservingMergeExec,
+};
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
-use datafusion::physical_plan::ExecutionPlanProperties;
 use foldhash::HashMap;
 use itertools::Itertools;
 pub(crate) use scalar::Scalars;
@@ -52,7 +56,11 @@ pub(crate) struct Lowering<'a, 'c> {
 }
 
 fn gathered(plan: Plan) -> Plan {
-    if plan.output_partitioning().partition_count() == 1 { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }
+    if plan.output_partitioning().partition_count() == 1 {
+        plan
+    } else {
+        Arc::new(CoalescePartitionsExec::new(plan))
+    }
 }
 
 impl Lowered {
@@ -66,7 +74,10 @@ impl Lowered {
     }
 
     fn column(&self, col: Col) -> Result<PhysicalExprRef> {
-        self.positions(col).next().map(|at| self.at(at).0).ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
+        self.positions(col)
+            .next()
+            .map(|at| self.at(at).0)
+            .ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
     }
 
     fn kept(&self, needed: Cols) -> Vec<usize> {
@@ -77,7 +88,8 @@ impl Lowered {
         if positions.iter().copied().eq(0..self.cols.len()) {
             return Ok(self);
         }
-        let plan = ProjectionExec::try_new(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
+        let plan =
+            ProjectionExec::try_new(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
         Ok(Self { plan: Arc::new(plan), cols: positions.iter().map(|&at| self.cols[at]).collect() })
     }
 
@@ -88,7 +100,14 @@ impl Lowered {
     }
 
     fn ordering(&self, keys: &[Key]) -> Result<Vec<PhysicalSortExpr>> {
-        keys.iter().map(|key| Ok(PhysicalSortExpr::new(self.column(key.col)?, SortOptions::new(key.descending, key.nulls_first)))).collect()
+        keys.iter()
+            .map(|key| {
+                Ok(PhysicalSortExpr::new(
+                    self.column(key.col)?,
+                    SortOptions::new(key.descending, key.nulls_first),
+                ))
+            })
+            .collect()
     }
 
     fn with(self, plan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
@@ -99,19 +118,35 @@ impl Lowered {
 impl<'a, 'c> Lowering<'a, 'c> {
     pub fn new(cx: &'c Cx<'a>, functions: &'c Functions<'c>, sources: &'c [Arc<Source>]) -> Self {
         let (filters, ctes, work_tables, pending) = Default::default();
-        Self { cx, functions, sources, streams: cx.query.get().streams as usize, filters, ctes, work_tables, pending }
+        Self {
+            cx,
+            functions,
+            sources,
+            streams: cx.query.get().streams as usize,
+            filters,
+            ctes,
+            work_tables,
+            pending,
+        }
     }
 
     /// The plan for an `Output`, with its columns named as given.
     pub fn output(&mut self, rel: Rel<'a>, names: impl Iterator<Item = String>) -> Result<Plan> {
-        let RelOp::Output(output) = rel.op() else { return internal_err!("a plan starts with Output") };
+        let RelOp::Output(output) = rel.op() else {
+            return internal_err!("a plan starts with Output");
+        };
         let input = self.lower(output.input, Cols::of(self.cx, output.cols))?;
-        let columns = output.cols.iter().zip(names).map(|(col, name)| Ok((input.column(*col)?, name)));
+        let columns =
+            output.cols.iter().zip(names).map(|(col, name)| Ok((input.column(*col)?, name)));
         Ok(Arc::new(ProjectionExec::try_new(columns.collect::<Result<Vec<_>>>()?, input.plan)?))
     }
 
     fn field(&self, col: Col) -> Field {
-        Field::new(self.cx.column_name(col), self.functions.data_type(self.cx.column_type(col)), true)
+        Field::new(
+            self.cx.column_name(col),
+            self.functions.data_type(self.cx.column_type(col)),
+            true,
+        )
     }
 
     fn schema(&self, cols: &[Col]) -> SchemaRef {
@@ -119,7 +154,12 @@ impl<'a, 'c> Lowering<'a, 'c> {
     }
 
     fn scalars<'s>(&'s self, input: &'s Lowered) -> Scalars<'a, 's> {
-        Scalars { cx: self.cx, functions: self.functions, cols: &input.cols, schema: input.plan.properties().eq_properties.schema() }
+        Scalars {
+            cx: self.cx,
+            functions: self.functions,
+            cols: &input.cols,
+            schema: input.plan.properties().eq_properties.schema(),
+        }
     }
 
     /// Only the columns needed, for an operator that copies or holds all that it is given.
@@ -150,7 +190,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::ProbeFilter(filter) => {
                 let input = self.lower(filter.input, below)?;
-                let predicate = self.key_filter(filter.probe.id).probe(input.column(filter.probe.col)?);
+                let predicate =
+                    self.key_filter(filter.probe.id).probe(input.column(filter.probe.col)?);
                 self.filter(input, predicate, needed)
             }
             RelOp::BuildFilter(build) => {
@@ -161,42 +202,90 @@ impl<'a, 'c> Lowering<'a, 'c> {
             RelOp::Project(project) => {
                 let input = self.lower(project.input, below)?;
                 let kept = input.kept(needed);
-                let computed = project.defs.iter().map(|def| Ok((self.scalars(&input).expr(def.expr)?, cx.column_name(def.col).to_owned())));
-                let exprs = kept.iter().map(|&at| Ok(input.at(at))).chain(computed).collect::<Result<Vec<_>>>()?;
-                let cols = kept.iter().map(|&at| input.cols[at]).chain(project.defs.iter().map(|def| def.col)).collect();
+                let computed = project.defs.iter().map(|def| {
+                    Ok((self.scalars(&input).expr(def.expr)?, cx.column_name(def.col).to_owned()))
+                });
+                let exprs = kept
+                    .iter()
+                    .map(|&at| Ok(input.at(at)))
+                    .chain(computed)
+                    .collect::<Result<Vec<_>>>()?;
+                let cols = kept
+                    .iter()
+                    .map(|&at| input.cols[at])
+                    .chain(project.defs.iter().map(|def| def.col))
+                    .collect();
                 Ok(Lowered { plan: Arc::new(ProjectionExec::try_new(exprs, input.plan)?), cols })
             }
             RelOp::Exchange(exchange) => self.exchange(exchange, below),
             RelOp::Sort(sort) => self.sort(sort, below),
             RelOp::Limit(limit) => self.lower(limit.input, needed)?.with(|input| {
-                Ok(Arc::new(GlobalLimitExec::new(input, limit.skip as usize, limit.fetch.map(|fetch| fetch as usize))))
+                Ok(Arc::new(GlobalLimitExec::new(
+                    input,
+                    limit.skip as usize,
+                    limit.fetch.map(|fetch| fetch as usize),
+                )))
             }),
             RelOp::Values(values) => self.values(values),
             RelOp::Union(union) => {
-                let branches = union.branches.iter().zip(union.sources).map(|(branch, cols)| self.exactly(*branch, cols));
-                Ok(Lowered { plan: UnionExec::try_new(branches.collect::<Result<_>>()?)?, cols: union.cols.to_vec() })
+                let branches = union
+                    .branches
+                    .iter()
+                    .zip(union.sources)
+                    .map(|(branch, cols)| self.exactly(*branch, cols));
+                Ok(Lowered {
+                    plan: UnionExec::try_new(branches.collect::<Result<_>>()?)?,
+                    cols: union.cols.to_vec(),
+                })
             }
             RelOp::Repeat(repeat) => self.repeat(repeat, needed, below),
             RelOp::Unnest(unnest) => self.unnest(unnest, needed, below),
             RelOp::With(with) => {
-                let (def, rows) = (self.narrow(with.def, with.body.shared())?, Arc::new(SharedRows::default()));
+                let (def, rows) =
+                    (self.narrow(with.def, with.body.shared())?, Arc::new(SharedRows::default()));
                 self.ctes.insert(with.id, (rows.clone(), def.cols));
                 self.lower(with.body, needed)?.with(|body| Ok(rows.around(body, def.plan)))
             }
             RelOp::CteScan(scan) => {
-                let (rows, stored) = self.ctes.get(&scan.id).ok_or_else(|| internal_datafusion_err!("a CTE is read outside its scope"))?;
-                let position = |def: &weir_plan::Def| stored.iter().position(|col| Some(*col) == def.expr.as_column());
+                let (rows, stored) = self
+                    .ctes
+                    .get(&scan.id)
+                    .ok_or_else(|| internal_datafusion_err!("a CTE is read outside its scope"))?;
+                let position = |def: &weir_plan::Def| {
+                    stored.iter().position(|col| Some(*col) == def.expr.as_column())
+                };
                 let cols = scan.cols.iter().map(|def| def.col).collect_vec();
-                Ok(Lowered { plan: rows.reader(scan.cols.iter().filter_map(position).collect(), self.schema(&cols), self.streams), cols })
+                Ok(Lowered {
+                    plan: rows.reader(
+                        scan.cols.iter().filter_map(position).collect(),
+                        self.schema(&cols),
+                        self.streams,
+                    ),
+                    cols,
+                })
             }
             RelOp::Recursive(recursive) => {
                 let rows = self.work_tables.entry(recursive.id).or_default().clone();
-                let (start, step) = (self.exactly(recursive.start, recursive.seeds)?, self.exactly(recursive.step, recursive.grown)?);
-                Ok(Lowered { plan: rows.recursion(start, step, recursive.distinct, self.schema(recursive.cols)), cols: recursive.cols.to_vec() })
+                let (start, step) = (
+                    self.exactly(recursive.start, recursive.seeds)?,
+                    self.exactly(recursive.step, recursive.grown)?,
+                );
+                Ok(Lowered {
+                    plan: rows.recursion(
+                        start,
+                        step,
+                        recursive.distinct,
+                        self.schema(recursive.cols),
+                    ),
+                    cols: recursive.cols.to_vec(),
+                })
             }
             RelOp::WorkTable(table) => {
                 let schema = self.schema(table.cols);
-                Ok(Lowered { plan: self.work_tables.entry(table.id).or_default().reader(schema), cols: table.cols.to_vec() })
+                Ok(Lowered {
+                    plan: self.work_tables.entry(table.id).or_default().reader(schema),
+                    cols: table.cols.to_vec(),
+                })
             }
             RelOp::Chosen(chosen) => self.lower(chosen.input, needed),
             other => internal_err!("`{}` cannot run", other.name()),
@@ -210,7 +299,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
     fn filter(&self, input: Lowered, predicate: PhysicalExprRef, needed: Cols) -> Result<Lowered> {
         let kept = input.kept(needed);
         let cols = kept.iter().map(|&at| input.cols[at]).collect();
-        let filter = FilterExecBuilder::new(predicate, input.plan).with_batch_size(self.functions.session.config().batch_size());
+        let filter = FilterExecBuilder::new(predicate, input.plan)
+            .with_batch_size(self.functions.session.config().batch_size());
         Ok(Lowered { plan: Arc::new(filter.apply_projection(Some(kept))?.build()?), cols })
     }
 
@@ -219,7 +309,10 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let partitioning = match exchange.to {
             Dist::OrderedGather => return Ok(input),
             Dist::Gather | Dist::Broadcast => return input.with(|input| Ok(gathered(input))),
-            Dist::Hash(cols) => Partitioning::Hash(cols.iter().map(|col| input.column(*col)).try_collect()?, self.streams),
+            Dist::Hash(cols) => Partitioning::Hash(
+                cols.iter().map(|col| input.column(*col)).try_collect()?,
+                self.streams,
+            ),
             Dist::RoundRobin => Partitioning::RoundRobinBatch(self.streams),
             other => return internal_err!("no exchange gives {other:?}"),
         };
@@ -227,13 +320,25 @@ impl<'a, 'c> Lowering<'a, 'c> {
     }
 
     fn sort(&mut self, sort: weir_plan::Sort<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let (input, limit) = (self.narrow(sort.input, needed)?, sort.limit.map(|limit| limit as usize));
-        let Some(ordering) = LexOrdering::new(input.ordering(sort.keys)?) else { return internal_err!("a sort has no key") };
+        let (input, limit) =
+            (self.narrow(sort.input, needed)?, sort.limit.map(|limit| limit as usize));
+        let Some(ordering) = LexOrdering::new(input.ordering(sort.keys)?) else {
+            return internal_err!("a sort has no key");
+        };
         input.with(|input| {
             Ok(match sort.step {
-                Step::Final => Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit)) as Plan,
-                Step::Single => Arc::new(SortExec::new(ordering, gathered(input)).with_fetch(limit)),
-                _ => Arc::new(SortExec::new(ordering, input).with_preserve_partitioning(true).with_fetch(limit)),
+                Step::Final => {
+                    Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
+                        as Plan
+                }
+                Step::Single => {
+                    Arc::new(SortExec::new(ordering, gathered(input)).with_fetch(limit))
+                }
+                _ => Arc::new(
+                    SortExec::new(ordering, input)
+                        .with_preserve_partitioning(true)
+                        .with_fetch(limit),
+                ),
             })
         })
     }
@@ -242,44 +347,98 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let (schema, mut batches) = (self.schema(values.cols), Vec::new());
         if !values.rows.is_empty() {
             let column = |at: usize| {
-                let cells: Vec<_> = values.rows.iter().map(|row| self.functions.constant(self.cx, row[at])).try_collect()?;
+                let cells: Vec<_> = values
+                    .rows
+                    .iter()
+                    .map(|row| self.functions.constant(self.cx, row[at]))
+                    .try_collect()?;
                 ScalarValue::iter_to_array(cells)
             };
-            batches.push(operators::batch(&schema, (0..values.cols.len()).map(column).try_collect()?, values.rows.len())?);
+            batches.push(operators::batch(
+                &schema,
+                (0..values.cols.len()).map(column).try_collect()?,
+                values.rows.len(),
+            )?);
         }
-        Ok(Lowered { plan: MemorySourceConfig::try_new_exec(&[batches], schema, None)?, cols: values.cols.to_vec() })
+        Ok(Lowered {
+            plan: MemorySourceConfig::try_new_exec(&[batches], schema, None)?,
+            cols: values.cols.to_vec(),
+        })
     }
 
-    fn repeat(&mut self, repeat: weir_plan::Repeat<'a>, needed: Cols<'a>, below: Cols<'a>) -> Result<Lowered> {
+    fn repeat(
+        &mut self,
+        repeat: weir_plan::Repeat<'a>,
+        needed: Cols<'a>,
+        below: Cols<'a>,
+    ) -> Result<Lowered> {
         let (cx, input) = (self.cx, self.lower(repeat.input, below)?);
         let (kept, scalars) = (input.kept(needed), self.scalars(&input));
         let set = |set: &weir_plan::Grouping<'a>| {
             let null = |key: &weir_plan::Def<'a>| cx.literal(weir_plan::Value::Null, key.expr.ty());
-            let keys = repeat.keys.iter().map(|key| if set.keys.contains(key.col) { key.expr } else { null(key) });
-            let added = keys.chain([cx.literal(weir_plan::Value::Int(set.id), cx.column_type(repeat.id))]).map(|expr| scalars.expr(expr));
+            let keys = repeat
+                .keys
+                .iter()
+                .map(|key| if set.keys.contains(key.col) { key.expr } else { null(key) });
+            let added = keys
+                .chain([cx.literal(weir_plan::Value::Int(set.id), cx.column_type(repeat.id))])
+                .map(|expr| scalars.expr(expr));
             kept.iter().map(|&at| Ok(input.at(at).0)).chain(added).collect::<Result<Vec<_>>>()
         };
         let added = repeat.keys.iter().map(|key| key.col).chain([repeat.id]).collect_vec();
         let (schema, cols) = self.extended(&input, &kept, &added);
-        Ok(Lowered { plan: operators::repeat(repeat.sets.iter().map(set).try_collect()?, schema, input.plan.clone()), cols })
+        Ok(Lowered {
+            plan: operators::repeat(
+                repeat.sets.iter().map(set).try_collect()?,
+                schema,
+                input.plan.clone(),
+            ),
+            cols,
+        })
     }
 
     /// The schema and columns of some positions of an input, followed by new columns.
     fn extended(&self, input: &Lowered, kept: &[usize], added: &[Col]) -> (SchemaRef, Vec<Col>) {
         let schema = input.plan.schema();
-        let fields = kept.iter().map(|&at| schema.field(at).clone()).chain(added.iter().map(|col| self.field(*col)));
-        (Arc::new(Schema::new(fields.collect_vec())), kept.iter().map(|&at| input.cols[at]).chain(added.iter().copied()).collect())
+        let fields = kept
+            .iter()
+            .map(|&at| schema.field(at).clone())
+            .chain(added.iter().map(|col| self.field(*col)));
+        (
+            Arc::new(Schema::new(fields.collect_vec())),
+            kept.iter().map(|&at| input.cols[at]).chain(added.iter().copied()).collect(),
+        )
     }
 
-    fn unnest(&mut self, unnest: weir_plan::Unnest<'a>, needed: Cols<'a>, below: Cols<'a>) -> Result<Lowered> {
-        let Callable::Unnest { depths, options } = self.functions.callable(unnest.func) else { return internal_err!("not an unnest") };
+    fn unnest(
+        &mut self,
+        unnest: weir_plan::Unnest<'a>,
+        needed: Cols<'a>,
+        below: Cols<'a>,
+    ) -> Result<Lowered> {
+        let Callable::Unnest { depths, options } = self.functions.callable(unnest.func) else {
+            return internal_err!("not an unnest");
+        };
         let input = self.lower(unnest.input, below)?;
         let kept = input.kept(needed);
         let (schema, cols) = self.extended(&input, &kept, unnest.cols);
-        let positions = kept.iter().copied().chain(unnest.args.iter().flat_map(|arg| input.positions(*arg).take(1))).collect_vec();
-        let lists = (kept.len()..).zip(&depths).filter_map(|(at, depth)| Some(ListUnnest { index_in_input_schema: at, depth: (*depth)? }));
-        let structs = (kept.len()..).zip(&depths).filter(|(_, depth)| depth.is_none()).map(|(at, _)| at);
-        let plan = UnnestExec::new(input.selected(&positions)?.plan, lists.collect(), structs.collect(), schema, options)?;
+        let positions = kept
+            .iter()
+            .copied()
+            .chain(unnest.args.iter().flat_map(|arg| input.positions(*arg).take(1)))
+            .collect_vec();
+        let lists = (kept.len()..).zip(&depths).filter_map(|(at, depth)| {
+            Some(ListUnnest { index_in_input_schema: at, depth: (*depth)? })
+        });
+        let structs =
+            (kept.len()..).zip(&depths).filter(|(_, depth)| depth.is_none()).map(|(at, _)| at);
+        let plan = UnnestExec::new(
+            input.selected(&positions)?.plan,
+            lists.collect(),
+            structs.collect(),
+            schema,
+            options,
+        )?;
         Ok(Lowered { plan: Arc::new(plan), cols })
     }
 }

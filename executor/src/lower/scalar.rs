@@ -22,7 +22,10 @@ pub(crate) struct Scalars<'a, 's> {
 }
 
 pub(super) fn operator(comparison: Comparison) -> Operator {
-    crate::import::COMPARISONS.iter().find(|(other, _)| *other == comparison).map_or(Operator::Eq, |(_, op)| *op)
+    crate::import::COMPARISONS
+        .iter()
+        .find(|(other, _)| *other == comparison)
+        .map_or(Operator::Eq, |(_, op)| *op)
 }
 
 impl<'a> Scalars<'a, '_> {
@@ -36,13 +39,18 @@ impl<'a> Scalars<'a, '_> {
 
     /// An operand that can fail meets only the rows that the others leave undecided.
     fn connected(&self, operands: &[Expr<'a>], op: Operator) -> Result<PhysicalExprRef> {
-        let (safe, risky): (Vec<_>, Vec<_>) = operands.iter().partition(|operand| !operand.fallible());
-        let safe = self.exprs(&safe)?.into_iter().tree_reduce(|a, b| Arc::new(BinaryExpr::new(a, op, b)));
+        let (safe, risky): (Vec<_>, Vec<_>) =
+            operands.iter().partition(|operand| !operand.fallible());
+        let safe =
+            self.exprs(&safe)?.into_iter().tree_reduce(|a, b| Arc::new(BinaryExpr::new(a, op, b)));
         let mut args = safe.into_iter().chain(self.exprs(&risky)?).collect_vec();
         Ok(match args.len() {
             0 => df::lit(op == Operator::And),
             1 => args.remove(0),
-            _ => Arc::new(Lazy { kind: if op == Operator::And { LazyKind::And } else { LazyKind::Or }, args }),
+            _ => Arc::new(Lazy {
+                kind: if op == Operator::And { LazyKind::And } else { LazyKind::Or },
+                args,
+            }),
         })
     }
 
@@ -51,11 +59,22 @@ impl<'a> Scalars<'a, '_> {
         Ok(match *expr.op() {
             ExprOp::Column(column) => {
                 let at = self.cols.iter().position(|col| *col == column.col);
-                let at = at.ok_or_else(|| internal_datafusion_err!("`{}` was not carried this far", self.cx.column_name(column.col)))?;
+                let at = at.ok_or_else(|| {
+                    internal_datafusion_err!(
+                        "`{}` was not carried this far",
+                        self.cx.column_name(column.col)
+                    )
+                })?;
                 Arc::new(df::Column::new(self.schema.field(at).name(), at))
             }
-            ExprOp::Literal(literal) => Arc::new(df::Literal::new(functions.scalar(literal.value, literal.ty)?)),
-            ExprOp::Compare(compare) => Arc::new(BinaryExpr::new(self.expr(compare.a)?, operator(compare.op), self.expr(compare.b)?)),
+            ExprOp::Literal(literal) => {
+                Arc::new(df::Literal::new(functions.scalar(literal.value, literal.ty)?))
+            }
+            ExprOp::Compare(compare) => Arc::new(BinaryExpr::new(
+                self.expr(compare.a)?,
+                operator(compare.op),
+                self.expr(compare.b)?,
+            )),
             ExprOp::And(and) => self.connected(and.args, Operator::And)?,
             ExprOp::Or(or) => self.connected(or.args, Operator::Or)?,
             ExprOp::Not(not) => match not.arg.op() {
@@ -63,26 +82,55 @@ impl<'a> Scalars<'a, '_> {
                 _ => df::not(self.expr(not.arg)?)?,
             },
             ExprOp::IsNull(test) => df::is_null(self.expr(test.arg)?)?,
-            ExprOp::InList(list) => df::in_list(self.expr(list.arg)?, self.exprs(list.items)?, &false, self.schema)?,
+            ExprOp::InList(list) => {
+                df::in_list(self.expr(list.arg)?, self.exprs(list.items)?, &false, self.schema)?
+            }
             ExprOp::Case(case) => {
-                let whens = case.whens.iter().map(|when| Ok((self.expr(when.test)?, self.expr(when.then)?)));
+                let whens = case
+                    .whens
+                    .iter()
+                    .map(|when| Ok((self.expr(when.test)?, self.expr(when.then)?)));
                 df::case(None, whens.collect::<Result<_>>()?, Some(self.expr(case.otherwise)?))?
             }
-            ExprOp::Coalesce(coalesce) => Arc::new(Lazy { kind: LazyKind::Coalesce, args: self.exprs(coalesce.args)? }),
-            ExprOp::Cast(cast) if cast.lenient => df::try_cast(self.expr(cast.arg)?, self.schema, functions.data_type(cast.to))?,
-            ExprOp::Cast(cast) => df::cast(self.expr(cast.arg)?, self.schema, functions.data_type(cast.to))?,
-            ExprOp::Call(call) => match (functions.callable(call.func), self.exprs(call.args)?.as_slice()) {
-                (Callable::Binary(op), [a, b]) => {
-                    let general = BinaryExpr::new(a.clone(), op, b.clone()).with_fail_on_overflow(true);
-                    decimal_arithmetic(general, call.func.0.params, expr.ty())
+            ExprOp::Coalesce(coalesce) => {
+                Arc::new(Lazy { kind: LazyKind::Coalesce, args: self.exprs(coalesce.args)? })
+            }
+            ExprOp::Cast(cast) if cast.lenient => {
+                df::try_cast(self.expr(cast.arg)?, self.schema, functions.data_type(cast.to))?
+            }
+            ExprOp::Cast(cast) => {
+                df::cast(self.expr(cast.arg)?, self.schema, functions.data_type(cast.to))?
+            }
+            ExprOp::Call(call) => {
+                match (functions.callable(call.func), self.exprs(call.args)?.as_slice()) {
+                    (Callable::Binary(op), [a, b]) => {
+                        let general =
+                            BinaryExpr::new(a.clone(), op, b.clone()).with_fail_on_overflow(true);
+                        decimal_arithmetic(general, call.func.0.params, expr.ty())
+                    }
+                    (Callable::Like { case_insensitive }, [text, pattern]) => df::like(
+                        false,
+                        case_insensitive,
+                        text.clone(),
+                        pattern.clone(),
+                        self.schema,
+                    )?,
+                    (Callable::Scalar(udf), args) => {
+                        let (name, result) = (
+                            call.func.name(),
+                            Field::new(call.func.name(), functions.data_type(expr.ty()), true),
+                        );
+                        Arc::new(ScalarFunctionExpr::new(
+                            name,
+                            udf,
+                            args.to_vec(),
+                            result.into(),
+                            functions.session.config().options().clone(),
+                        ))
+                    }
+                    _ => return internal_err!("`{}` is not a scalar function", call.func.name()),
                 }
-                (Callable::Like { case_insensitive }, [text, pattern]) => df::like(false, case_insensitive, text.clone(), pattern.clone(), self.schema)?,
-                (Callable::Scalar(udf), args) => {
-                    let (name, result) = (call.func.name(), Field::new(call.func.name(), functions.data_type(expr.ty()), true));
-                    Arc::new(ScalarFunctionExpr::new(name, udf, args.to_vec(), result.into(), functions.session.config().options().clone()))
-                }
-                _ => return internal_err!("`{}` is not a scalar function", call.func.name()),
-            },
+            }
         })
     }
 }

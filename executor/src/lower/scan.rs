@@ -13,21 +13,33 @@ use super::scalar::operator;
 use super::{Lowered, Lowering, Scalars};
 use crate::functions::Callable;
 use crate::operators::{self, PendingScan};
-use crate::tables::parquet::{Bound, ParquetScan, ParquetTable, Test};
 use crate::tables::Storage;
+use crate::tables::parquet::{Bound, ParquetScan, ParquetTable, Test};
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn scan(&mut self, scan: TableScan<'a>, needed: Cols<'a>) -> Result<Lowered> {
         let source = self.sources.iter().find(|source| source.table() == scan.table);
-        let source = source.ok_or_else(|| internal_datafusion_err!("a rule made up the table `{}`", scan.table.name()))?.clone();
+        let source = source
+            .ok_or_else(|| {
+                internal_datafusion_err!("a rule made up the table `{}`", scan.table.name())
+            })?
+            .clone();
         let streams = if scan.parallel { self.streams } else { 1 };
         let provider = match &source.storage {
             Storage::Parquet(table) => return self.parquet_scan(table, scan, needed, streams),
             Storage::Provider(provider) => provider.clone(),
         };
         let filters = scan.preds.iter().filter_map(|pred| self.exported(*pred, &scan)).collect();
-        let limit = scan.limit.filter(|_| scan.preds.is_empty() && scan.probes.is_empty()).map(|limit| limit as usize);
-        let pending = Arc::new(PendingScan::new(provider, scan.cols.iter().map(|slot| slot.index as usize).collect(), filters, limit));
+        let limit = scan
+            .limit
+            .filter(|_| scan.preds.is_empty() && scan.probes.is_empty())
+            .map(|limit| limit as usize);
+        let pending = Arc::new(PendingScan::new(
+            provider,
+            scan.cols.iter().map(|slot| slot.index as usize).collect(),
+            filters,
+            limit,
+        ));
         let cols = scan.cols.iter().map(|slot| slot.col).collect_vec();
         let rows = Lowered { plan: pending.operator(self.schema(&cols), streams), cols };
         self.pending.push(pending);
@@ -38,48 +50,94 @@ impl<'a> Lowering<'a, '_> {
         if !scan.preds.is_empty() {
             tests.insert(0, self.scalars(&rows).all(scan.preds)?);
         }
-        match tests.into_iter().reduce(|a, b| Arc::new(expressions::BinaryExpr::new(a, Operator::And, b))) {
+        match tests
+            .into_iter()
+            .reduce(|a, b| Arc::new(expressions::BinaryExpr::new(a, Operator::And, b)))
+        {
             Some(test) => self.filter(rows, test, needed),
             None => Ok(rows),
         }
     }
 
-    fn parquet_scan(&mut self, table: &Arc<ParquetTable>, scan: TableScan<'a>, needed: Cols<'a>, streams: usize) -> Result<Lowered> {
+    fn parquet_scan(
+        &mut self,
+        table: &Arc<ParquetTable>,
+        scan: TableScan<'a>,
+        needed: Cols<'a>,
+        streams: usize,
+    ) -> Result<Lowered> {
         let slot = |col: Col| scan.cols.iter().position(|slot| slot.col == col);
         // Safe predicates on the same columns make one test, and each that can fail its own.
         let mut groups: IndexMap<_, Vec<Expr>> = IndexMap::new();
         for &pred in scan.preds {
-            groups.entry((pred.cols(), (pred.fallible() || pred.volatile()).then_some(pred))).or_default().push(pred);
+            groups
+                .entry((pred.cols(), (pred.fallible() || pred.volatile()).then_some(pred)))
+                .or_default()
+                .push(pred);
         }
         let mut tests = Vec::new();
         for ((read, risky), preds) in groups {
             let cols = read.iter().collect_vec();
             let schema = self.schema(&cols);
-            let expr = Scalars { cx: self.cx, functions: self.functions, cols: &cols, schema: &schema }.all(&preds)?;
+            let expr =
+                Scalars { cx: self.cx, functions: self.functions, cols: &cols, schema: &schema }
+                    .all(&preds)?;
             let bounds = preds.iter().filter_map(|pred| self.bound(*pred)).collect();
-            tests.push(Test { columns: cols.into_iter().filter_map(slot).collect(), schema, expr, bounds, keys: None, risky: risky.is_some() });
+            tests.push(Test {
+                columns: cols.into_iter().filter_map(slot).collect(),
+                schema,
+                expr,
+                bounds,
+                keys: None,
+                risky: risky.is_some(),
+            });
         }
         for probe in scan.probes {
             let (keys, schema) = (self.key_filter(probe.id), self.schema(&[probe.col]));
             let expr = keys.probe(Arc::new(expressions::Column::new("key", 0)));
-            tests.push(Test { columns: slot(probe.col).into_iter().collect(), schema, expr, bounds: Vec::new(), keys: Some(keys), risky: false });
+            tests.push(Test {
+                columns: slot(probe.col).into_iter().collect(),
+                schema,
+                expr,
+                bounds: Vec::new(),
+                keys: Some(keys),
+                risky: false,
+            });
         }
-        let (output, cols): (Vec<_>, Vec<_>) = scan.cols.iter().map(|slot| slot.col).enumerate().filter(|(_, col)| needed.contains(*col)).unzip();
-        let (columns, schema) = (scan.cols.iter().map(|slot| slot.index as usize).collect(), self.schema(&cols));
-        let scan = ParquetScan { table: table.clone(), columns, output, tests, limit: scan.limit.map(|limit| limit as usize), schema };
+        let (output, cols): (Vec<_>, Vec<_>) = scan
+            .cols
+            .iter()
+            .map(|slot| slot.col)
+            .enumerate()
+            .filter(|(_, col)| needed.contains(*col))
+            .unzip();
+        let (columns, schema) =
+            (scan.cols.iter().map(|slot| slot.index as usize).collect(), self.schema(&cols));
+        let scan = ParquetScan {
+            table: table.clone(),
+            columns,
+            output,
+            tests,
+            limit: scan.limit.map(|limit| limit as usize),
+            schema,
+        };
         Ok(Lowered { plan: operators::parquet_scan(scan, streams), cols })
     }
 
     /// The comparison of a column with a constant that a predicate is, if it is one.
     fn bound(&self, pred: Expr<'a>) -> Option<Bound> {
         let ExprOp::Compare(compare) = pred.op() else { return None };
-        let (ExprOp::Column(_), ExprOp::Literal(literal)) = (compare.a.op(), compare.b.op()) else { return None };
+        let (ExprOp::Column(_), ExprOp::Literal(literal)) = (compare.a.op(), compare.b.op()) else {
+            return None;
+        };
         Some((compare.op, self.functions.scalar(literal.value, literal.ty).ok()?))
     }
 
     /// A predicate as DataFusion writes it, for a provider that can filter by itself.
     fn exported(&self, expr: Expr<'a>, scan: &TableScan<'a>) -> Option<df::Expr> {
-        let all = |exprs: &[Expr<'a>]| exprs.iter().map(|expr| self.exported(*expr, scan)).collect::<Option<Vec<_>>>();
+        let all = |exprs: &[Expr<'a>]| {
+            exprs.iter().map(|expr| self.exported(*expr, scan)).collect::<Option<Vec<_>>>()
+        };
         let one = |expr| self.exported(expr, scan);
         Some(match *expr.op() {
             _ if expr.fallible() || expr.volatile() => return None,
@@ -87,19 +145,29 @@ impl<'a> Lowering<'a, '_> {
                 let Slot { index, .. } = scan.cols.iter().find(|slot| slot.col == column.col)?;
                 df::ident(scan.table.column_name(*index as usize)?)
             }
-            ExprOp::Literal(literal) => df::lit(self.functions.scalar(literal.value, literal.ty).ok()?),
-            ExprOp::Compare(compare) => df::binary_expr(one(compare.a)?, operator(compare.op), one(compare.b)?),
+            ExprOp::Literal(literal) => {
+                df::lit(self.functions.scalar(literal.value, literal.ty).ok()?)
+            }
+            ExprOp::Compare(compare) => {
+                df::binary_expr(one(compare.a)?, operator(compare.op), one(compare.b)?)
+            }
             ExprOp::And(and) => all(and.args)?.into_iter().tree_reduce(df::and)?,
             ExprOp::Or(or) => all(or.args)?.into_iter().tree_reduce(df::or)?,
             ExprOp::Not(not) => !one(not.arg)?,
             ExprOp::IsNull(test) => one(test.arg)?.is_null(),
             ExprOp::InList(list) => one(list.arg)?.in_list(all(list.items)?, false),
-            ExprOp::Cast(cast) if !cast.lenient => df::cast(one(cast.arg)?, self.functions.data_type(cast.to)),
-            ExprOp::Call(call) => match (self.functions.callable(call.func), all(call.args)?.as_slice()) {
-                (Callable::Like { case_insensitive: false }, [text, pattern]) => text.clone().like(pattern.clone()),
-                (Callable::Scalar(udf), args) => udf.call(args.to_vec()),
-                _ => return None,
-            },
+            ExprOp::Cast(cast) if !cast.lenient => {
+                df::cast(one(cast.arg)?, self.functions.data_type(cast.to))
+            }
+            ExprOp::Call(call) => {
+                match (self.functions.callable(call.func), all(call.args)?.as_slice()) {
+                    (Callable::Like { case_insensitive: false }, [text, pattern]) => {
+                        text.clone().like(pattern.clone())
+                    }
+                    (Callable::Scalar(udf), args) => udf.call(args.to_vec()),
+                    _ => return None,
+                }
+            }
             _ => return None,
         })
     }

@@ -24,22 +24,41 @@ struct DecimalArithmetic {
 }
 
 /// The fast form of an operation on these types, or else the operation as it is.
-pub(crate) fn decimal_arithmetic(general: BinaryExpr, params: &[Type], result: Type) -> PhysicalExprRef {
-    let (&[Type::Decimal(_, a), Type::Decimal(_, b)], Type::Decimal(precision, scale)) = (params, result) else { return Arc::new(general) };
-    let factor = |from: i64| u32::try_from(scale - from).ok().filter(|digits| *digits <= 15).map(|digits| 10i64.pow(digits));
+pub(crate) fn decimal_arithmetic(
+    general: BinaryExpr,
+    params: &[Type],
+    result: Type,
+) -> PhysicalExprRef {
+    let (&[Type::Decimal(_, a), Type::Decimal(_, b)], Type::Decimal(precision, scale)) =
+        (params, result)
+    else {
+        return Arc::new(general);
+    };
+    let factor = |from: i64| {
+        u32::try_from(scale - from)
+            .ok()
+            .filter(|digits| *digits <= 15)
+            .map(|digits| 10i64.pow(digits))
+    };
     let factors = match general.op() {
         Operator::Plus | Operator::Minus => factor(a).zip(factor(b)),
         Operator::Multiply => (scale == a + b).then_some((1, 1)),
         _ => None,
     };
     let Some(factors) = factors else { return Arc::new(general) };
-    let (args, result) = (vec![general.left().clone(), general.right().clone()], DataType::Decimal128(precision as u8, scale as i8));
+    let (args, result) = (
+        vec![general.left().clone(), general.right().clone()],
+        DataType::Decimal128(precision as u8, scale as i8),
+    );
     Arc::new(DecimalArithmetic { op: *general.op(), args, factors: factors.into(), result })
 }
 
 /// The results, unless an operand needs more than 64 bits.
 #[inline]
-fn combine(pairs: impl Iterator<Item = (i128, i128)>, op: impl Fn(i128, i128) -> i128) -> Option<Vec<i128>> {
+fn combine(
+    pairs: impl Iterator<Item = (i128, i128)>,
+    op: impl Fn(i128, i128) -> i128,
+) -> Option<Vec<i128>> {
     let mut fits = true;
     let results = pairs.map(|(a, b)| {
         let (x, y) = (i128::from(a as i64), i128::from(b as i64));
@@ -49,15 +68,25 @@ fn combine(pairs: impl Iterator<Item = (i128, i128)>, op: impl Fn(i128, i128) ->
     Some(results.collect()).filter(|_| fits)
 }
 
-fn narrow(a: &ColumnarValue, b: &ColumnarValue, op: impl Fn(i128, i128) -> i128) -> Option<(Vec<i128>, Option<NullBuffer>)> {
+fn narrow(
+    a: &ColumnarValue,
+    b: &ColumnarValue,
+    op: impl Fn(i128, i128) -> i128,
+) -> Option<(Vec<i128>, Option<NullBuffer>)> {
     use ColumnarValue::{Array as Many, Scalar as One};
     fn values(array: &dyn Array) -> impl Iterator<Item = i128> + '_ {
         array.as_primitive::<Decimal128Type>().values().iter().copied()
     }
     Some(match (a, b) {
-        (Many(a), Many(b)) => (combine(values(a).zip(values(b)), op)?, NullBuffer::union(a.nulls(), b.nulls())),
-        (Many(a), &One(ScalarValue::Decimal128(Some(b), ..))) => (combine(values(a).map(|a| (a, b)), op)?, a.nulls().cloned()),
-        (&One(ScalarValue::Decimal128(Some(a), ..)), Many(b)) => (combine(values(b).map(|b| (a, b)), op)?, b.nulls().cloned()),
+        (Many(a), Many(b)) => {
+            (combine(values(a).zip(values(b)), op)?, NullBuffer::union(a.nulls(), b.nulls()))
+        }
+        (Many(a), &One(ScalarValue::Decimal128(Some(b), ..))) => {
+            (combine(values(a).map(|a| (a, b)), op)?, a.nulls().cloned())
+        }
+        (&One(ScalarValue::Decimal128(Some(a), ..)), Many(b)) => {
+            (combine(values(b).map(|b| (a, b)), op)?, b.nulls().cloned())
+        }
         _ => return None,
     })
 }
@@ -86,7 +115,9 @@ impl PhysicalExpr for DecimalArithmetic {
             _ => narrow(&a, &b, |a, b| a * i128::from(left as i64) + b * i128::from(right as i64)),
         };
         match (fast, self.op) {
-            (Some((values, nulls)), _) => Ok(ColumnarValue::Array(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(self.result.clone())))),
+            (Some((values, nulls)), _) => Ok(ColumnarValue::Array(Arc::new(
+                Decimal128Array::new(values.into(), nulls).with_data_type(self.result.clone()),
+            ))),
             (None, Operator::Plus) => apply(&a, &b, numeric::add),
             (None, Operator::Minus) => apply(&a, &b, numeric::sub),
             (None, _) => apply(&a, &b, numeric::mul),

@@ -71,7 +71,10 @@ fn hashes(array: &ArrayRef) -> Result<Vec<u64>> {
 
 /// The word of a Bloom filter for a hash, and three bits within it.
 fn bloom_bits(hash: u64, words: usize) -> (usize, u64) {
-    ((hash >> 32) as usize & (words - 1), 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63))
+    (
+        (hash >> 32) as usize & (words - 1),
+        1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63),
+    )
 }
 
 impl KeySet {
@@ -79,12 +82,24 @@ impl KeySet {
         let count: usize = keys.iter().map(|keys| keys.len()).sum();
         let integers: Vec<_> = keys.iter().filter_map(|keys| Integers::of(keys)).collect();
         let (mut low, mut high) = (i64::MAX, i64::MIN);
-        integers.iter().for_each(|keys| keys.for_each(|key| (low, high) = (low.min(key), high.max(key))));
+        integers
+            .iter()
+            .for_each(|keys| keys.for_each(|key| (low, high) = (low.min(key), high.max(key))));
         let range = (low <= high).then_some((low, high));
-        let exact = range.is_some() && high.abs_diff(low) < SMALL_BITMAP_BITS.max(count as u64 * BITMAP_BITS_PER_KEY);
-        let mut words = vec![0u64; if exact { (high.abs_diff(low) / 64) as usize + 1 } else { (count * BLOOM_BITS_PER_KEY / 64).next_power_of_two() }];
+        let exact = range.is_some()
+            && high.abs_diff(low) < SMALL_BITMAP_BITS.max(count as u64 * BITMAP_BITS_PER_KEY);
+        let mut words = vec![
+            0u64;
+            if exact {
+                (high.abs_diff(low) / 64) as usize + 1
+            } else {
+                (count * BLOOM_BITS_PER_KEY / 64).next_power_of_two()
+            }
+        ];
         if exact {
-            integers.iter().for_each(|keys| keys.for_each(|key| words[(key - low) as usize / 64] |= 1 << ((key - low) % 64)));
+            integers.iter().for_each(|keys| {
+                keys.for_each(|key| words[(key - low) as usize / 64] |= 1 << ((key - low) % 64))
+            });
         } else {
             for keys in keys {
                 for hash in hashes(keys)? {
@@ -103,11 +118,22 @@ impl KeySet {
             words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
         };
         let found = match Integers::of(array).filter(|_| self.exact) {
-            Some(Integers::Narrow(keys)) => BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row].into())),
-            Some(Integers::Wide(keys)) => BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row])),
-            None => hashes(array)?.into_iter().map(|hash| bloom_bits(hash, words.len())).map(|(word, bits)| words[word] & bits == bits).collect(),
+            Some(Integers::Narrow(keys)) => {
+                BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row].into()))
+            }
+            Some(Integers::Wide(keys)) => {
+                BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row]))
+            }
+            None => hashes(array)?
+                .into_iter()
+                .map(|hash| bloom_bits(hash, words.len()))
+                .map(|(word, bits)| words[word] & bits == bits)
+                .collect(),
         };
-        Ok(BooleanArray::new(array.logical_nulls().map_or(found.clone(), |nulls| &found & nulls.inner()), None))
+        Ok(BooleanArray::new(
+            array.logical_nulls().map_or(found.clone(), |nulls| &found & nulls.inner()),
+            None,
+        ))
     }
 }
 
@@ -168,7 +194,11 @@ impl Operator for Build {
         let noted = run.input()?.map(move |batch| {
             let batch = batch?;
             let values = key.evaluate(&batch)?.into_array(batch.num_rows())?;
-            let values = if values.logical_null_count() > 0 { filter(&values, &is_not_null(&values)?)? } else { values };
+            let values = if values.logical_null_count() > 0 {
+                filter(&values, &is_not_null(&values)?)?
+            } else {
+                values
+            };
             keys.0.lock().keys.push(values);
             Ok(Some(batch))
         });
@@ -235,7 +265,10 @@ impl PhysicalExpr for Probe {
         vec![&self.key]
     }
 
-    fn with_new_children(self: Arc<Self>, mut children: Vec<PhysicalExprRef>) -> Result<PhysicalExprRef> {
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<PhysicalExprRef>,
+    ) -> Result<PhysicalExprRef> {
         Ok(self.filter.probe(children.remove(0)))
     }
 

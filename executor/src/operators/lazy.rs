@@ -46,8 +46,17 @@ impl PhysicalExpr for Lazy {
                 LazyKind::Coalesce => is_null(&result)?,
                 _ => {
                     let truths = result.as_boolean();
-                    let undecided = if self.kind == LazyKind::And { truths.values().clone() } else { !truths.values() };
-                    BooleanArray::new(truths.nulls().map_or(undecided.clone(), |nulls| &undecided | &!nulls.inner()), None)
+                    let undecided = if self.kind == LazyKind::And {
+                        truths.values().clone()
+                    } else {
+                        !truths.values()
+                    };
+                    BooleanArray::new(
+                        truths
+                            .nulls()
+                            .map_or(undecided.clone(), |nulls| &undecided | &!nulls.inner()),
+                        None,
+                    )
                 }
             };
             if !open.has_true() {
@@ -55,13 +64,19 @@ impl PhysicalExpr for Lazy {
             }
             // A column or constant cannot fail, and is cheaper whole than picked out and put back.
             let trivial = arg.children().is_empty() && !arg.is_volatile_node();
-            let next = if trivial { arg.evaluate(batch)? } else { arg.evaluate_selection(batch, &open)? };
+            let next =
+                if trivial { arg.evaluate(batch)? } else { arg.evaluate_selection(batch, &open)? };
             result = match (self.kind, next) {
-                (LazyKind::Coalesce, ColumnarValue::Scalar(value)) => zip(&open, &value.to_scalar()?, &result)?,
+                (LazyKind::Coalesce, ColumnarValue::Scalar(value)) => {
+                    zip(&open, &value.to_scalar()?, &result)?
+                }
                 (LazyKind::Coalesce, ColumnarValue::Array(values)) => zip(&open, &values, &result)?,
                 (kind, next) => {
                     let combine = if kind == LazyKind::And { and_kleene } else { or_kleene };
-                    Arc::new(combine(result.as_boolean(), next.into_array(batch.num_rows())?.as_boolean())?)
+                    Arc::new(combine(
+                        result.as_boolean(),
+                        next.into_array(batch.num_rows())?.as_boolean(),
+                    )?)
                 }
             };
         }

@@ -18,9 +18,13 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, Partitioning, PhysicalExprRef};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, Time};
+use datafusion::physical_plan::metrics::{
+    ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, Time,
+};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
+};
 pub(crate) use decimal::decimal_arithmetic;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -34,8 +38,13 @@ pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// A batch that keeps its row count even with no columns.
-pub(crate) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows)).with_match_field_names(false);
+pub(crate) fn batch(
+    schema: &SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options =
+        RecordBatchOptions::new().with_row_count(Some(rows)).with_match_field_names(false);
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
@@ -76,13 +85,24 @@ struct Custom {
 }
 
 fn plan(operator: impl Operator, inputs: Vec<Plan>, properties: Arc<PlanProperties>) -> Plan {
-    Arc::new(Custom { operator: Arc::new(operator), inputs, properties, metrics: ExecutionPlanMetricsSet::new() })
+    Arc::new(Custom {
+        operator: Arc::new(operator),
+        inputs,
+        properties,
+        metrics: ExecutionPlanMetricsSet::new(),
+    })
 }
 
 /// Declares no order and no placement, which DataFusion would believe.
 fn unordered(schema: SchemaRef, streams: usize) -> Arc<PlanProperties> {
-    let (equivalences, partitioning) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(streams));
-    Arc::new(PlanProperties::new(equivalences, partitioning, EmissionType::Incremental, Boundedness::Bounded))
+    let (equivalences, partitioning) =
+        (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(streams));
+    Arc::new(PlanProperties::new(
+        equivalences,
+        partitioning,
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    ))
 }
 
 impl fmt::Debug for Custom {
@@ -110,27 +130,54 @@ impl ExecutionPlan for Custom {
         self.inputs.iter().collect()
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&PhysicalExprRef) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&PhysicalExprRef) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
         Ok(TreeNodeRecursion::Continue)
     }
 
     fn with_new_children(self: Arc<Self>, inputs: Vec<Plan>) -> Result<Plan> {
-        Ok(Arc::new(Self { operator: self.operator.clone(), inputs, properties: self.properties.clone(), metrics: ExecutionPlanMetricsSet::new() }))
+        Ok(Arc::new(Self {
+            operator: self.operator.clone(),
+            inputs,
+            properties: self.properties.clone(),
+            metrics: ExecutionPlanMetricsSet::new(),
+        }))
     }
 
     fn reset_state(self: Arc<Self>) -> Result<Plan> {
         self.operator.reset();
-        Ok(Arc::new(Self { operator: self.operator.clone(), inputs: self.inputs.clone(), properties: self.properties.clone(), metrics: ExecutionPlanMetricsSet::new() }))
+        Ok(Arc::new(Self {
+            operator: self.operator.clone(),
+            inputs: self.inputs.clone(),
+            properties: self.properties.clone(),
+            metrics: ExecutionPlanMetricsSet::new(),
+        }))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {
         Some(self.metrics.clone_inner())
     }
 
-    fn execute(&self, stream: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (rows, busy) = (MetricBuilder::new(&self.metrics).output_rows(stream), MetricBuilder::new(&self.metrics).elapsed_compute(stream));
+    fn execute(
+        &self,
+        stream: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let (rows, busy) = (
+            MetricBuilder::new(&self.metrics).output_rows(stream),
+            MetricBuilder::new(&self.metrics).elapsed_compute(stream),
+        );
         let streams = self.properties.partitioning.partition_count();
-        let batches = self.operator.run(Run { inputs: &self.inputs, schema: self.schema(), stream, streams, context, busy })?;
+        let batches = self.operator.run(Run {
+            inputs: &self.inputs,
+            schema: self.schema(),
+            stream,
+            streams,
+            context,
+            busy,
+        })?;
         let counted = batches.inspect_ok(move |batch| rows.add(batch.num_rows()));
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted))))
     }
@@ -154,7 +201,14 @@ impl Operator for Repeat {
         let copies = move |input: RecordBatch| {
             let (sets, schema, rows) = (sets.clone(), schema.clone(), input.num_rows());
             futures::stream::iter((0..sets.len()).map(move |set| {
-                batch(&schema, sets[set].iter().map(|expr| expr.evaluate(&input)?.into_array(rows)).collect::<Result<_>>()?, rows)
+                batch(
+                    &schema,
+                    sets[set]
+                        .iter()
+                        .map(|expr| expr.evaluate(&input)?.into_array(rows))
+                        .collect::<Result<_>>()?,
+                    rows,
+                )
             }))
         };
         Ok(run.input()?.map_ok(copies).try_flatten().boxed())

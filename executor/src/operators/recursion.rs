@@ -38,7 +38,10 @@ impl Operator for WorkRows {
 
     fn run(&self, Run { schema, .. }: Run) -> Result<Batches> {
         let batches = self.0.lock().clone().into_iter();
-        Ok(futures::stream::iter(batches.map(move |rows| batch(&schema, rows.columns().to_vec(), rows.num_rows()))).boxed())
+        Ok(futures::stream::iter(
+            batches.map(move |rows| batch(&schema, rows.columns().to_vec(), rows.num_rows())),
+        )
+        .boxed())
     }
 }
 
@@ -66,7 +69,8 @@ struct Seen {
 impl Seen {
     fn new_rows(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let rows = self.converter.convert_columns(batch.columns())?;
-        let new: BooleanArray = rows.iter().map(|row| Some(self.rows.insert(row.as_ref().into()))).collect();
+        let new: BooleanArray =
+            rows.iter().map(|row| Some(self.rows.insert(row.as_ref().into()))).collect();
         self.memory.try_grow(rows.size() / rows.num_rows().max(1) * new.true_count())?;
         Ok(filter_record_batch(batch, &new)?)
     }
@@ -75,7 +79,9 @@ impl Seen {
 impl Rounds {
     async fn advance(mut self) -> Result<Option<(Vec<RecordBatch>, Self)>> {
         let mut added = Vec::new();
-        for rows in Held::collect(reset_plan_states(self.next)?, self.context.clone()).await?.batches {
+        for rows in
+            Held::collect(reset_plan_states(self.next)?, self.context.clone()).await?.batches
+        {
             let rows = batch(&self.schema, rows.columns().to_vec(), rows.num_rows())?;
             let rows = self.seen.as_mut().map_or(Ok(rows.clone()), |seen| seen.new_rows(&rows))?;
             added.extend((rows.num_rows() > 0).then_some(rows));
@@ -92,11 +98,27 @@ impl Operator for Recursion {
     }
 
     fn run(&self, Run { inputs, schema, context, .. }: Run) -> Result<Batches> {
-        let converter = RowConverter::new(schema.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect());
+        let converter = RowConverter::new(
+            schema.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect(),
+        );
         let memory = MemoryConsumer::new("recursive UNION").register(context.memory_pool());
-        let seen = if self.distinct { Some(Seen { converter: converter?, rows: HashSet::default(), memory }) } else { None };
-        let rounds = Rounds { next: inputs[0].clone(), step: inputs[1].clone(), work: self.work.clone(), schema, context, seen };
+        let seen = if self.distinct {
+            Some(Seen { converter: converter?, rows: HashSet::default(), memory })
+        } else {
+            None
+        };
+        let rounds = Rounds {
+            next: inputs[0].clone(),
+            step: inputs[1].clone(),
+            work: self.work.clone(),
+            schema,
+            context,
+            seen,
+        };
         let rounds = futures::stream::try_unfold(rounds, Rounds::advance);
-        Ok(rounds.map_ok(|added| futures::stream::iter(added.into_iter().map(Ok))).try_flatten().boxed())
+        Ok(rounds
+            .map_ok(|added| futures::stream::iter(added.into_iter().map(Ok)))
+            .try_flatten()
+            .boxed())
     }
 }

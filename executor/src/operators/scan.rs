@@ -57,7 +57,11 @@ impl Operator for Parquet {
     }
 
     fn details(&self) -> String {
-        format!(": {}, tests=[{}]", self.scan.table.name, self.scan.tests.iter().map(|test| &test.expr).join(", "))
+        format!(
+            ": {}, tests=[{}]",
+            self.scan.table.name,
+            self.scan.tests.iter().map(|test| &test.expr).join(", ")
+        )
     }
 
     fn reset(&self) {
@@ -86,8 +90,20 @@ pub(crate) struct PendingScan {
 }
 
 impl PendingScan {
-    pub fn new(provider: Arc<dyn TableProvider>, projection: Vec<usize>, filters: Vec<Expr>, limit: Option<usize>) -> Self {
-        Self { provider, projection, filters, limit, planned: OnceLock::new(), current: PerRun::default() }
+    pub fn new(
+        provider: Arc<dyn TableProvider>,
+        projection: Vec<usize>,
+        filters: Vec<Expr>,
+        limit: Option<usize>,
+    ) -> Self {
+        Self {
+            provider,
+            projection,
+            filters,
+            limit,
+            planned: OnceLock::new(),
+            current: PerRun::default(),
+        }
     }
 
     pub fn operator(self: &Arc<Self>, schema: SchemaRef, streams: usize) -> Plan {
@@ -95,11 +111,18 @@ impl PendingScan {
     }
 
     pub async fn plan(&self, session: &dyn Session) -> Result<()> {
-        let support = self.provider.supports_filters_pushdown(&self.filters.iter().collect_vec())?;
-        let taken = self.filters.iter().zip(support).filter(|(_, support)| *support != TableProviderFilterPushDown::Unsupported);
+        let support =
+            self.provider.supports_filters_pushdown(&self.filters.iter().collect_vec())?;
+        let taken = self
+            .filters
+            .iter()
+            .zip(support)
+            .filter(|(_, support)| *support != TableProviderFilterPushDown::Unsupported);
         let filters = taken.map(|(filter, _)| filter.clone()).collect_vec();
-        let scan = self.provider.scan(session, Some(&self.projection), &filters, self.limit).await?;
-        let split = scan.repartitioned(session.config().target_partitions(), session.config_options())?;
+        let scan =
+            self.provider.scan(session, Some(&self.projection), &filters, self.limit).await?;
+        let split =
+            scan.repartitioned(session.config().target_partitions(), session.config_options())?;
         self.planned.get_or_init(|| split.unwrap_or(scan));
         Ok(())
     }
@@ -119,10 +142,19 @@ impl Operator for Arc<PendingScan> {
     }
 
     fn run(&self, Run { schema, stream, streams, context, .. }: Run) -> Result<Batches> {
-        let planned = self.planned.get().ok_or_else(|| internal_datafusion_err!("a scan was never planned"))?;
+        let planned = self
+            .planned
+            .get()
+            .ok_or_else(|| internal_datafusion_err!("a scan was never planned"))?;
         let scan = self.current.join(stream, || reset_plan_states(planned.clone()))?;
-        let parts = (stream..scan.output_partitioning().partition_count()).step_by(streams).map(|part| scan.execute(part, context.clone()));
+        let parts = (stream..scan.output_partitioning().partition_count())
+            .step_by(streams)
+            .map(|part| scan.execute(part, context.clone()));
         let rows = futures::stream::select_all(parts.collect::<Result<Vec<_>>>()?);
-        Ok(rows.and_then(move |rows| std::future::ready(batch(&schema, rows.columns().to_vec(), rows.num_rows()))).boxed())
+        Ok(rows
+            .and_then(move |rows| {
+                std::future::ready(batch(&schema, rows.columns().to_vec(), rows.num_rows()))
+            })
+            .boxed())
     }
 }

@@ -26,7 +26,8 @@ impl Held {
         let (mut input, mut batches) = (execute_stream(plan, context)?, Vec::new());
         while let Some(batch) = input.try_next().await? {
             // Slices share their buffers, so only their own parts count.
-            let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
+            let sizes =
+                batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
             memory.try_grow(sizes.sum::<Result<usize, _>>()?)?;
             batches.push(batch);
         }
@@ -46,8 +47,17 @@ impl SharedRows {
         plan(Anchor(self), vec![body, def], properties)
     }
 
-    pub fn reader(self: &Arc<Self>, columns: Vec<usize>, schema: SchemaRef, streams: usize) -> Plan {
-        plan(Reader { rows: self.clone(), columns: columns.into() }, Vec::new(), unordered(schema, streams))
+    pub fn reader(
+        self: &Arc<Self>,
+        columns: Vec<usize>,
+        schema: SchemaRef,
+        streams: usize,
+    ) -> Plan {
+        plan(
+            Reader { rows: self.clone(), columns: columns.into() },
+            Vec::new(),
+            unordered(schema, streams),
+        )
     }
 }
 
@@ -63,7 +73,13 @@ impl Operator for Anchor {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let compute = || Held::collect(run.inputs[1].clone(), run.context.clone()).map_ok(Arc::new).map_err(Arc::new).boxed().shared();
+        let compute = || {
+            Held::collect(run.inputs[1].clone(), run.context.clone())
+                .map_ok(Arc::new)
+                .map_err(Arc::new)
+                .boxed()
+                .shared()
+        };
         self.0.0.lock().get_or_insert_with(compute);
         Ok(run.input()?.boxed())
     }
@@ -80,12 +96,21 @@ impl Operator for Reader {
     }
 
     fn run(&self, Run { schema, stream, streams, .. }: Run) -> Result<Batches> {
-        let computation = self.rows.0.lock().clone().ok_or_else(|| internal_datafusion_err!("a CTE is read before it is started"))?;
+        let computation = self
+            .rows
+            .0
+            .lock()
+            .clone()
+            .ok_or_else(|| internal_datafusion_err!("a CTE is read before it is started"))?;
         let columns = self.columns.clone();
         let share = move |held: Arc<Held>| {
             futures::stream::iter((stream..held.batches.len()).step_by(streams).map(move |at| {
                 let stored = &held.batches[at];
-                batch(&schema, columns.iter().map(|&column| stored.column(column).clone()).collect(), stored.num_rows())
+                batch(
+                    &schema,
+                    columns.iter().map(|&column| stored.column(column).clone()).collect(),
+                    stored.num_rows(),
+                )
             }))
         };
         Ok(computation.map_err(DataFusionError::Shared).map_ok(share).try_flatten_stream().boxed())

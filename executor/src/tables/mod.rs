@@ -58,7 +58,8 @@ impl TableFacts for Source {
     }
 
     fn never_null(&self, index: usize) -> bool {
-        !self.schema.field(index).is_nullable() || matches!(&self.storage, Storage::Parquet(table) if table.null_count(index) == Some(0))
+        !self.schema.field(index).is_nullable()
+            || matches!(&self.storage, Storage::Parquet(table) if table.null_count(index) == Some(0))
     }
 
     fn rows(&self) -> f64 {
@@ -86,7 +87,12 @@ pub(crate) struct Sources(Mutex<HashMap<usize, (Weak<dyn TableProvider>, Learned
 
 impl Sources {
     /// The table behind a scan. None for a view or the work table of a recursive CTE.
-    pub async fn resolve(&self, session: &dyn Session, name: &str, source: &Arc<dyn TableSource>) -> Result<Option<Source>> {
+    pub async fn resolve(
+        &self,
+        session: &dyn Session,
+        name: &str,
+        source: &Arc<dyn TableSource>,
+    ) -> Result<Option<Source>> {
         let provider = source_as_provider(source)?;
         if source.get_logical_plan().is_some() || is_work_table(source) {
             return Ok(None);
@@ -96,14 +102,21 @@ impl Sources {
         let (name, schema) = (name.to_owned(), provider.schema());
         let learned = if let Some(table) = provider.downcast_ref::<parquet::Provider>() {
             Learned::Parquet(table.0.clone())
-        } else if let Some(table) = provider.downcast_ref::<MemTable>().or(provider.downcast_ref::<csv::CsvTable>().map(|csv| &csv.0)) {
+        } else if let Some(table) = provider
+            .downcast_ref::<MemTable>()
+            .or(provider.downcast_ref::<csv::CsvTable>().map(|csv| &csv.0))
+        {
             let mut batches = Vec::new();
             for partition in &table.batches {
                 batches.extend(partition.read().await.iter().cloned());
             }
             let rows = batches.iter().map(RecordBatch::num_rows).sum::<usize>() as f64;
-            let current = known.filter(|known| matches!(known, Learned::Memory(statistics) if statistics.rows == rows));
-            current.unwrap_or_else(|| Learned::Memory(Arc::new(Statistics::of_batches(&schema, batches))))
+            let current = known.filter(
+                |known| matches!(known, Learned::Memory(statistics) if statistics.rows == rows),
+            );
+            current.unwrap_or_else(|| {
+                Learned::Memory(Arc::new(Statistics::of_batches(&schema, batches)))
+            })
         } else {
             let scan = provider.scan(session, None, &[], None).await?;
             let local = provider.is::<ListingTable>().then(|| local_parquet(&*scan)).flatten();
@@ -112,10 +125,20 @@ impl Sources {
                 _ => ParquetTable::open(&name, files, Some(schema.clone())).ok().flatten(),
             });
             let Some(table) = table else {
-                #[expect(deprecated, reason = "its replacement needs a context that only DataFusion's optimizer has")]
-                let reported = provider.statistics().map_or_else(|| scan.partition_statistics(None), |known| Ok(known.into()))?;
+                #[expect(
+                    deprecated,
+                    reason = "its replacement needs a context that only DataFusion's optimizer has"
+                )]
+                let reported = provider
+                    .statistics()
+                    .map_or_else(|| scan.partition_statistics(None), |known| Ok(known.into()))?;
                 let statistics = Arc::new(Statistics::reported(&reported, schema.fields().len()));
-                return Ok(Some(Source { name, schema, storage: Storage::Provider(provider), statistics }));
+                return Ok(Some(Source {
+                    name,
+                    schema,
+                    storage: Storage::Provider(provider),
+                    statistics,
+                }));
             };
             Learned::Parquet(table)
         };
@@ -137,13 +160,22 @@ pub(crate) fn is_work_table(source: &Arc<dyn TableSource>) -> bool {
 
 /// The files of a scan that reads nothing but whole local Parquet files.
 fn local_parquet(scan: &dyn ExecutionPlan) -> Option<Vec<Version>> {
-    let config = scan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
-    let plain = config.file_source().downcast_ref::<ParquetSource>().is_some() && config.table_partition_cols().is_empty();
-    if !plain || config.object_store_url.as_str() != "file:///" || config.expr_adapter_factory.is_some() {
+    let config =
+        scan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
+    let plain = config.file_source().downcast_ref::<ParquetSource>().is_some()
+        && config.table_partition_cols().is_empty();
+    if !plain
+        || config.object_store_url.as_str() != "file:///"
+        || config.expr_adapter_factory.is_some()
+    {
         return None;
     }
     let store = datafusion::object_store::local::LocalFileSystem::new();
-    let paths = config.file_groups.iter().flat_map(|group| group.iter()).map(|file| store.path_to_filesystem(&file.object_meta.location).ok());
+    let paths = config
+        .file_groups
+        .iter()
+        .flat_map(|group| group.iter())
+        .map(|file| store.path_to_filesystem(&file.object_meta.location).ok());
     let paths: std::collections::BTreeSet<_> = paths.collect::<Option<_>>()?;
     paths.into_iter().map(|path| Version::of(path).ok()).collect()
 }

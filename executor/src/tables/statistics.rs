@@ -37,8 +37,12 @@ pub(super) fn sampled_rows(rows: usize, parts: usize) -> Vec<u32> {
         return (0..rows as u32).collect();
     }
     // Evenly spaced runs would keep step with a column that cycles.
-    let (stride, jitter) = (rows / runs, |run: usize| (run as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) as usize >> 33);
-    (0..runs).map(|run| run * stride + jitter(run) % (stride - RUN_ROWS + 1)).flat_map(|start| start as u32..(start + RUN_ROWS) as u32).collect()
+    let (stride, jitter) =
+        (rows / runs, |run: usize| (run as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) as usize >> 33);
+    (0..runs)
+        .map(|run| run * stride + jitter(run) % (stride - RUN_ROWS + 1))
+        .flat_map(|start| start as u32..(start + RUN_ROWS) as u32)
+        .collect()
 }
 
 type Sampler = Box<dyn Fn(usize) -> Result<Sample> + Send + Sync>;
@@ -53,16 +57,24 @@ pub(crate) struct Statistics {
 
 impl Statistics {
     pub(super) fn sampled(rows: f64, width: usize, sampler: Sampler) -> Self {
-        Self { rows, sampler: Some(sampler), columns: (0..width).map(|_| OnceLock::new()).collect(), combinations: Mutex::default() }
+        Self {
+            rows,
+            sampler: Some(sampler),
+            columns: (0..width).map(|_| OnceLock::new()).collect(),
+            combinations: Mutex::default(),
+        }
     }
 
     pub(super) fn of_batches(schema: &Schema, batches: Vec<RecordBatch>) -> Self {
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         let sampler = move |column: usize| {
-            let (mut wanted, mut start, mut parts) = (sampled_rows(rows, 1).into_iter().peekable(), 0, Vec::new());
+            let (mut wanted, mut start, mut parts) =
+                (sampled_rows(rows, 1).into_iter().peekable(), 0, Vec::new());
             for batch in &batches {
                 let end = start + batch.num_rows() as u32;
-                let within = UInt32Array::from_iter_values(wanted.peeking_take_while(|row| *row < end).map(|row| row - start));
+                let within = UInt32Array::from_iter_values(
+                    wanted.peeking_take_while(|row| *row < end).map(|row| row - start),
+                );
                 parts.push(take(batch.column(column), &within, None)?);
                 start = end;
             }
@@ -77,19 +89,40 @@ impl Statistics {
         let unknown = ColumnStatistics::new_unknown();
         let column = |at: usize| {
             let column = reported.column_statistics.get(at).unwrap_or(&unknown);
-            let ends = [&column.min_value, &column.max_value].into_iter().filter_map(|end| end.get_value()?.to_array().ok()).collect_vec();
+            let ends = [&column.min_value, &column.max_value]
+                .into_iter()
+                .filter_map(|end| end.get_value()?.to_array().ok())
+                .collect_vec();
             let histogram = ends.iter().flat_map(points).collect_vec();
             let whole = ends.first().is_some_and(|end| is_discrete(end.data_type()));
-            let distinct = column.distinct_count.get_value().map(|count| *count as f64).or(span(&histogram).filter(|_| whole));
-            let null_share = column.null_count.get_value().map_or(0.0, |nulls| *nulls as f64 / rows.max(1.0));
-            OnceLock::from((ColumnStats { distinct: distinct.unwrap_or(rows / 10.0).clamp(1.0, rows.max(1.0)), null_share, histogram }, Vec::new()))
+            let distinct = column
+                .distinct_count
+                .get_value()
+                .map(|count| *count as f64)
+                .or(span(&histogram).filter(|_| whole));
+            let null_share =
+                column.null_count.get_value().map_or(0.0, |nulls| *nulls as f64 / rows.max(1.0));
+            OnceLock::from((
+                ColumnStats {
+                    distinct: distinct.unwrap_or(rows / 10.0).clamp(1.0, rows.max(1.0)),
+                    null_share,
+                    histogram,
+                },
+                Vec::new(),
+            ))
         };
-        Self { rows, sampler: None, columns: (0..width).map(column).collect(), combinations: Mutex::default() }
+        Self {
+            rows,
+            sampler: None,
+            columns: (0..width).map(column).collect(),
+            combinations: Mutex::default(),
+        }
     }
 
     fn summary(&self, index: usize) -> &(ColumnStats, Vec<u64>) {
         // A file that cannot be read fails the scan, which says why.
-        let sample = || self.sampler.as_ref().and_then(|sampler| sampler(index).ok()).unwrap_or_default();
+        let sample =
+            || self.sampler.as_ref().and_then(|sampler| sampler(index).ok()).unwrap_or_default();
         self.columns[index].get_or_init(|| summarize(&sample(), self.rows))
     }
 
@@ -102,10 +135,19 @@ impl Statistics {
         *self.combinations.lock().entry(key).or_insert_with_key(|key| {
             let columns = key.iter().map(|&index| self.summary(index)).collect_vec();
             let counts = || columns.iter().map(|(stats, _)| stats.distinct);
-            let (least, most) = (counts().fold(1.0, f64::max), counts().product::<f64>().min(self.rows));
+            let (least, most) =
+                (counts().fold(1.0, f64::max), counts().product::<f64>().min(self.rows));
             let sampled = columns.iter().map(|(_, hashes)| hashes.len()).min().unwrap_or(0);
-            let combined = (0..sampled).map(|row| columns.iter().fold(0u64, |all, (_, hashes)| all.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ hashes[row]));
-            if sampled == 0 { most } else { Frequencies::of(combined).scaled_to(self.rows).min(most).max(least) }
+            let combined = (0..sampled).map(|row| {
+                columns.iter().fold(0u64, |all, (_, hashes)| {
+                    all.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ hashes[row]
+                })
+            });
+            if sampled == 0 {
+                most
+            } else {
+                Frequencies::of(combined).scaled_to(self.rows).min(most).max(least)
+            }
         })
     }
 }
@@ -120,18 +162,37 @@ struct Frequencies {
 
 impl Frequencies {
     fn of(hashes: impl Iterator<Item = u64>) -> Self {
-        let (mut counts, mut rows) = (HashMap::<u64, u32>::with_capacity_and_hasher(1024, Default::default()), 0);
-        hashes.inspect(|_| rows += 1).dedup().for_each(|hash| *counts.entry(hash).or_default() += 1);
-        let (sightings, seen_once) = counts.values().fold((0, 0), |(all, once), &count| (all + count, once + u32::from(count == 1)));
-        Self { rows: f64::from(rows), sightings: sightings.into(), distinct: counts.len() as f64, seen_once: seen_once.into() }
+        let (mut counts, mut rows) =
+            (HashMap::<u64, u32>::with_capacity_and_hasher(1024, Default::default()), 0);
+        hashes
+            .inspect(|_| rows += 1)
+            .dedup()
+            .for_each(|hash| *counts.entry(hash).or_default() += 1);
+        let (sightings, seen_once) = counts
+            .values()
+            .fold((0, 0), |(all, once), &count| (all + count, once + u32::from(count == 1)));
+        Self {
+            rows: f64::from(rows),
+            sightings: sightings.into(),
+            distinct: counts.len() as f64,
+            seen_once: seen_once.into(),
+        }
     }
 
     /// The estimator Duj1 of Haas and Stokes (1998), for a table of this many rows.
     fn scaled_to(&self, rows: f64) -> f64 {
         let share = (self.rows / rows.max(1.0)).min(1.0);
         // A few very long runs show a column with few values, not a sample of many.
-        let unseen = if self.sightings * (2 * RUN_ROWS) as f64 > self.rows { self.seen_once * (1.0 - share) } else { 0.0 };
-        if self.sightings == 0.0 { 1.0 } else { self.sightings * self.distinct / (self.sightings - unseen) }
+        let unseen = if self.sightings * (2 * RUN_ROWS) as f64 > self.rows {
+            self.seen_once * (1.0 - share)
+        } else {
+            0.0
+        };
+        if self.sightings == 0.0 {
+            1.0
+        } else {
+            self.sightings * self.distinct / (self.sightings - unseen)
+        }
     }
 }
 
@@ -143,14 +204,35 @@ fn is_discrete(data_type: &DataType) -> bool {
 fn points(array: &ArrayRef) -> Vec<Point> {
     let numbers = |array: &ArrayRef| {
         let floats = cast(array, &DataType::Float64).ok()?;
-        Some(floats.as_primitive::<Float64Type>().iter().flatten().filter(|number| number.is_finite()).map(Point::Number).collect())
+        Some(
+            floats
+                .as_primitive::<Float64Type>()
+                .iter()
+                .flatten()
+                .filter(|number| number.is_finite())
+                .map(Point::Number)
+                .collect(),
+        )
     };
     let found = match array.data_type() {
-        DataType::Decimal128(..) => Some(array.as_primitive::<Decimal128Type>().iter().flatten().map(|units| Point::Number(units as f64)).collect()),
-        DataType::Date32 | DataType::Timestamp(..) => cast(array, &DataType::Int64).ok().as_ref().and_then(numbers),
+        DataType::Decimal128(..) => Some(
+            array
+                .as_primitive::<Decimal128Type>()
+                .iter()
+                .flatten()
+                .map(|units| Point::Number(units as f64))
+                .collect(),
+        ),
+        DataType::Date32 | DataType::Timestamp(..) => {
+            cast(array, &DataType::Int64).ok().as_ref().and_then(numbers)
+        }
         other if other.is_numeric() => numbers(array),
         other if other.is_string() => cast(array, &DataType::Utf8View).ok().map(|text| {
-            text.as_string_view().iter().flatten().map(|text| Point::Text(text[..text.floor_char_boundary(64)].to_owned())).collect()
+            text.as_string_view()
+                .iter()
+                .flatten()
+                .map(|text| Point::Text(text[..text.floor_char_boundary(64)].to_owned()))
+                .collect()
         }),
         _ => None,
     };
@@ -164,18 +246,32 @@ fn sorted(mut points: Vec<Point>) -> Vec<Point> {
 
 /// The number of whole numbers from the first point to the last.
 fn span(sorted: &[Point]) -> Option<f64> {
-    if let (Point::Number(low), Point::Number(high)) = (sorted.first()?, sorted.last()?) { Some(high - low + 1.0) } else { None }
+    if let (Point::Number(low), Point::Number(high)) = (sorted.first()?, sorted.last()?) {
+        Some(high - low + 1.0)
+    } else {
+        None
+    }
 }
 
 fn summarize(sample: &Sample, rows: f64) -> (ColumnStats, Vec<u64>) {
-    let (mut hashes, mut present, mut spans, mut values) = (Vec::new(), Vec::new(), 0.0, Vec::new());
-    let step = (sample.parts.iter().map(|part| part.len()).sum::<usize>() / (4 * HISTOGRAM_POINTS)) | 1;
+    let (mut hashes, mut present, mut spans, mut values) =
+        (Vec::new(), Vec::new(), 0.0, Vec::new());
+    let step =
+        (sample.parts.iter().map(|part| part.len()).sum::<usize>() / (4 * HISTOGRAM_POINTS)) | 1;
     for part in &sample.parts {
         let mut own = vec![0; part.len()];
-        let (hashed, nulls) = (create_hashes([part], &RandomState::with_seed(0), &mut own).is_ok(), part.logical_nulls());
-        present.extend((0..own.len()).filter(|&row| hashed && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))).map(|row| own[row]));
+        let (hashed, nulls) = (
+            create_hashes([part], &RandomState::with_seed(0), &mut own).is_ok(),
+            part.logical_nulls(),
+        );
+        present.extend(
+            (0..own.len())
+                .filter(|&row| hashed && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
+                .map(|row| own[row]),
+        );
         hashes.append(&mut own);
-        let some = take(part, &UInt32Array::from_iter_values((0..part.len() as u32).step_by(step)), None);
+        let some =
+            take(part, &UInt32Array::from_iter_values((0..part.len() as u32).step_by(step)), None);
         let some = sorted(some.map(|some| points(&some)).unwrap_or_default());
         spans += span(&some).unwrap_or(0.0);
         values.extend(some);
@@ -183,11 +279,14 @@ fn summarize(sample: &Sample, rows: f64) -> (ColumnStats, Vec<u64>) {
     let sampled_share = 1.0 - present.len() as f64 / hashes.len().max(1) as f64;
     let null_share = sample.null_count.map_or(sampled_share, |nulls| nulls as f64 / rows.max(1.0));
     let (frequencies, filled) = (Frequencies::of(present.into_iter()), rows * (1.0 - null_share));
-    let (mut distinct, extremes) = (frequencies.scaled_to(filled), sorted(sample.extremes.iter().flat_map(points).collect()));
+    let (mut distinct, extremes) =
+        (frequencies.scaled_to(filled), sorted(sample.extremes.iter().flat_map(points).collect()));
     if let Some(range) = span(&extremes) {
         // In a column that the files are sorted by, the row groups left out hold other values.
         let missed = (range / spans.max(1.0)).min(rows / sample.drawn_from.max(1.0));
-        if missed > 1.5 && extremes.windows(2).filter(|pair| pair[0] != pair[1]).count() * 4 > extremes.len() {
+        if missed > 1.5
+            && extremes.windows(2).filter(|pair| pair[0] != pair[1]).count() * 4 > extremes.len()
+        {
             distinct = distinct.max(frequencies.scaled_to(sample.drawn_from) * missed);
             values.clone_from(&extremes);
         }
@@ -197,7 +296,11 @@ fn summarize(sample: &Sample, rows: f64) -> (ColumnStats, Vec<u64>) {
         values.extend(extremes.first().into_iter().chain(extremes.last()).cloned());
     }
     let (values, count) = (sorted(values), HISTOGRAM_POINTS);
-    let histogram = if values.len() <= count { values } else { (0..count).map(|at| values[at * (values.len() - 1) / (count - 1)].clone()).collect() };
+    let histogram = if values.len() <= count {
+        values
+    } else {
+        (0..count).map(|at| values[at * (values.len() - 1) / (count - 1)].clone()).collect()
+    };
     (ColumnStats { distinct: distinct.min(filled).max(1.0), null_share, histogram }, hashes)
 }
 

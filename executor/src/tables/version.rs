@@ -36,7 +36,8 @@ impl From<Metadata> for Stamp {
 
 impl Version {
     pub fn of(path: PathBuf) -> Result<Self> {
-        let metadata = path.metadata().map_err(|error| exec_datafusion_err!("{}: {error}", path.display()))?;
+        let metadata =
+            path.metadata().map_err(|error| exec_datafusion_err!("{}: {error}", path.display()))?;
         Ok(Self { stamp: metadata.into(), path })
     }
 

@@ -13,6 +13,8 @@ const ROW_OVERHEAD: f64 = 8.0;
 const DECODE: f64 = 4.0;
 /// Hashing and copying a byte into another stream.
 const REPARTITION: f64 = 2.0;
+/// Fewer rows than this gain nothing from more cores.
+const SPLIT_ROWS: f64 = 16_384.0;
 /// Comparing a pair of rows in a nested loop, in bytes.
 const PAIR: f64 = 8.0;
 
@@ -53,7 +55,14 @@ impl<'a, 'c> CostModel<'a, 'c> {
         let (nodes, streams) = (cx.query.get().nodes as f64, cx.query.get().streams as f64);
         let weight = |setting: settings::Number| setting.get(cx).clamp(0.0, 1e12);
         let network = if nodes > 1.0 { weight(settings::NETWORK_WEIGHT) } else { 0.0 };
-        Self { cx, cpu: weight(settings::CPU_WEIGHT), memory: weight(settings::MEMORY_WEIGHT), network, nodes, streams }
+        Self {
+            cx,
+            cpu: weight(settings::CPU_WEIGHT),
+            memory: weight(settings::MEMORY_WEIGHT),
+            network,
+            nodes,
+            streams,
+        }
     }
 
     fn total(&self, cpu: f64, memory: f64, network: f64) -> f64 {
@@ -73,30 +82,59 @@ impl<'a, 'c> CostModel<'a, 'c> {
                 let held = (right.bytes * right.rows * 32.0).sqrt();
                 if join.broadcast {
                     // One stream builds the table while the node's others wait.
-                    self.total(held * self.streams + probes * misses.clamp(1.0, 12.0) + output.bytes, held * self.nodes, 0.0)
+                    self.total(
+                        held * self.streams + probes * misses.clamp(1.0, 12.0) + output.bytes,
+                        held * self.nodes,
+                        0.0,
+                    )
                 } else {
-                    self.total(held + probes * (misses - parallelism.ln()).clamp(1.0, 12.0) + output.bytes, held, 0.0)
+                    self.total(
+                        held + probes * (misses - parallelism.ln()).clamp(1.0, 12.0) + output.bytes,
+                        held,
+                        0.0,
+                    )
                 }
             }
             (RelOp::NestedLoopJoin(join), [left, right]) => {
-                let penalty = if join.on.is_empty() { settings::CROSS_JOIN_PENALTY.get(self.cx).clamp(0.0, 1e12) } else { 1.0 };
-                self.total(penalty * PAIR * left.rows * right.rows + output.bytes, right.bytes * self.nodes, 0.0)
+                let penalty = if join.on.is_empty() {
+                    settings::CROSS_JOIN_PENALTY.get(self.cx).clamp(0.0, 1e12)
+                } else {
+                    1.0
+                };
+                self.total(
+                    penalty * PAIR * left.rows * right.rows + output.bytes,
+                    right.bytes * self.nodes,
+                    0.0,
+                )
             }
             (RelOp::HashAgg(aggregate), [input]) => {
-                let serial = aggregate.keys.is_empty() && matches!(aggregate.step, Step::Single | Step::Final);
+                let serial = aggregate.keys.is_empty()
+                    && matches!(aggregate.step, Step::Single | Step::Final)
+                    && input.rows > SPLIT_ROWS;
                 self.total(input.bytes * if serial { parallelism } else { 1.0 }, output.bytes, 0.0)
             }
-            (RelOp::Sort(sort), [input]) if sort.step == Step::Final => self.total(input.bytes, 0.0, 0.0),
+            (RelOp::Sort(sort), [input]) if sort.step == Step::Final => {
+                self.total(input.bytes, 0.0, 0.0)
+            }
             (RelOp::Sort(_), [input]) => self.total(input.bytes, output.bytes, 0.0),
             (RelOp::With(with), [_, def]) => match settings::CTE_REUSE_RATE.get(self.cx) {
                 rate if rate < 0.0 && with.optional => f64::INFINITY,
                 rate => self.total(0.0, def.bytes * rate.clamp(0.0, 1e12) / 2.0, 0.0),
             },
-            (RelOp::Chosen(chosen), _) if !chosen.reader && settings::CTE_REUSE_RATE.get(self.cx) == 0.0 => 1e100,
-            (RelOp::Filter(_), [input]) => self.total(input.rows * ROW_OVERHEAD, 0.0, 0.0),
-            (RelOp::Project(_) | RelOp::Window(_) | RelOp::Repeat(_) | RelOp::Unnest(_) | RelOp::CteScan(_), _) => {
-                self.total(output.bytes, 0.0, 0.0)
+            (RelOp::Chosen(chosen), _)
+                if !chosen.reader && settings::CTE_REUSE_RATE.get(self.cx) == 0.0 =>
+            {
+                1e100
             }
+            (RelOp::Filter(_), [input]) => self.total(input.rows * ROW_OVERHEAD, 0.0, 0.0),
+            (
+                RelOp::Project(_)
+                | RelOp::Window(_)
+                | RelOp::Repeat(_)
+                | RelOp::Unnest(_)
+                | RelOp::CteScan(_),
+                _,
+            ) => self.total(output.bytes, 0.0, 0.0),
             _ => self.total(0.0, 0.0, 0.0),
         }
     }
@@ -105,9 +143,15 @@ impl<'a, 'c> CostModel<'a, 'c> {
         let bytes = size.bytes;
         match enforcer {
             Enforcer::Sort(..) => self.total(bytes * size.rows.log2().max(1.0) / 4.0, bytes, 0.0),
-            Enforcer::Exchange(Dist::Broadcast) => self.total(bytes * (self.nodes - 1.0), 0.0, bytes * self.nodes),
+            Enforcer::Exchange(Dist::Broadcast) => {
+                self.total(bytes * (self.nodes - 1.0), 0.0, bytes * self.nodes)
+            }
             Enforcer::Exchange(Dist::Hash(_)) => self.total(REPARTITION * bytes, 0.0, bytes),
-            Enforcer::Exchange(Dist::Gather | Dist::OrderedGather) if input.layout == Layout::Single => self.total(0.0, 0.0, 0.0),
+            Enforcer::Exchange(Dist::Gather | Dist::OrderedGather)
+                if input.layout == Layout::Single =>
+            {
+                self.total(0.0, 0.0, 0.0)
+            }
             Enforcer::Exchange(_) => self.total(size.rows, 0.0, bytes),
         }
     }

@@ -76,12 +76,20 @@ impl<'a, 'c> Memo<'a, 'c> {
         if let Some(group) = self.homes.get(&rel) {
             return *group;
         }
-        let runs = !rel.op().is_logical() || rel.inputs().iter().any(|input| matches!(input.op(), RelOp::Needs(_)));
+        let runs = !rel.op().is_logical()
+            || rel.inputs().iter().any(|input| matches!(input.op(), RelOp::Needs(_)));
         let first = if runs { rel } else { self.over_groups(rel) };
         let group = *self.homes.entry(first).or_insert_with(|| {
             let only = self.cx.list(&[first]);
             let (logical, physical) = if runs { (&[][..], Some(only)) } else { (only, None) };
-            self.groups.push(Group { first, logical, physical, explored: false, output: None, goals: Vec::new() });
+            self.groups.push(Group {
+                first,
+                logical,
+                physical,
+                explored: false,
+                output: None,
+                goals: Vec::new(),
+            });
             GroupId(self.groups.len() - 1)
         });
         self.homes.insert(rel, group);
@@ -103,7 +111,13 @@ impl<'a, 'c> Memo<'a, 'c> {
     pub fn goal(&mut self, group: GroupId, required: Required<'a>) -> usize {
         let goals = &mut self[group].goals;
         goals.iter().position(|goal| goal.required == required).unwrap_or_else(|| {
-            goals.push(Goal { required, best: None, lower_bound: -1.0, upper_bound: 0.0, open: false });
+            goals.push(Goal {
+                required,
+                best: None,
+                lower_bound: -1.0,
+                upper_bound: 0.0,
+                open: false,
+            });
             goals.len() - 1
         })
     }
@@ -113,7 +127,10 @@ impl<'a, 'c> Memo<'a, 'c> {
         if self[group].output.is_none() {
             let (cx, first) = (self.cx, self[group].first);
             let above = self[parent].output.map_or(Cols::default(), |(cols, _)| cols);
-            let cols = first.cols().intersect(cx, above).union(cx, first.cols().intersect(cx, op.reads(cx)));
+            let cols = first
+                .cols()
+                .intersect(cx, above)
+                .union(cx, first.cols().intersect(cx, op.reads(cx)));
             self[group].output = Some((cols, Size::of(cx, first, cols)));
         }
     }
@@ -125,7 +142,10 @@ impl<'a, 'c> Memo<'a, 'c> {
 
     /// An expression for which no rule gave a physical form.
     pub fn unimplemented(&self) -> Option<Rel<'a>> {
-        self.groups.iter().find(|group| group.physical.is_some_and(<[_]>::is_empty)).map(|group| group.first)
+        self.groups
+            .iter()
+            .find(|group| group.physical.is_some_and(<[_]>::is_empty))
+            .map(|group| group.first)
     }
 }
 

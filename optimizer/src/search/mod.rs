@@ -55,19 +55,39 @@ struct Search<'a, 'c, 'r> {
     cut_short: bool,
 }
 
-pub(crate) fn run<'a>(rules: &mut ActiveRules<'a, '_>, plan: Rel<'a>, deadline: Option<Instant>) -> Result<Optimized<'a>, Error> {
+pub(crate) fn run<'a>(
+    rules: &mut ActiveRules<'a, '_>,
+    plan: Rel<'a>,
+    deadline: Option<Instant>,
+) -> Result<Optimized<'a>, Error> {
     let cx = rules.cx;
     let mut memo = Memo::new(cx);
     let group = memo.insert(plan);
-    let root = (group, memo.goal(group, Required { dist: Dist::Any, order: &[], ctes: Cols::default() }));
-    let (tasks, size_limit) = (vec![Task::OptimizeGroup(root, f64::INFINITY)], settings::MEMO_LIMIT.get(cx) as usize);
+    let root =
+        (group, memo.goal(group, Required { dist: Dist::Any, order: &[], ctes: Cols::default() }));
+    let (tasks, size_limit) =
+        (vec![Task::OptimizeGroup(root, f64::INFINITY)], settings::MEMO_LIMIT.get(cx) as usize);
     let model = CostModel::new(cx);
-    let mut search = Search { cx, rules, memo, model, tasks, offers: Vec::new(), deadline, size_limit, cut_short: false };
+    let mut search = Search {
+        cx,
+        rules,
+        memo,
+        model,
+        tasks,
+        offers: Vec::new(),
+        deadline,
+        size_limit,
+        cut_short: false,
+    };
     while let Some(task) = search.tasks.pop() {
         search.perform(task);
     }
     match search.memo[root].best {
-        Some(winner) => Ok(Optimized { plan: search.extract(root), cost: winner.cost, cut_short: search.cut_short }),
+        Some(winner) => Ok(Optimized {
+            plan: search.extract(root),
+            cost: winner.cost,
+            cut_short: search.cut_short,
+        }),
         None => Err(Error::NoPlan(search.memo.unimplemented().unwrap_or(plan).op().name())),
     }
 }
@@ -78,14 +98,24 @@ impl<'a> Search<'a, '_, '_> {
             Task::OptimizeGroup(goal, bound) => self.optimize_group(goal, bound),
             Task::ExploreGroup(group) => {
                 if !std::mem::replace(&mut self.memo[group].explored, true) {
-                    self.tasks.extend(self.memo[group].logical.iter().map(|rel| Task::OptimizeExpression(group, *rel)));
+                    self.tasks.extend(
+                        self.memo[group]
+                            .logical
+                            .iter()
+                            .map(|rel| Task::OptimizeExpression(group, *rel)),
+                    );
                 }
             }
             Task::OptimizeExpression(group, rel) => {
-                self.cut_short |= self.memo.size() > self.size_limit || self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+                self.cut_short |= self.memo.size() > self.size_limit
+                    || self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
                 if !self.cut_short {
                     self.tasks.push(Task::ApplyTransforms(group, rel));
-                    self.tasks.extend(rel.inputs().iter().map(|input| Task::ExploreGroup(self.memo.insert(*input))));
+                    self.tasks.extend(
+                        rel.inputs()
+                            .iter()
+                            .map(|input| Task::ExploreGroup(self.memo.insert(*input))),
+                    );
                 }
             }
             Task::ApplyTransforms(group, rel) => {
@@ -95,7 +125,10 @@ impl<'a> Search<'a, '_, '_> {
             }
             Task::ApplyImplementations(group) => {
                 let mut physical = Vec::new();
-                self.memo[group].logical.iter().for_each(|rel| self.rules.alternatives(Stage::Implement, *rel, &mut physical));
+                self.memo[group]
+                    .logical
+                    .iter()
+                    .for_each(|rel| self.rules.alternatives(Stage::Implement, *rel, &mut physical));
                 self.memo[group].physical = Some(self.cx.list(&physical));
             }
             Task::EnforceAndCost(costing) => self.enforce_and_cost(costing),
@@ -112,7 +145,11 @@ impl<'a> Search<'a, '_, '_> {
             return;
         }
         let Some(physical) = self.memo[id.0].physical else {
-            return self.tasks.extend([Task::OptimizeGroup(id, bound), Task::ApplyImplementations(id.0), Task::ExploreGroup(id.0)]);
+            return self.tasks.extend([
+                Task::OptimizeGroup(id, bound),
+                Task::ApplyImplementations(id.0),
+                Task::ExploreGroup(id.0),
+            ]);
         };
         (self.memo[id].open, self.memo[id].upper_bound) = (true, bound);
         self.tasks.push(Task::Conclude(id));
@@ -124,30 +161,52 @@ impl<'a> Search<'a, '_, '_> {
                     self.memo.note_reader(id.0, op, group);
                     (group, self.memo.goal(group, required))
                 }));
-                let sizes: Vec<Size> = inputs.iter().map(|input| self.memo.size_of(input.0)).collect();
+                let sizes: Vec<Size> =
+                    inputs.iter().map(|input| self.memo.size_of(input.0)).collect();
                 let cost = self.model.operator(op, self.memo.size_of(id.0), &sizes);
-                self.tasks.push(Task::EnforceAndCost(Costing { goal: id, op, inputs, position: 0, cost, asked: false }));
+                self.tasks.push(Task::EnforceAndCost(Costing {
+                    goal: id,
+                    op,
+                    inputs,
+                    position: 0,
+                    cost,
+                    asked: false,
+                }));
             }
         }
     }
 
     fn enforce_and_cost(&mut self, mut costing: Costing<'a>) {
         let bound = self.memo[costing.goal].upper_bound;
-        while let Some(&input) = costing.inputs.get(costing.position).filter(|_| costing.cost < bound) {
+        while let Some(&input) =
+            costing.inputs.get(costing.position).filter(|_| costing.cost < bound)
+        {
             let Some(winner) = self.memo[input].best.filter(|_| !self.memo[input].open) else {
                 if !costing.asked {
                     let left = bound - costing.cost;
-                    self.tasks.extend([Task::EnforceAndCost(Costing { asked: true, ..costing }), Task::OptimizeGroup(input, left)]);
+                    self.tasks.extend([
+                        Task::EnforceAndCost(Costing { asked: true, ..costing }),
+                        Task::OptimizeGroup(input, left),
+                    ]);
                 }
                 return;
             };
-            costing = Costing { position: costing.position + 1, cost: costing.cost + winner.cost, asked: false, ..costing };
+            costing = Costing {
+                position: costing.position + 1,
+                cost: costing.cost + winner.cost,
+                asked: false,
+                ..costing
+            };
         }
         if costing.cost >= bound {
             return;
         }
         let Costing { goal, op, inputs, mut cost, .. } = costing;
-        let given: Vec<Delivered> = inputs.iter().filter_map(|input| self.memo[*input].best).map(|winner| winner.delivered).collect();
+        let given: Vec<Delivered> = inputs
+            .iter()
+            .filter_map(|input| self.memo[*input].best)
+            .map(|winner| winner.delivered)
+            .collect();
         let mut delivered = Delivered::by(self.cx, op.op(), &given);
         let enforcers = delivered.enforcers(self.cx, self.memo[goal].required);
         for enforcer in enforcers.into_iter().flatten() {
@@ -156,7 +215,8 @@ impl<'a> Search<'a, '_, '_> {
         }
         if cost < bound {
             let goal = &mut self.memo[goal];
-            (goal.best, goal.upper_bound) = (Some(Winner { op, inputs, enforcers, delivered, cost }), cost);
+            (goal.best, goal.upper_bound) =
+                (Some(Winner { op, inputs, enforcers, delivered, cost }), cost);
         }
     }
 

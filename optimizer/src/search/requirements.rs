@@ -8,31 +8,49 @@ use super::properties::Required;
 const MOST_OPEN_CTES: usize = 6;
 
 /// The candidate lists of inputs and their requirements. None if the expression is not legal here.
-pub(super) fn of_inputs<'a>(cx: &Cx<'a>, op: Rel<'a>, parent: Required<'a>) -> Vec<&'a [(Rel<'a>, Required<'a>)]> {
+pub(super) fn of_inputs<'a>(
+    cx: &Cx<'a>,
+    op: Rel<'a>,
+    parent: Required<'a>,
+) -> Vec<&'a [(Rel<'a>, Required<'a>)]> {
     let ctes = match *op.op() {
-        RelOp::Chosen(chosen) if chosen.reader && !parent.ctes.contains(chosen.id) => return Vec::new(),
-        RelOp::With(with) if with.optional && parent.ctes.len() >= MOST_OPEN_CTES => return Vec::new(),
+        RelOp::Chosen(chosen) if chosen.reader && !parent.ctes.contains(chosen.id) => {
+            return Vec::new();
+        }
+        RelOp::With(with) if with.optional && parent.ctes.len() >= MOST_OPEN_CTES => {
+            return Vec::new();
+        }
         RelOp::With(with) if with.optional => parent.ctes.union(cx, Cols::of(cx, &[with.id])),
         _ => parent.ctes,
     };
     let stated = |needs: &Rel<'a>| {
-        let RelOp::Needs(needs) = needs.op() else { unreachable!("the checker requires `needs` on each input") };
+        let RelOp::Needs(needs) = needs.op() else {
+            unreachable!("the checker requires `needs` on each input")
+        };
         let ctes = ctes.intersect(cx, needs.input.shared());
         let own = Required { dist: needs.dist, order: needs.order, ctes };
         (needs.input, if needs.dist == Dist::Parent { Required { ctes, ..parent } } else { own })
     };
-    let inputs = if matches!(op.op(), RelOp::Needs(_)) { std::slice::from_ref(&op) } else { op.inputs() };
+    let inputs =
+        if matches!(op.op(), RelOp::Needs(_)) { std::slice::from_ref(&op) } else { op.inputs() };
     let stated = cx.collect(inputs.iter().map(stated));
     std::iter::once(stated).chain(aligned(cx, stated, parent.dist)).collect()
 }
 
 /// The same requirements with the parent's hash columns in the parent's order, so that no exchange
 /// is needed between the two. Both sides of a join are permuted alike.
-fn aligned<'a>(cx: &Cx<'a>, stated: &[(Rel<'a>, Required<'a>)], parent: Dist<'a>) -> Option<&'a [(Rel<'a>, Required<'a>)]> {
+fn aligned<'a>(
+    cx: &Cx<'a>,
+    stated: &[(Rel<'a>, Required<'a>)],
+    parent: Dist<'a>,
+) -> Option<&'a [(Rel<'a>, Required<'a>)]> {
     let (Dist::Hash(wanted) | Dist::Paired(wanted)) = parent else { return None };
-    let with = |&(input, required): &(Rel<'a>, Required<'a>), dist| (input, Required { dist, ..required });
+    let with =
+        |&(input, required): &(Rel<'a>, Required<'a>), dist| (input, Required { dist, ..required });
     match stated {
-        [only @ (_, Required { dist: Dist::Grouped(keys), .. })] if wanted.iter().all(|col| keys.contains(*col)) => {
+        [only @ (_, Required { dist: Dist::Grouped(keys), .. })]
+            if wanted.iter().all(|col| keys.contains(*col)) =>
+        {
             Some(cx.list(&[with(only, Dist::Hash(wanted))]))
         }
         [left, right] => {
@@ -41,10 +59,20 @@ fn aligned<'a>(cx: &Cx<'a>, stated: &[(Rel<'a>, Required<'a>)], parent: Dist<'a>
                 _ => None,
             };
             let (l, r) = keys(left).zip(keys(right))?;
-            let order: Vec<_> = wanted.iter().map(|col| (0..l.len()).find(|&at| l[at] == *col || r[at] == *col)).collect::<Option<_>>()?;
+            let order: Vec<_> = wanted
+                .iter()
+                .map(|col| (0..l.len()).find(|&at| l[at] == *col || r[at] == *col))
+                .collect::<Option<_>>()?;
             let permuted = |side, cols: &[Col]| {
                 let cols = cx.collect(order.iter().map(|&at| cols[at]));
-                with(side, if matches!(left.1.dist, Dist::Hash(_)) { Dist::Hash(cols) } else { Dist::Paired(cols) })
+                with(
+                    side,
+                    if matches!(left.1.dist, Dist::Hash(_)) {
+                        Dist::Hash(cols)
+                    } else {
+                        Dist::Paired(cols)
+                    },
+                )
             };
             (!order.is_sorted()).then(|| cx.list(&[permuted(left, l), permuted(right, r)]))
         }

@@ -50,12 +50,26 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
         };
         let factors = inputs.iter().map(factor).collect();
         let (classes, filters) = (Vec::new(), Vec::new());
-        let mut graph = Self { cx, rels, factors, classes, filters, spreads: HashMap::default(), known: HashMap::default() };
-        let owner = |col| inputs.iter().position(|input| input.kind == JoinKind::Inner && input.rel.cols().contains(col));
+        let mut graph = Self {
+            cx,
+            rels,
+            factors,
+            classes,
+            filters,
+            spreads: HashMap::default(),
+            known: HashMap::default(),
+        };
+        let owner = |col| {
+            inputs
+                .iter()
+                .position(|input| input.kind == JoinKind::Inner && input.rel.cols().contains(col))
+        };
         for &pred in preds {
             match pred.as_equality().and_then(|(a, b)| Some([(owner(a)?, a), (owner(b)?, b)])) {
                 Some(pair) if pair[0].0 != pair[1].0 => graph.equate(pair),
-                _ => graph.filters.push((graph.reading(pred.cols()), selectivity(cx, &graph.rels, &[pred]))),
+                _ => graph
+                    .filters
+                    .push((graph.reading(pred.cols()), selectivity(cx, &graph.rels, &[pred]))),
             }
         }
         graph
@@ -63,7 +77,11 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
 
     fn equate(&mut self, pair: [(usize, Col); 2]) {
         let mut merged = pair.to_vec();
-        merged.extend(self.classes.extract_if(.., |(_, class)| pair.iter().any(|it| class.contains(it))).flat_map(|(_, class)| class));
+        merged.extend(
+            self.classes
+                .extract_if(.., |(_, class)| pair.iter().any(|it| class.contains(it)))
+                .flat_map(|(_, class)| class),
+        );
         merged.sort_unstable();
         merged.dedup();
         self.classes.push((merged.iter().fold(0, |set, (input, _)| set | 1 << input), merged));
@@ -76,7 +94,11 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
 
     /// The inputs that give any of these columns.
     pub fn reading(&self, cols: Cols<'a>) -> InputSet {
-        self.rels.iter().enumerate().map(|(at, rel)| InputSet::from(!cols.disjoint(rel.cols())) << at).sum()
+        self.rels
+            .iter()
+            .enumerate()
+            .map(|(at, rel)| InputSet::from(!cols.disjoint(rel.cols())) << at)
+            .sum()
     }
 
     /// The rows that joining these inputs gives.
@@ -88,11 +110,14 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
             return *rows;
         }
         // Always adding the smallest input last makes the estimate a function of the set alone.
-        let last = members(set).min_by(|&a, &b| self.factors[a].total_cmp(&self.factors[b])).unwrap_or(0);
+        let last =
+            members(set).min_by(|&a, &b| self.factors[a].total_cmp(&self.factors[b])).unwrap_or(0);
         let rest = set & !(1 << last);
-        let completed = self.filters.iter().filter(|(reads, _)| reads >> last & 1 == 1 && reads & !set == 0);
+        let completed =
+            self.filters.iter().filter(|(reads, _)| reads >> last & 1 == 1 && reads & !set == 0);
         let share: f64 = completed.map(|(_, share)| share).product();
-        let rows = (self.rows(rest) * self.factors[last] * share / self.spread(last, rest)).min(MOST_ROWS);
+        let rows =
+            (self.rows(rest) * self.factors[last] * share / self.spread(last, rest)).min(MOST_ROWS);
         self.known.insert(set, rows);
         rows
     }
@@ -101,14 +126,30 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
     /// with one partner form a composite key, whose columns are not independent.
     fn spread(&mut self, input: usize, others: InputSet) -> f64 {
         let touches = |set: InputSet| set >> input & 1 == 1 && set & others != 0;
-        let partners = self.classes.iter().filter(|(set, _)| touches(*set)).fold(0, |all, (set, _)| all | set & others);
-        let shared = |partner: usize| self.classes.iter().filter(|(set, _)| touches(*set) && set >> partner & 1 == 1).count();
-        let rank = |&a: &usize, &b: &usize| shared(a).cmp(&shared(b)).then(self.factors[b].total_cmp(&self.factors[a]));
+        let partners = self
+            .classes
+            .iter()
+            .filter(|(set, _)| touches(*set))
+            .fold(0, |all, (set, _)| all | set & others);
+        let shared = |partner: usize| {
+            self.classes.iter().filter(|(set, _)| touches(*set) && set >> partner & 1 == 1).count()
+        };
+        let rank = |&a: &usize, &b: &usize| {
+            shared(a).cmp(&shared(b)).then(self.factors[b].total_cmp(&self.factors[a]))
+        };
         let Some(partner) = members(partners).max_by(rank) else { return 1.0 };
         let mut spread = self.pair_spread(input, partner);
-        for (set, class) in self.classes.iter().filter(|(set, _)| touches(*set) && set >> partner & 1 == 0) {
-            let column = |at: usize| class.iter().find(|(owner, _)| *owner == at).map(|(_, col)| lineage(self.cx, self.rels[at], *col));
-            let spreads = members(set & others).filter_map(|other| Some(column(input)?.spread(column(other)?)));
+        for (set, class) in
+            self.classes.iter().filter(|(set, _)| touches(*set) && set >> partner & 1 == 0)
+        {
+            let column = |at: usize| {
+                class
+                    .iter()
+                    .find(|(owner, _)| *owner == at)
+                    .map(|(_, col)| lineage(self.cx, self.rels[at], *col))
+            };
+            let spreads = members(set & others)
+                .filter_map(|other| Some(column(input)?.spread(column(other)?)));
             spread *= spreads.fold(f64::MAX, f64::min);
         }
         spread
@@ -117,7 +158,8 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
     fn pair_spread(&mut self, a: usize, b: usize) -> f64 {
         *self.spreads.entry((a, b)).or_insert_with(|| {
             let pairs = self.classes.iter().filter_map(|(_, class)| {
-                let column = |at: usize| class.iter().find(|(owner, _)| *owner == at).map(|(_, col)| *col);
+                let column =
+                    |at: usize| class.iter().find(|(owner, _)| *owner == at).map(|(_, col)| *col);
                 let (x, y) = column(a).zip(column(b))?;
                 Some((lineage(self.cx, self.rels[a], x), lineage(self.cx, self.rels[b], y)))
             });
@@ -135,33 +177,54 @@ fn key_spread<'a>(left: &[Lineage<'a>], right: &[Lineage<'a>], rows: [f64; 2]) -
     let distinct = |key, rows: f64| combinations(key, |column| column.distinct).min(rows);
     // Columns from several tables rarely take all their combinations.
     let domain = |key: &[Lineage], rows: f64| {
-        let widest = key.iter().map(|column| column.source.map_or(column.domain, |source| source.table.rows())).fold(rows, f64::max);
+        let widest = key
+            .iter()
+            .map(|column| column.source.map_or(column.domain, |source| source.table.rows()))
+            .fold(rows, f64::max);
         combinations(key, |column| column.domain).min(widest)
     };
-    distinct(left, rows[0]).max(distinct(right, rows[1])).max(domain(left, rows[0]).min(domain(right, rows[1])))
+    distinct(left, rows[0])
+        .max(distinct(right, rows[1]))
+        .max(domain(left, rows[0]).min(domain(right, rows[1])))
 }
 
 /// What a left, semi, anti or mark join to `right` multiplies the rows of its left side by.
-pub(super) fn growth<'a>(cx: &Cx<'a>, kind: JoinKind, on: &[Expr<'a>], left: &[Rel<'a>], right: Rel<'a>) -> f64 {
+pub(super) fn growth<'a>(
+    cx: &Cx<'a>,
+    kind: JoinKind,
+    on: &[Expr<'a>],
+    left: &[Rel<'a>],
+    right: Rel<'a>,
+) -> f64 {
     let (mut probed, mut built, mut rest) = (Vec::new(), Vec::new(), Vec::new());
-    let within = |expr: Expr<'a>, other: Expr<'a>| expr.cols().subset(right.cols()) && other.cols().disjoint(right.cols());
+    let within = |expr: Expr<'a>, other: Expr<'a>| {
+        expr.cols().subset(right.cols()) && other.cols().disjoint(right.cols())
+    };
     for &pred in on {
         let key = match *pred.op() {
-            ExprOp::Compare(Compare { op: Comparison::Eq | Comparison::Same, a, b }) => [(a, b), (b, a)].into_iter().find(|&(a, b)| within(b, a)),
+            ExprOp::Compare(Compare { op: Comparison::Eq | Comparison::Same, a, b }) => {
+                [(a, b), (b, a)].into_iter().find(|&(a, b)| within(b, a))
+            }
             _ => None,
         };
         match key {
             Some((a, b)) => {
                 probed.push(of_expr(cx, left, a));
-                built.push(b.as_column().map_or_else(|| of_expr(cx, &[right], b), |col| find(cx, &[right], col)));
+                built.push(
+                    b.as_column()
+                        .map_or_else(|| of_expr(cx, &[right], b), |col| find(cx, &[right], col)),
+                );
             }
             None => rest.push(pred),
         }
     }
-    let (rows, left_rows) = (right.rows(cx), left.iter().map(|rel| rel.rows(cx)).fold(1.0, f64::max));
-    let spread = if built.is_empty() { 1.0 } else { key_spread(&probed, &built, [left_rows, rows]) };
+    let (rows, left_rows) =
+        (right.rows(cx), left.iter().map(|rel| rel.rows(cx)).fold(1.0, f64::max));
+    let spread =
+        if built.is_empty() { 1.0 } else { key_spread(&probed, &built, [left_rows, rows]) };
     let share = selectivity(cx, &[left, &[right]].concat(), &rest);
-    let matched = (combinations(&built, |column| column.present).min(rows) / spread).min(1.0) * share.sqrt();
+    let matched =
+        (combinations(&built, |column| column.present).min(rows) / spread).min(1.0) * share.sqrt();
     match kind {
         JoinKind::Semi => matched,
         JoinKind::Anti => (1.0 - matched).max(0.1),

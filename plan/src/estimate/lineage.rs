@@ -37,7 +37,11 @@ impl<'a> Lineage<'a> {
     }
 
     fn at_most(self, count: f64) -> Self {
-        Self { distinct: self.distinct.min(count).max(1.0), present: self.present.min(count).max(1.0), ..self }
+        Self {
+            distinct: self.distinct.min(count).max(1.0),
+            present: self.present.min(count).max(1.0),
+            ..self
+        }
     }
 
     /// One over the chance that a value of each is equal. Filters thin out a domain that both share.
@@ -59,7 +63,10 @@ pub(super) fn cte<'a>(cx: &Cx<'a>, id: Col) -> Option<Rel<'a>> {
 pub(super) fn find<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], col: Col) -> Lineage<'a> {
     /// For a column of an enclosing query.
     const GUESS: f64 = 100.0;
-    scope.iter().find(|rel| rel.cols().contains(col)).map_or(Lineage::unknown(GUESS), |rel| lineage(cx, *rel, col))
+    scope
+        .iter()
+        .find(|rel| rel.cols().contains(col))
+        .map_or(Lineage::unknown(GUESS), |rel| lineage(cx, *rel, col))
 }
 
 pub(super) fn lineage<'a>(cx: &Cx<'a>, rel: Rel<'a>, col: Col) -> Lineage<'a> {
@@ -75,37 +82,76 @@ pub(super) fn lineage<'a>(cx: &Cx<'a>, rel: Rel<'a>, col: Col) -> Lineage<'a> {
 fn trace<'a>(cx: &Cx<'a>, rel: Rel<'a>, col: Col) -> Lineage<'a> {
     let stored = |table: Table<'a>, slots: &[crate::Slot]| {
         let index = slots.iter().find(|slot| slot.col == col).map_or(0, |slot| slot.index as usize);
-        Lineage { source: Some(Source { scan: rel, table, index }), ..Lineage::unknown(table.stats(index).distinct.max(1.0)) }
+        Lineage {
+            source: Some(Source { scan: rel, table, index }),
+            ..Lineage::unknown(table.stats(index).distinct.max(1.0))
+        }
     };
-    let defined = |defs: &[Def<'a>], input| defs.iter().find(|def| def.col == col).map(|def| of_expr(cx, &[input], def.expr));
+    let defined = |defs: &[Def<'a>], input| {
+        defs.iter().find(|def| def.col == col).map(|def| of_expr(cx, &[input], def.expr))
+    };
     let found = match *rel.op() {
         RelOp::Scan(scan) => return stored(scan.table, scan.cols),
         RelOp::TableScan(scan) => return stored(scan.table, scan.cols),
-        RelOp::Filter(filter) if filter.input.cols().contains(col) => Some(filtered(cx, rel, filter.preds, col)),
+        RelOp::Filter(filter) if filter.input.cols().contains(col) => {
+            Some(filtered(cx, rel, filter.preds, col))
+        }
         RelOp::Project(project) => defined(project.defs, project.input),
-        RelOp::Repeat(repeat) if col == repeat.id => Some(Lineage::unknown(repeat.sets.len() as f64)),
+        RelOp::Repeat(repeat) if col == repeat.id => {
+            Some(Lineage::unknown(repeat.sets.len() as f64))
+        }
         RelOp::Repeat(repeat) => defined(repeat.keys, repeat.input),
         RelOp::CteScan(scan) => cte(cx, scan.id).and_then(|def| defined(scan.cols, def)),
         RelOp::Either(either) => Some(lineage(cx, either.inlined, col)),
         RelOp::Union(union) => union.cols.iter().position(|it| *it == col).and_then(|at| {
-            let parts = union.branches.iter().zip(union.sources).map(|(branch, cols)| find(cx, &[*branch], cols[at]));
+            let parts = union
+                .branches
+                .iter()
+                .zip(union.sources)
+                .map(|(branch, cols)| find(cx, &[*branch], cols[at]));
             // Columns of tables tend to share their values; computed ones, such as labels, do not.
             parts.reduce(|a, b| match (a.source, b.source) {
                 (None, None) => Lineage::unknown(a.present + b.present),
-                _ => if a.distinct >= b.distinct { a } else { b },
+                _ => {
+                    if a.distinct >= b.distinct {
+                        a
+                    } else {
+                        b
+                    }
+                }
             })
         }),
         _ => None,
     };
-    let passed = || rel.inputs().iter().find(|input| input.cols().contains(col)).map(|input| lineage(cx, *input, col));
+    let passed = || {
+        rel.inputs()
+            .iter()
+            .find(|input| input.cols().contains(col))
+            .map(|input| lineage(cx, *input, col))
+    };
     let found = found.or_else(passed).unwrap_or_else(|| Lineage::unknown(rel.rows(cx)));
     match rel.op() {
         RelOp::Join(join) => {
-            let partner = |pred: &Expr| pred.as_equality().and_then(|(a, b)| [(a, b), (b, a)].into_iter().find(|pair| pair.0 == col));
-            let partners = join.on.iter().filter(|_| join.kind == crate::JoinKind::Inner).filter_map(partner);
-            let least = partners.map(|(_, other)| find(cx, rel.inputs(), other).present).fold(rel.rows(cx), f64::min);
-            let side = rel.inputs().iter().find(|input| input.cols().contains(col)).map_or(1.0, |input| input.rows(cx));
-            Lineage { present: drawn(found.present, side / found.present, rel.rows(cx) / side).min(least).max(1.0), ..found }
+            let partner = |pred: &Expr| {
+                pred.as_equality()
+                    .and_then(|(a, b)| [(a, b), (b, a)].into_iter().find(|pair| pair.0 == col))
+            };
+            let partners =
+                join.on.iter().filter(|_| join.kind == crate::JoinKind::Inner).filter_map(partner);
+            let least = partners
+                .map(|(_, other)| find(cx, rel.inputs(), other).present)
+                .fold(rel.rows(cx), f64::min);
+            let side = rel
+                .inputs()
+                .iter()
+                .find(|input| input.cols().contains(col))
+                .map_or(1.0, |input| input.rows(cx));
+            Lineage {
+                present: drawn(found.present, side / found.present, rel.rows(cx) / side)
+                    .min(least)
+                    .max(1.0),
+                ..found
+            }
         }
         RelOp::Aggregate(_) => Lineage { distinct: found.present, ..found }.at_most(rel.rows(cx)),
         _ => found.at_most(rel.rows(cx)),
@@ -115,10 +161,15 @@ fn trace<'a>(cx: &Cx<'a>, rel: Rel<'a>, col: Col) -> Lineage<'a> {
 fn filtered<'a>(cx: &Cx<'a>, rel: Rel<'a>, preds: &[Expr<'a>], col: Col) -> Lineage<'a> {
     let input = rel.inputs()[0];
     let before = lineage(cx, input, col);
-    let own = cx.collect(preds.iter().copied().filter(|pred| pred.cols().len() == 1 && pred.cols().contains(col)));
+    let own = cx.collect(
+        preds.iter().copied().filter(|pred| pred.cols().len() == 1 && pred.cols().contains(col)),
+    );
     let kept = selectivity(cx, &[input], own);
     let values = before.present * (kept / (1.0 - before.null_share()).max(0.01)).min(1.0);
-    before.at_most(drawn(values, input.rows(cx) * kept / values, rel.rows(cx) / (input.rows(cx) * kept)).round())
+    before.at_most(
+        drawn(values, input.rows(cx) * kept / values, rel.rows(cx) / (input.rows(cx) * kept))
+            .round(),
+    )
 }
 
 pub(super) fn of_expr<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], expr: Expr<'a>) -> Lineage<'a> {
@@ -126,13 +177,18 @@ pub(super) fn of_expr<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], expr: Expr<'a>) -> Lin
         ExprOp::Column(column) => find(cx, scope, column.col),
         // The histogram is in the units of the type before the cast.
         ExprOp::Cast(cast) => Lineage { source: None, ..of_expr(cx, scope, cast.arg) },
-        ExprOp::Case(case) if case.whens.iter().all(|when| when.then.cols().is_empty()) && case.otherwise.cols().is_empty() => {
+        ExprOp::Case(case)
+            if case.whens.iter().all(|when| when.then.cols().is_empty())
+                && case.otherwise.cols().is_empty() =>
+        {
             Lineage::unknown(case.whens.len() as f64 + 1.0)
         }
         _ if expr.ty() == crate::Type::Bool => Lineage::unknown(2.0),
         _ => {
             let parts = expr.cols().iter().map(|col| find(cx, scope, col));
-            let widest = parts.max_by(|a, b| a.distinct.total_cmp(&b.distinct)).unwrap_or(Lineage::unknown(1.0));
+            let widest = parts
+                .max_by(|a, b| a.distinct.total_cmp(&b.distinct))
+                .unwrap_or(Lineage::unknown(1.0));
             Lineage { source: None, ..widest }
         }
     }
@@ -142,13 +198,23 @@ pub(super) fn of_expr<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], expr: Expr<'a>) -> Lin
 pub(super) fn combinations(columns: &[Lineage], count: impl Fn(&Lineage) -> f64) -> f64 {
     let mut total = 1.0;
     for (at, column) in columns.iter().enumerate() {
-        let together = |other: &&Lineage| column.source.zip(other.source).is_some_and(|(a, b)| a.scan.id() == b.scan.id());
+        let together = |other: &&Lineage| {
+            column.source.zip(other.source).is_some_and(|(a, b)| a.scan.id() == b.scan.id())
+        };
         if columns[..at].iter().any(|earlier| together(&earlier)) {
             continue;
         }
-        let indexes: Vec<_> = columns.iter().filter(together).filter_map(|it| it.source).map(|source| source.index).collect();
+        let indexes: Vec<_> = columns
+            .iter()
+            .filter(together)
+            .filter_map(|it| it.source)
+            .map(|source| source.index)
+            .collect();
         total *= match column.source.filter(|_| indexes.len() > 1) {
-            Some(source) => source.table.distinct(&indexes).min(columns.iter().filter(together).map(&count).product()),
+            Some(source) => source
+                .table
+                .distinct(&indexes)
+                .min(columns.iter().filter(together).map(&count).product()),
             None => count(column),
         };
     }
@@ -169,7 +235,11 @@ pub(crate) fn distinct_rows<'a>(cx: &Cx<'a>, rel: Rel<'a>, cols: Cols<'a>) -> f6
 pub(crate) fn null_share<'a>(cx: &Cx<'a>, rel: Rel<'a>, col: Col) -> f64 {
     match rel.op() {
         RelOp::Scan(_) | RelOp::TableScan(_) => find(cx, &[rel], col).null_share(),
-        _ => rel.inputs().iter().find(|input| input.cols().contains(col)).map_or(0.0, |input| null_share(cx, *input, col)),
+        _ => rel
+            .inputs()
+            .iter()
+            .find(|input| input.cols().contains(col))
+            .map_or(0.0, |input| null_share(cx, *input, col)),
     }
 }
 

@@ -22,7 +22,11 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
         let groups = distinct_rows(cx, rel.inputs()[0], keys);
         let query = cx.query.get();
         // Each stream keeps its own copy of a group that it meets.
-        let streams = if matches!(step, Step::Partial | Step::Intermediate) { (query.nodes * query.streams) as f64 } else { 1.0 };
+        let streams = if matches!(step, Step::Partial | Step::Intermediate) {
+            (query.nodes * query.streams) as f64
+        } else {
+            1.0
+        };
         streams * lineage::drawn(groups, input() / groups, 1.0 / streams)
     };
     let rows = match *rel.op() {
@@ -32,16 +36,22 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
         RelOp::Filter(filter) => input() * selectivity(cx, &[filter.input], filter.preds),
         RelOp::Join(join) => joined(cx, join),
         RelOp::Apply(join) if join.kind == JoinKind::Inner => input() * join.right.rows(cx),
-        RelOp::NestedLoopJoin(join) => joined(cx, Join { kind: join.kind, on: join.on, left: join.left, right: join.right }),
+        RelOp::NestedLoopJoin(join) => {
+            joined(cx, Join { kind: join.kind, on: join.on, left: join.left, right: join.right })
+        }
         RelOp::HashJoin(join) => {
-            let keys = join.keys.iter().map(|&(a, b)| cx.expr(Compare { op: Comparison::Eq, a: cx.read(a), b: cx.read(b) }));
+            let keys = join.keys.iter().map(|&(a, b)| {
+                cx.expr(Compare { op: Comparison::Eq, a: cx.read(a), b: cx.read(b) })
+            });
             let on = cx.collect(keys.chain(join.rest.iter().copied()));
             joined(cx, Join { kind: join.kind, on, left: join.left, right: join.right })
         }
         RelOp::Aggregate(aggregate) => aggregated(aggregate.step, aggregate.keys),
         RelOp::HashAgg(aggregate) => aggregated(aggregate.step, aggregate.keys),
         RelOp::Repeat(repeat) => input() * repeat.sets.len() as f64,
-        RelOp::Limit(limit) => (input() - limit.skip as f64).min(limit.fetch.map_or(f64::MAX, |fetch| fetch as f64)),
+        RelOp::Limit(limit) => {
+            (input() - limit.skip as f64).min(limit.fetch.map_or(f64::MAX, |fetch| fetch as f64))
+        }
         RelOp::Sort(sort) => input().min(sort.limit.map_or(f64::MAX, |limit| limit as f64)),
         RelOp::Union(union) => union.branches.iter().map(|branch| branch.rows(cx)).sum(),
         RelOp::Unnest(_) | RelOp::Recursive(_) => input() * GROWTH,
@@ -56,7 +66,9 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
 
 fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {
     let Join { kind, on, left, right } = join;
-    let keeping = |kind, kept: Rel<'a>, other| kept.rows(cx) * join_graph::growth(cx, kind, on, &[kept], other);
+    let keeping = |kind, kept: Rel<'a>, other| {
+        kept.rows(cx) * join_graph::growth(cx, kind, on, &[kept], other)
+    };
     match kind {
         JoinKind::Inner => {
             let (mut inputs, mut preds) = (Vec::new(), on.to_vec());
@@ -64,12 +76,16 @@ fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {
             let mut graph = JoinGraph::new(cx, &inputs, &preds);
             graph.rows(graph.all())
         }
-        JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => keeping(kind, left, right),
+        JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => {
+            keeping(kind, left, right)
+        }
         JoinKind::Right => keeping(JoinKind::Left, right, left),
         JoinKind::RightSemi => keeping(JoinKind::Semi, right, left),
         JoinKind::RightAnti => keeping(JoinKind::Anti, right, left),
         JoinKind::RightMark(_) => right.rows(cx),
-        JoinKind::Full => keeping(JoinKind::Left, left, right) + keeping(JoinKind::Anti, right, left),
+        JoinKind::Full => {
+            keeping(JoinKind::Left, left, right) + keeping(JoinKind::Anti, right, left)
+        }
     }
 }
 

@@ -43,16 +43,25 @@ fn point(expr: Expr) -> Option<Point> {
 /// For a comparison with a constant: its subject, whether it is an upper bound, and the share of
 /// values below that bound.
 fn bound<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], pred: Expr<'a>) -> Option<(Expr<'a>, bool, f64)> {
-    let ExprOp::Compare(Compare { op: op @ (Comparison::Lt | Comparison::Le | Comparison::Gt | Comparison::Ge), a, b }) = *pred.op() else {
+    let ExprOp::Compare(Compare {
+        op: op @ (Comparison::Lt | Comparison::Le | Comparison::Gt | Comparison::Ge),
+        a,
+        b,
+    }) = *pred.op()
+    else {
         return None;
     };
     let (value, column) = (point(b)?, of_expr(cx, scope, a));
-    let histogram = column.stats().map(|stats| stats.histogram.as_slice()).filter(|points| points.len() > 1)?;
+    let histogram =
+        column.stats().map(|stats| stats.histogram.as_slice()).filter(|points| points.len() > 1)?;
     let inclusive = matches!(op, Comparison::Le | Comparison::Gt);
-    let below = histogram.partition_point(|point| if inclusive { *point <= value } else { *point < value });
-    let within = match (below.checked_sub(1).map(|at| &histogram[at]), histogram.get(below), &value) {
+    let below =
+        histogram.partition_point(|point| if inclusive { *point <= value } else { *point < value });
+    let within = match (below.checked_sub(1).map(|at| &histogram[at]), histogram.get(below), &value)
+    {
         (Some(Point::Number(low)), Some(Point::Number(high)), Point::Number(value)) => {
-            let step = if inclusive { 0.5 } else { -0.5 } / column.domain * (histogram.len() - 1) as f64;
+            let step =
+                if inclusive { 0.5 } else { -0.5 } / column.domain * (histogram.len() - 1) as f64;
             ((value - low) / (high - low) + step.clamp(-0.5, 0.5)).clamp(0.0, 1.0)
         }
         _ => 0.5,
@@ -63,11 +72,20 @@ fn bound<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], pred: Expr<'a>) -> Option<(Expr<'a>
 
 /// The share of rows equal to a constant. A value that fills several steps of the histogram is common.
 fn equal(column: Lineage, value: Expr) -> f64 {
-    let (histogram, value) = (column.stats().map_or(&[][..], |stats| &stats.histogram), point(value));
-    let upto = |inclusive: bool| histogram.partition_point(|point| Some(point) < value.as_ref() || inclusive && Some(point) == value.as_ref());
+    let (histogram, value) =
+        (column.stats().map_or(&[][..], |stats| &stats.histogram), point(value));
+    let upto = |inclusive: bool| {
+        histogram.partition_point(|point| {
+            Some(point) < value.as_ref() || inclusive && Some(point) == value.as_ref()
+        })
+    };
     let steps = upto(true) - upto(false);
     let untouched = column.distinct * 2.0 > column.domain;
-    let share = if steps > 2 && untouched { steps as f64 / histogram.len() as f64 } else { 1.0 / column.distinct };
+    let share = if steps > 2 && untouched {
+        steps as f64 / histogram.len() as f64
+    } else {
+        1.0 / column.distinct
+    };
     share * (1.0 - column.null_share())
 }
 
@@ -90,7 +108,13 @@ fn single<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], pred: Expr<'a>) -> f64 {
             list.items.iter().map(|&item| equal(column, item)).sum::<f64>().min(1.0)
         }
         ExprOp::Compare(Compare { op, a, b }) => {
-            let same = || if b.cols().is_empty() { equal(column(a), b) } else { 1.0 / column(a).spread(column(b)) };
+            let same = || {
+                if b.cols().is_empty() {
+                    equal(column(a), b)
+                } else {
+                    1.0 / column(a).spread(column(b))
+                }
+            };
             match op {
                 Comparison::Eq | Comparison::Same => same(),
                 Comparison::Ne | Comparison::Differs => (1.0 - same()).max(0.01),

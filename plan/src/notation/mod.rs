@@ -54,7 +54,11 @@ pub fn parse<'a, T: Notation<'a>>(cx: &Cx<'a>, catalog: &'a dyn Catalog, text: &
 }
 
 /// A plan as an indented tree, one operator to a line, each followed by what `note` says of it.
-pub fn describe<'a>(cx: &Cx<'a>, plan: Rel<'a>, mut note: impl FnMut(Rel<'a>) -> String) -> Vec<String> {
+pub fn describe<'a>(
+    cx: &Cx<'a>,
+    plan: Rel<'a>,
+    mut note: impl FnMut(Rel<'a>) -> String,
+) -> Vec<String> {
     let (mut printer, mut lines, mut open) = (Printer::new(cx, true), Vec::new(), vec![(plan, 0)]);
     while let Some((rel, depth)) = open.pop() {
         printer.value(*rel.op());

@@ -20,7 +20,14 @@ pub struct Printer<'a, 'c> {
 
 impl<'a, 'c> Printer<'a, 'c> {
     pub(super) fn new(cx: &'c Cx<'a>, labelled: bool) -> Self {
-        Self { cx, text: String::new(), labelled, nested: false, table: None, namesakes: IndexMap::new() }
+        Self {
+            cx,
+            text: String::new(),
+            labelled,
+            nested: false,
+            table: None,
+            namesakes: IndexMap::new(),
+        }
     }
 
     pub(super) fn take(&mut self) -> String {

@@ -20,7 +20,14 @@ pub struct Reader<'a, 'c> {
 
 impl<'a, 'c> Reader<'a, 'c> {
     pub(super) fn new(cx: &'c Cx<'a>, catalog: &'a dyn Catalog, text: &str) -> Self {
-        Self { cx, catalog, table: None, rest: cx.text(text.trim()), columns: IndexMap::new(), depth: 0 }
+        Self {
+            cx,
+            catalog,
+            table: None,
+            rest: cx.text(text.trim()),
+            columns: IndexMap::new(),
+            depth: 0,
+        }
     }
 
     pub(super) fn finish(&self) -> Parsed<()> {
@@ -28,7 +35,10 @@ impl<'a, 'c> Reader<'a, 'c> {
     }
 
     pub(super) fn error(&self, wanted: &str) -> NotationError {
-        NotationError(format!("expected {wanted} at `{}`", self.rest.chars().take(30).collect::<String>()))
+        NotationError(format!(
+            "expected {wanted} at `{}`",
+            self.rest.chars().take(30).collect::<String>()
+        ))
     }
 
     /// The error for a word that names nothing.
@@ -41,9 +51,13 @@ impl<'a, 'c> Reader<'a, 'c> {
         let in_word = |c: char| c.is_alphanumeric() || "_.#".contains(c);
         let length = match self.rest.chars().next() {
             Some('\'') => self.rest[1..].find('\'').map_or(self.rest.len(), |end| end + 2),
-            Some(first) if in_word(first) => self.rest.find(|c| !in_word(c)).unwrap_or(self.rest.len()),
+            Some(first) if in_word(first) => {
+                self.rest.find(|c| !in_word(c)).unwrap_or(self.rest.len())
+            }
             first => {
-                let long = ["<=>", "<!>", "<=", ">=", "<>", ":="].into_iter().find(|mark| self.rest.starts_with(mark));
+                let long = ["<=>", "<!>", "<=", ">=", "<>", ":="]
+                    .into_iter()
+                    .find(|mark| self.rest.starts_with(mark));
                 long.map_or(first.map_or(0, char::len_utf8), str::len)
             }
         };
@@ -67,7 +81,11 @@ impl<'a, 'c> Reader<'a, 'c> {
     /// Takes a word or mark that must come next.
     pub fn expect(&mut self, token: &str) -> Parsed<()> {
         let token = token.trim();
-        if token.is_empty() || self.eat(token) { Ok(()) } else { Err(self.error(&format!("`{token}`"))) }
+        if token.is_empty() || self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.error(&format!("`{token}`")))
+        }
     }
 
     /// Reads a value.

@@ -10,7 +10,8 @@ impl<'a> Notation<'a> for Slot {
     }
 
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let (index, _) = from.stored(from.peek()).ok_or_else(|| from.error("a column of a table"))?;
+        let (index, _) =
+            from.stored(from.peek()).ok_or_else(|| from.error("a column of a table"))?;
         Ok(Slot { col: from.value()?, index: index as i64 })
     }
 
@@ -22,7 +23,9 @@ impl<'a> Notation<'a> for Slot {
     }
 
     fn read_list(from: &mut Reader<'a, '_>) -> Parsed<&'a [Self]> {
-        let Some(table) = from.table.filter(|_| from.peek() != "[") else { return from.list("[", "]") };
+        let Some(table) = from.table.filter(|_| from.peek() != "[") else {
+            return from.list("[", "]");
+        };
         let mut slots = Vec::new();
         while let Some(name) = table.column_name(slots.len()) {
             let col = from.column(from.cx.text(&format!("{}.{name}", table.name())))?;

@@ -1,7 +1,10 @@
 //! Notation for expressions: SQL's, with `<=>` for `Same` and `<!>` for `Differs`.
 
 use super::{Notation, NotationError, Parsed, Printer, Reader};
-use crate::{And, Call, Case, Cast, Coalesce, Compare, Comparison, Expr, ExprOp, Func, InList, IsNull, Not, Or};
+use crate::{
+    And, Call, Case, Cast, Coalesce, Compare, Comparison, Expr, ExprOp, Func, InList, IsNull, Not,
+    Or,
+};
 use crate::{Type, Value, When};
 
 const COMPARISONS: [(Comparison, &str); 8] = [
@@ -74,7 +77,8 @@ impl<'a> Notation<'a> for Expr<'a> {
                 (value, ty) => out.text(&out.cx.evaluator.show(value, ty)),
             },
             ExprOp::Compare(Compare { op, a, b }) => {
-                let mark = COMPARISONS.iter().find(|(known, _)| *known == op).map_or("", |(_, mark)| mark);
+                let mark =
+                    COMPARISONS.iter().find(|(known, _)| *known == op).map_or("", |(_, mark)| mark);
                 out.operands(&[a, b], mark, level);
             }
             ExprOp::And(And { args }) if level == Level::Atom => out.list("AND(", args, ")"),
@@ -106,7 +110,9 @@ impl<'a> Notation<'a> for Expr<'a> {
                 out.list(if lenient { "TRY_CAST(" } else { "CAST(" }, &[arg], " AS ");
                 out.list("", &[to], ")");
             }
-            ExprOp::Call(Call { func, args }) if level == Level::Atom => out.list(&format!("{}(", func.name()), args, ")"),
+            ExprOp::Call(Call { func, args }) if level == Level::Atom => {
+                out.list(&format!("{}(", func.name()), args, ")")
+            }
             ExprOp::Call(Call { func, args }) => out.operands(args, func.name(), level),
         }
     }
@@ -130,7 +136,11 @@ impl<'a> Reader<'a, '_> {
         Ok(self.cx.expr(Call { func: self.function(name, args)?, args: self.cx.list(args) }))
     }
 
-    fn joined(&mut self, word: &str, operand: impl Fn(&mut Self) -> Parsed<Expr<'a>>) -> Parsed<&'a [Expr<'a>]> {
+    fn joined(
+        &mut self,
+        word: &str,
+        operand: impl Fn(&mut Self) -> Parsed<Expr<'a>>,
+    ) -> Parsed<&'a [Expr<'a>]> {
         let mut operands = vec![operand(self)?];
         while self.eat(word) {
             operands.push(operand(self)?);
@@ -156,7 +166,9 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn arithmetic(&mut self, level: Level) -> Parsed<Expr<'a>> {
-        let operand = |from: &mut Self| if level == Level::Sum { from.arithmetic(Level::Product) } else { from.atom() };
+        let operand = |from: &mut Self| {
+            if level == Level::Sum { from.arithmetic(Level::Product) } else { from.atom() }
+        };
         let mut left = operand(self)?;
         while Level::of_operator(self.peek()) == level {
             let (name, right) = (self.word()?, operand(self)?);
@@ -169,17 +181,28 @@ impl<'a> Reader<'a, '_> {
         let cx = self.cx;
         match self.peek().chars().next() {
             Some('\'') => return Ok(cx.literal(Value::Str(self.value()?), Type::Text(0))),
-            Some('-' | '0'..='9') => return Ok(cx.literal(Value::Int(self.value()?), Type::Int(64))),
+            Some('-' | '0'..='9') => {
+                return Ok(cx.literal(Value::Int(self.value()?), Type::Int(64)));
+            }
             _ => {}
         }
         let (expr, close) = match self.word()? {
             "(" => (self.value()?, ")"),
             "NULL" => (cx.literal(Value::Null, Type::Null), ""),
-            truth @ ("TRUE" | "FALSE") => (cx.literal(Value::Bool(truth == "TRUE"), Type::Bool), ""),
+            truth @ ("TRUE" | "FALSE") => {
+                (cx.literal(Value::Bool(truth == "TRUE"), Type::Bool), "")
+            }
             "AND" => (cx.expr(And { args: self.list("(", ")")? }), ""),
             "OR" => (cx.expr(Or { args: self.list("(", ")")? }), ""),
             "COALESCE" => (cx.expr(Coalesce { args: self.list("(", ")")? }), ""),
-            cast @ ("CAST" | "TRY_CAST") => (cx.expr(Cast { arg: self.after("(")?, to: self.after("AS")?, lenient: cast != "CAST" }), ")"),
+            cast @ ("CAST" | "TRY_CAST") => (
+                cx.expr(Cast {
+                    arg: self.after("(")?,
+                    to: self.after("AS")?,
+                    lenient: cast != "CAST",
+                }),
+                ")",
+            ),
             "CASE" => {
                 let mut whens = Vec::new();
                 while self.eat("WHEN") {

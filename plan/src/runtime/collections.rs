@@ -55,7 +55,12 @@ pub fn list_concat<'a, A: Copy>(cx: &Cx<'a>, a: &'a [A], b: &'a [A]) -> &'a [A] 
 }
 
 pub fn list_unique<'a, A: Copy + PartialEq>(cx: &Cx<'a>, list: &[A]) -> &'a [A] {
-    cx.collect(list.iter().enumerate().filter(|(at, item)| !list[..*at].contains(item)).map(|(_, item)| *item))
+    cx.collect(
+        list.iter()
+            .enumerate()
+            .filter(|(at, item)| !list[..*at].contains(item))
+            .map(|(_, item)| *item),
+    )
 }
 
 pub fn list_enumerate<'a, A: Copy>(cx: &Cx<'a>, list: &[A]) -> &'a [(i64, A)] {
@@ -70,7 +75,11 @@ pub fn list_map<'a, A: Copy, B: Copy>(cx: &Cx<'a>, list: &[A], change: impl Fn(A
     cx.collect(list.iter().copied().map(change))
 }
 
-pub fn list_flat_map<'a, A: Copy, B: Copy>(cx: &Cx<'a>, list: &[A], expand: impl Fn(A) -> &'a [B]) -> &'a [B] {
+pub fn list_flat_map<'a, A: Copy, B: Copy>(
+    cx: &Cx<'a>,
+    list: &[A],
+    expand: impl Fn(A) -> &'a [B],
+) -> &'a [B] {
     cx.collect(list.iter().copied().flat_map(expand).copied())
 }
 
@@ -78,11 +87,19 @@ pub fn list_filter<'a, A: Copy>(cx: &Cx<'a>, list: &[A], test: impl Fn(A) -> boo
     cx.collect(list.iter().copied().filter(|&item| test(item)))
 }
 
-pub fn list_filter_map<'a, A: Copy, B: Copy>(cx: &Cx<'a>, list: &[A], pick: impl Fn(A) -> Option<B>) -> &'a [B] {
+pub fn list_filter_map<'a, A: Copy, B: Copy>(
+    cx: &Cx<'a>,
+    list: &[A],
+    pick: impl Fn(A) -> Option<B>,
+) -> &'a [B] {
     cx.collect(list.iter().copied().filter_map(pick))
 }
 
-pub fn list_partition<'a, A: Copy>(cx: &Cx<'a>, list: &[A], test: impl Fn(A) -> bool) -> (&'a [A], &'a [A]) {
+pub fn list_partition<'a, A: Copy>(
+    cx: &Cx<'a>,
+    list: &[A],
+    test: impl Fn(A) -> bool,
+) -> (&'a [A], &'a [A]) {
     let (all, mut passed, mut failed) = (cx.bump.alloc_slice_copy(list), 0, list.len());
     for &item in list {
         if test(item) {

@@ -40,15 +40,27 @@ pub fn col_ty(cx: &Cx, col: Col) -> Type {
     cx.column_type(col)
 }
 
-pub fn expr_map_inputs<'a>(cx: &Cx<'a>, expr: Expr<'a>, change: impl Fn(Expr<'a>) -> Expr<'a>) -> Expr<'a> {
+pub fn expr_map_inputs<'a>(
+    cx: &Cx<'a>,
+    expr: Expr<'a>,
+    change: impl Fn(Expr<'a>) -> Expr<'a>,
+) -> Expr<'a> {
     expr.map_inputs(cx, &change as &dyn Fn(_) -> _)
 }
 
-pub fn rel_map_inputs<'a>(cx: &Cx<'a>, rel: Rel<'a>, change: impl Fn(Rel<'a>) -> Rel<'a>) -> Rel<'a> {
+pub fn rel_map_inputs<'a>(
+    cx: &Cx<'a>,
+    rel: Rel<'a>,
+    change: impl Fn(Rel<'a>) -> Rel<'a>,
+) -> Rel<'a> {
     rel.map_inputs(cx, &change as &dyn Fn(_) -> _)
 }
 
-pub fn rel_map_exprs<'a>(cx: &Cx<'a>, rel: Rel<'a>, change: impl Fn(Expr<'a>) -> Expr<'a>) -> Rel<'a> {
+pub fn rel_map_exprs<'a>(
+    cx: &Cx<'a>,
+    rel: Rel<'a>,
+    change: impl Fn(Expr<'a>) -> Expr<'a>,
+) -> Rel<'a> {
     rel.map_exprs(cx, &change as &dyn Fn(_) -> _)
 }
 
@@ -84,7 +96,11 @@ pub fn any_exprs<'a>(cx: &Cx<'a>, value: impl Walk<'a>) -> &'a [Expr<'a>] {
     cx.list(&found)
 }
 
-pub fn any_map_exprs<'a, A: Walk<'a>>(cx: &Cx<'a>, value: A, change: impl Fn(Expr<'a>) -> Expr<'a>) -> A {
+pub fn any_map_exprs<'a, A: Walk<'a>>(
+    cx: &Cx<'a>,
+    value: A,
+    change: impl Fn(Expr<'a>) -> Expr<'a>,
+) -> A {
     value.rebuild(cx, &mut Scalars(change))
 }
 
@@ -114,12 +130,19 @@ pub fn any_fresh<'a>(cx: &Cx<'a>, key: impl Walk<'a> + Hash, role: &'a str, ty: 
 /// Calls a SQL function, with its arguments cast to the types that it takes.
 pub fn sql_call<'a>(cx: &Cx<'a>, name: &'a str, args: &'a [Expr<'a>]) -> Expr<'a> {
     let func = crate::facts::resolve(cx, name, cx.collect(args.iter().map(|arg| arg.ty())));
-    let cast = |(&arg, &to): (&Expr<'a>, &Type)| if arg.ty() == to { arg } else { cx.expr(Cast { arg, to, lenient: false }) };
+    let cast = |(&arg, &to): (&Expr<'a>, &Type)| {
+        if arg.ty() == to { arg } else { cx.expr(Cast { arg, to, lenient: false }) }
+    };
     cx.expr(Call { func, args: cx.collect(args.iter().zip(func.0.params).map(cast)) })
 }
 
 /// Computes a property once for each node.
-pub fn property<'a, T: Carry<'a>>(cx: &Cx<'a>, name: &'static &str, rel: Rel<'a>, compute: impl FnOnce() -> T) -> T {
+pub fn property<'a, T: Carry<'a>>(
+    cx: &Cx<'a>,
+    name: &'static &str,
+    rel: Rel<'a>,
+    compute: impl FnOnce() -> T,
+) -> T {
     let key = (std::ptr::from_ref(name).addr(), rel);
     let known = cx.properties.borrow().get(&key).copied();
     known.map(Carried::get).unwrap_or_else(|| {

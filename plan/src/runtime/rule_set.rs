@@ -17,11 +17,14 @@ pub struct RuleSet {
     pub settings: &'static [SettingInfo],
     /// The path and text of its files.
     pub sources: &'static [(&'static str, &'static str)],
+    /// Where those paths start, in a debug build, so that examples can be refreshed.
+    pub folder: &'static str,
 }
 
 impl RuleSet {
     /// No rules.
-    pub const EMPTY: Self = Self { rules: &[], matchers: &[], phases: &[], settings: &[], sources: &[] };
+    pub const EMPTY: Self =
+        Self { rules: &[], matchers: &[], phases: &[], settings: &[], sources: &[], folder: "" };
 }
 
 /// Where a rule runs.

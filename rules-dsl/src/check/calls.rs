@@ -3,16 +3,20 @@
 use super::scope::{Part, within};
 use super::types::{FAILED, builtin};
 use super::{Checker, names};
+use crate::Code;
 use crate::ast::{self, At, Name, PatternKind, RuleKind};
 use crate::builtins::{BUILTINS, Builtin};
 use crate::ir::{Expr, ExprKind, Kinds, Literal, Sort, Ty};
-use crate::Code;
 
 impl Checker {
     pub(super) fn arity(&mut self, name: &Name, wanted: usize, given: usize) {
         if wanted != given {
             let plural = if wanted == 1 { "" } else { "s" };
-            self.error(Code::Type, name.span, format!("`{}` takes {wanted} argument{plural}, not {given}", name.it));
+            self.error(
+                Code::Type,
+                name.span,
+                format!("`{}` takes {wanted} argument{plural}, not {given}", name.it),
+            );
         }
     }
 
@@ -31,7 +35,9 @@ impl Checker {
             self.refer(name.span, function.header.span, None);
             let args = self.arguments(name, &types, args);
             if self.function.as_ref() == Some(&name.it) {
-                let shrinks = |&i: &usize| self.part(&args[i]).is_some_and(|part| part.strict && part.param == i);
+                let shrinks = |&i: &usize| {
+                    self.part(&args[i]).is_some_and(|part| part.strict && part.param == i)
+                };
                 let shrinking = (0..args.len()).filter(shrinks).collect();
                 self.effects.recursions.push((shrinking, name.span));
             } else {
@@ -44,14 +50,23 @@ impl Checker {
             let types = vec![Ty::EXPR; function.arity];
             self.refer(name.span, function.header.span, None);
             self.called.insert(name.it.clone());
-            let called = Expr { kind: ExprKind::Literal(Literal::Str(name.it.clone())), ty: Ty::Str };
-            let args = Expr { kind: ExprKind::List(self.arguments(name, &types, args)), ty: Ty::list(Ty::EXPR) };
+            let called =
+                Expr { kind: ExprKind::Literal(Literal::Str(name.it.clone())), ty: Ty::Str };
+            let args = Expr {
+                kind: ExprKind::List(self.arguments(name, &types, args)),
+                ty: Ty::list(Ty::EXPR),
+            };
             return builtin("sql_call", vec![called, args], Ty::EXPR);
         }
         let overloads: Vec<_> = BUILTINS.iter().filter(|builtin| builtin.name == name.it).collect();
         let Some(first) = overloads.first() else {
             let builtins = BUILTINS.iter().map(|builtin| builtin.name.to_owned()).collect();
-            self.unknown("function", name, [names(&self.program.functions), names(&self.program.sql_functions), builtins].concat());
+            self.unknown(
+                "function",
+                name,
+                [names(&self.program.functions), names(&self.program.sql_functions), builtins]
+                    .concat(),
+            );
             return self.salvage(args);
         };
         if overloads.iter().all(|builtin| builtin.params.len() != args.len()) {
@@ -64,7 +79,8 @@ impl Checker {
         let ranked = ranked.filter_map(|builtin| Some((fit(builtin, &ty)?, builtin)));
         let Some((_, chosen)) = ranked.min_by_key(|(rank, _)| *rank) else {
             if ty != Ty::Error {
-                let message = format!("`{}` does not apply to `{}`", name.it, self.program.show(&ty));
+                let message =
+                    format!("`{}` does not apply to `{}`", name.it, self.program.show(&ty));
                 self.error(Code::Type, name.span, message);
             }
             return self.salvage(&args[1..]);
@@ -82,7 +98,11 @@ impl Checker {
                 self.effects.inspects.get_or_insert(name.span);
             }
             "fresh" if self.program.holds(receiver, |ty| *ty == Ty::Float) => {
-                self.error(Code::Type, name.span, "the key of `fresh` holds a `Float`, which cannot be hashed");
+                self.error(
+                    Code::Type,
+                    name.span,
+                    "the key of `fresh` holds a `Float`, which cannot be hashed",
+                );
             }
             "needs" if self.rule_kind != Some(RuleKind::Implement) => {
                 self.error(Code::Needs, name.span, "`needs` belongs only in an `implement` rule");
@@ -91,7 +111,13 @@ impl Checker {
         }
     }
 
-    fn apply(&mut self, chosen: &Builtin, receiver: Expr, args: &[ast::Expr], hint: Option<&Ty>) -> Expr {
+    fn apply(
+        &mut self,
+        chosen: &Builtin,
+        receiver: Expr,
+        args: &[ast::Expr],
+        hint: Option<&Ty>,
+    ) -> Expr {
         let generics = [self.infer_later(), self.infer_later()];
         let mut result = self.signature_type(chosen.result, &generics);
         match (chosen.name, hint) {
@@ -105,7 +131,10 @@ impl Checker {
         for (param, arg) in chosen.params.iter().zip(args).skip(1) {
             checked.push(match param.split_once('>') {
                 Some((inputs, output)) => {
-                    let inputs: Vec<_> = inputs.split(' ').map(|input| self.signature_type(input, &generics)).collect();
+                    let inputs: Vec<_> = inputs
+                        .split(' ')
+                        .map(|input| self.signature_type(input, &generics))
+                        .collect();
                     let output = self.signature_type(output, &generics);
                     self.closure(arg, &inputs, &output, part)
                 }
@@ -120,34 +149,55 @@ impl Checker {
     }
 
     /// `element` describes the last parameter, which is drawn from the receiver.
-    fn closure(&mut self, arg: &ast::Expr, inputs: &[Ty], output: &Ty, element: Option<Part>) -> Expr {
+    fn closure(
+        &mut self,
+        arg: &ast::Expr,
+        inputs: &[Ty],
+        output: &Ty,
+        element: Option<Part>,
+    ) -> Expr {
         let span = arg.span;
         let (params, body) = match &arg.it {
             ast::ExprKind::Closure(params, body) if params.len() == inputs.len() => (params, body),
-            ast::ExprKind::Name(function) if self.variable(function).is_none() || self.program.functions.contains_key(function) => {
+            ast::ExprKind::Name(function)
+                if self.variable(function).is_none()
+                    || self.program.functions.contains_key(function) =>
+            {
                 // `map(f)` is `map(|x| f(x))`.
                 let names = (0..inputs.len()).map(|i| format!("__arg{i}"));
                 let wild = || Box::new(At { it: PatternKind::Wild, span });
-                let params = names.clone().map(|it| At { it: PatternKind::Bind(At { it, span }, wild()), span });
+                let params = names
+                    .clone()
+                    .map(|it| At { it: PatternKind::Bind(At { it, span }, wild()), span });
                 let args = names.map(|name| At { it: ast::ExprKind::Name(name), span }).collect();
-                let body = At { it: ast::ExprKind::Call(At { it: function.clone(), span }, args), span };
-                let closure = At { it: ast::ExprKind::Closure(params.collect(), Box::new(body)), span };
+                let body =
+                    At { it: ast::ExprKind::Call(At { it: function.clone(), span }, args), span };
+                let closure =
+                    At { it: ast::ExprKind::Closure(params.collect(), Box::new(body)), span };
                 return self.closure(&closure, inputs, output, element);
             }
             _ => {
                 let shape = if inputs.len() == 1 { "|x| .." } else { "|total, x| .." };
-                self.error(Code::Type, span, format!("expected a closure `{shape}` or a function's name"));
+                self.error(
+                    Code::Type,
+                    span,
+                    format!("expected a closure `{shape}` or a function's name"),
+                );
                 return FAILED;
             }
         };
         self.scoped(|checker| {
             let mut checked = Vec::new();
             for (i, (param, ty)) in params.iter().zip(inputs).enumerate() {
-                let pattern = checker.whole_pattern(param, ty, element.filter(|_| i + 1 == inputs.len()));
+                let pattern =
+                    checker.whole_pattern(param, ty, element.filter(|_| i + 1 == inputs.len()));
                 checker.irrefutable(&pattern, ty, param.span);
                 checked.push((pattern, ty.clone()));
             }
-            Expr { kind: ExprKind::Closure(checked, Box::new(checker.expect(body, output))), ty: output.clone() }
+            Expr {
+                kind: ExprKind::Closure(checked, Box::new(checker.expect(body, output))),
+                ty: output.clone(),
+            }
         })
     }
 
@@ -159,7 +209,9 @@ impl Checker {
             "Need" => Ty::Need,
             _ if text.starts_with('?') => Ty::option(self.signature_type(&text[1..], generics)),
             _ if text.starts_with('[') => Ty::list(self.signature_type(inner(), generics)),
-            _ if text.starts_with('(') => Ty::Tuple(inner().split(',').map(|item| self.signature_type(item, generics)).collect()),
+            _ if text.starts_with('(') => Ty::Tuple(
+                inner().split(',').map(|item| self.signature_type(item, generics)).collect(),
+            ),
             _ => self.find_type(text).map_or(Ty::Error, |(ty, _)| ty),
         }
     }
@@ -169,8 +221,13 @@ impl Checker {
 fn fit(builtin: &Builtin, receiver: &Ty) -> Option<u8> {
     match (builtin.params[0], receiver) {
         (_, Ty::Error) => None,
-        ("[A]", Ty::List(_)) | ("Cols", Ty::Cols) | ("?A", Ty::Option(_)) | ("Col", Ty::Col) => Some(0),
-        ("Int", Ty::Int) | ("Float", Ty::Float) | ("Rel", Ty::Node(Sort::Rel, _)) | ("Expr", Ty::Node(Sort::Expr, _)) => Some(0),
+        ("[A]", Ty::List(_)) | ("Cols", Ty::Cols) | ("?A", Ty::Option(_)) | ("Col", Ty::Col) => {
+            Some(0)
+        }
+        ("Int", Ty::Int)
+        | ("Float", Ty::Float)
+        | ("Rel", Ty::Node(Sort::Rel, _))
+        | ("Expr", Ty::Node(Sort::Expr, _)) => Some(0),
         ("[A]", Ty::Cols) | ("Cols", Ty::List(_)) => Some(1),
         ("A", _) => Some(2),
         _ => None,

@@ -27,7 +27,11 @@ struct Search<'p> {
 }
 
 /// Names a value that `candidate` matches and none of `earlier` does.
-pub(super) fn unmatched(program: &Program, earlier: &[&Pattern], candidate: &Pattern) -> Option<String> {
+pub(super) fn unmatched(
+    program: &Program,
+    earlier: &[&Pattern],
+    candidate: &Pattern,
+) -> Option<String> {
     let rows = earlier.iter().map(|&pattern| vec![pattern]).collect();
     let path = Search { program, fuel: FUEL }.witness(rows, &[candidate])?;
     Some(if path.is_empty() { "every value".to_owned() } else { path.join(" with ") })
@@ -38,19 +42,27 @@ pub(super) fn overlap(a: &Pattern, b: &Pattern) -> bool {
     let pairwise = |a: &[Pattern], b: &[Pattern]| a.iter().zip(b).all(|(a, b)| overlap(a, b));
     match (a.bare(), b.bare()) {
         (Pattern::Wild, _) | (_, Pattern::Wild) => true,
-        (Pattern::Or(arms), other) | (other, Pattern::Or(arms)) => arms.iter().any(|arm| overlap(arm, other)),
+        (Pattern::Or(arms), other) | (other, Pattern::Or(arms)) => {
+            arms.iter().any(|arm| overlap(arm, other))
+        }
         (Pattern::Node(kinds, a), Pattern::Node(others, b)) => {
-            kinds & others != 0 && a.iter().all(|(name, a)| b.iter().all(|(other, b)| name != other || overlap(a, b)))
+            kinds & others != 0
+                && a.iter()
+                    .all(|(name, a)| b.iter().all(|(other, b)| name != other || overlap(a, b)))
         }
         (Pattern::Variant(_, i, a), Pattern::Variant(_, j, b)) => i == j && pairwise(a, b),
-        (Pattern::Struct(_, a), Pattern::Struct(_, b)) | (Pattern::Tuple(a), Pattern::Tuple(b)) => pairwise(a, b),
+        (Pattern::Struct(_, a), Pattern::Struct(_, b)) | (Pattern::Tuple(a), Pattern::Tuple(b)) => {
+            pairwise(a, b)
+        }
         (Pattern::Option(Some(a)), Pattern::Option(Some(b))) => overlap(a, b),
-        (Pattern::List(a, a_gaps), Pattern::List(b, b_gaps)) => match (a_gaps.is_empty(), b_gaps.is_empty()) {
-            (true, true) => a.len() == b.len() && pairwise(a, b),
-            (true, false) => a.len() >= b.len(),
-            (false, true) => a.len() <= b.len(),
-            (false, false) => true,
-        },
+        (Pattern::List(a, a_gaps), Pattern::List(b, b_gaps)) => {
+            match (a_gaps.is_empty(), b_gaps.is_empty()) {
+                (true, true) => a.len() == b.len() && pairwise(a, b),
+                (true, false) => a.len() >= b.len(),
+                (false, true) => a.len() <= b.len(),
+                (false, false) => true,
+            }
+        }
         (a, b) => a == b,
     }
 }
@@ -61,19 +73,26 @@ impl<'p> Search<'p> {
             return None;
         }
         self.fuel = self.fuel.saturating_sub(rows.len() + candidate.len());
-        let Some((first, rest)) = candidate.split_first().filter(|_| self.fuel > 0 && !rows.is_empty()) else {
+        let Some((first, rest)) =
+            candidate.split_first().filter(|_| self.fuel > 0 && !rows.is_empty())
+        else {
             return Some(Vec::new());
         };
         if let Pattern::Or(arms) = first.bare() {
-            return arms.iter().find_map(|arm| self.witness(rows.clone(), &[&[arm], rest].concat()));
+            return arms
+                .iter()
+                .find_map(|arm| self.witness(rows.clone(), &[&[arm], rest].concat()));
         }
         let mut flat = Vec::new();
         rows.into_iter().for_each(|row| flatten(row, &mut flat));
-        let column: Vec<_> = std::iter::once(first.bare()).chain(flat.iter().map(|row| row[0])).collect();
+        let column: Vec<_> =
+            std::iter::once(first.bare()).chain(flat.iter().map(|row| row[0])).collect();
         self.shapes(&column).iter().find_map(|shape| {
             let parts = self.parts(first.bare(), shape, true)?;
-            let narrow = |row: &Row<'p>| Some([&self.parts(row[0], shape, false)?, &row[1..]].concat());
-            let mut path = self.witness(flat.iter().filter_map(narrow).collect(), &[&parts, rest].concat())?;
+            let narrow =
+                |row: &Row<'p>| Some([&self.parts(row[0], shape, false)?, &row[1..]].concat());
+            let mut path =
+                self.witness(flat.iter().filter_map(narrow).collect(), &[&parts, rest].concat())?;
             path.splice(..0, self.describe(shape));
             Some(path)
         })
@@ -81,16 +100,23 @@ impl<'p> Search<'p> {
 
     /// The shapes that a column's values can take, as far as its patterns tell them apart.
     fn shapes(&self, column: &[&'p Pattern]) -> Vec<Shape<'p>> {
-        static TRUTHS: [Pattern; 2] = [Pattern::Literal(Literal::Bool(true)), Pattern::Literal(Literal::Bool(false))];
+        static TRUTHS: [Pattern; 2] =
+            [Pattern::Literal(Literal::Bool(true)), Pattern::Literal(Literal::Bool(false))];
         match column.iter().find(|pattern| ***pattern != Pattern::Wild) {
             Some(Pattern::Node(kinds, _)) => {
                 let sort = self.program.members(*kinds).next().map(|operator| operator.sort);
                 let all = self.program.operators.values().enumerate();
-                all.filter(|(_, operator)| Some(operator.sort) == sort).map(|(i, _)| Shape::Operator(i)).collect()
+                all.filter(|(_, operator)| Some(operator.sort) == sort)
+                    .map(|(i, _)| Shape::Operator(i))
+                    .collect()
             }
-            Some(Pattern::Variant(named, ..)) => (0..self.program.variants(*named).len()).map(|i| Shape::Variant(*named, i)).collect(),
+            Some(Pattern::Variant(named, ..)) => (0..self.program.variants(*named).len())
+                .map(|i| Shape::Variant(*named, i))
+                .collect(),
             Some(Pattern::Option(_)) => vec![Shape::Option(false), Shape::Option(true)],
-            Some(Pattern::Struct(_, parts) | Pattern::Tuple(parts)) => vec![Shape::Product(parts.len())],
+            Some(Pattern::Struct(_, parts) | Pattern::Tuple(parts)) => {
+                vec![Shape::Product(parts.len())]
+            }
             Some(Pattern::Literal(Literal::Bool(_))) => TRUTHS.iter().map(Shape::Exactly).collect(),
             Some(Pattern::List(..)) => {
                 let longest = column.iter().map(|pattern| pattern.parts().len()).max().unwrap_or(0);
@@ -113,17 +139,31 @@ impl<'p> Search<'p> {
         let parts = match (pattern, shape) {
             (Pattern::Wild, _) => vec![&WILD; arity],
             (Pattern::Node(kinds, given), &Shape::Operator(i)) if kinds >> i & 1 == 1 => {
-                let given = |name: &str| given.iter().find(|(field, _)| field == name).map_or(&WILD, |(_, pattern)| pattern);
+                let given = |name: &str| {
+                    given
+                        .iter()
+                        .find(|(field, _)| field == name)
+                        .map_or(&WILD, |(_, pattern)| pattern)
+                };
                 self.program.operators[i].fields.iter().map(|field| given(&field.name)).collect()
             }
             (Pattern::Variant(_, i, _), Shape::Variant(_, j)) if i == j => pattern.parts(),
-            (Pattern::Option(_), Shape::Option(_)) | (Pattern::Struct(..) | Pattern::Tuple(_), Shape::Product(_)) => pattern.parts(),
-            (Pattern::List(items, gaps), Shape::Length(_)) if items.len() <= arity => match gaps.as_slice() {
-                [] => pattern.parts(),
-                [(at, _)] => items[..*at].iter().chain(vec![&WILD; arity - items.len()]).chain(&items[*at..]).collect(),
-                _ if hopeful || items.iter().all(|item| *item.bare() == Pattern::Wild) => vec![&WILD; arity],
-                _ => return None,
-            },
+            (Pattern::Option(_), Shape::Option(_))
+            | (Pattern::Struct(..) | Pattern::Tuple(_), Shape::Product(_)) => pattern.parts(),
+            (Pattern::List(items, gaps), Shape::Length(_)) if items.len() <= arity => {
+                match gaps.as_slice() {
+                    [] => pattern.parts(),
+                    [(at, _)] => items[..*at]
+                        .iter()
+                        .chain(vec![&WILD; arity - items.len()])
+                        .chain(&items[*at..])
+                        .collect(),
+                    _ if hopeful || items.iter().all(|item| *item.bare() == Pattern::Wild) => {
+                        vec![&WILD; arity]
+                    }
+                    _ => return None,
+                }
+            }
             (_, Shape::Exactly(value)) if pattern == *value => Vec::new(),
             _ => return None,
         };
@@ -146,7 +186,9 @@ impl<'p> Search<'p> {
 fn flatten<'p>(mut row: Row<'p>, flat: &mut Vec<Row<'p>>) {
     row[0] = row[0].bare();
     match row[0] {
-        Pattern::Or(arms) => arms.iter().for_each(|arm| flatten([&[arm], &row[1..]].concat(), flat)),
+        Pattern::Or(arms) => {
+            arms.iter().for_each(|arm| flatten([&[arm], &row[1..]].concat(), flat))
+        }
         _ => flat.push(row),
     }
 }
@@ -160,7 +202,9 @@ fn anything(ty: &Ty) -> Pattern {
 
 impl Checker {
     pub(super) fn irrefutable(&mut self, pattern: &Pattern, ty: &Ty, span: Span) {
-        if let Some(case) = unmatched(&self.program, &[pattern], &anything(&self.program.resolve(ty))) {
+        if let Some(case) =
+            unmatched(&self.program, &[pattern], &anything(&self.program.resolve(ty)))
+        {
             self.error(Code::Incomplete, span, format!("this pattern does not cover {case}"))
                 .fix("use `match`, or `require name: let .. = ..;`");
         }
@@ -169,14 +213,20 @@ impl Checker {
     pub(super) fn cover(&mut self, ty: &Ty, arms: &[Arm], written: &[ast::Arm], subject: Span) {
         let mut certain: Vec<&Pattern> = Vec::new();
         for (arm, written) in arms.iter().zip(written) {
-            let rivals: Vec<_> = certain.iter().copied().filter(|earlier| overlap(earlier, &arm.pattern)).collect();
+            let rivals: Vec<_> =
+                certain.iter().copied().filter(|earlier| overlap(earlier, &arm.pattern)).collect();
             if !rivals.is_empty() && unmatched(&self.program, &rivals, &arm.pattern).is_none() {
-                self.error(Code::Shadowed, written.pattern.span, "earlier arms match everything that this one does");
+                self.error(
+                    Code::Shadowed,
+                    written.pattern.span,
+                    "earlier arms match everything that this one does",
+                );
             }
             certain.extend(arm.condition.is_none().then_some(&arm.pattern));
         }
         if let Some(case) = unmatched(&self.program, &certain, &anything(ty)) {
-            self.error(Code::Incomplete, subject, format!("this `match` does not cover {case}")).fix("add an arm for it, or `_ =>`");
+            self.error(Code::Incomplete, subject, format!("this `match` does not cover {case}"))
+                .fix("add an arm for it, or `_ =>`");
         }
     }
 }

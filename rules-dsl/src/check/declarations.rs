@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use super::scope::Part;
 use super::types::{FAILED, PRIMITIVES, literal_type};
 use super::{Checker, names};
+use crate::Code;
 use crate::ast::{self, Attribute, ExprKind, Item, ItemKind, Name};
 use crate::builtins::BUILTINS;
 use crate::ir::{self, Header, Kinds, Shape, Sort, Traversal, Ty};
-use crate::Code;
 
 /// The phase that stands for the memo. Phases after it hold post-rules.
 pub(super) const SEARCH: &str = "search";
@@ -39,18 +39,26 @@ impl Checker {
             ItemKind::Phase { .. } => (1, false),
             _ => (2, name == "is" || BUILTINS.iter().any(|builtin| builtin.name == name)),
         };
-        let builtin = builtin || RESERVED.contains(&name) || PRIMITIVES.iter().any(|(ty, _)| *ty == name);
+        let builtin =
+            builtin || RESERVED.contains(&name) || PRIMITIVES.iter().any(|(ty, _)| *ty == name);
         let free = !builtin && taken.insert((space, name.to_owned()));
         if !free {
             let by = if builtin { "part of the language" } else { "declared twice" };
-            self.error(Code::Syntax, item.name.span, format!("`{name}` is {by}")).fix("choose another name");
+            self.error(Code::Syntax, item.name.span, format!("`{name}` is {by}"))
+                .fix("choose another name");
         }
         free
     }
 
     pub(super) fn header(&self, item: &Item) -> Header {
         let (name, span) = (item.name.it.clone(), item.name.span);
-        Header { name, docs: item.docs.clone(), span, extent: item.kind.span, imported: self.imported[span.file] }
+        Header {
+            name,
+            docs: item.docs.clone(),
+            span,
+            extent: item.kind.span,
+            imported: self.imported[span.file],
+        }
     }
 
     /// Reports attributes that do not belong, and applies `#[allow]`.
@@ -67,7 +75,11 @@ impl Checker {
                 for lint in self.attribute_names(attribute) {
                     match Code::LINTS.iter().find(|(name, _)| *name == lint.it) {
                         Some(&(_, code)) => self.allowed.push((code, extent)),
-                        None => self.unknown("lint", &lint, Code::LINTS.map(|(name, _)| name.to_owned()).into()),
+                        None => self.unknown(
+                            "lint",
+                            &lint,
+                            Code::LINTS.map(|(name, _)| name.to_owned()).into(),
+                        ),
                     }
                 }
             }
@@ -96,21 +108,39 @@ impl Checker {
         match item.kind.it {
             ItemKind::Enum(_) | ItemKind::Struct(_) | ItemKind::ExternType => {
                 let custom_notation = has(&item.attributes, "custom_notation");
-                self.program.types.insert(name, ir::TypeDecl { header, shape: Shape::Extern, custom_notation });
+                self.program
+                    .types
+                    .insert(name, ir::TypeDecl { header, shape: Shape::Extern, custom_notation });
             }
-            ItemKind::Class(_) | ItemKind::Operator { .. } if !header.imported && self.imported.contains(&true) => {
-                self.error(Code::Stage, header.span, "operators and classes are declared only in `weir-plan`");
+            ItemKind::Class(_) | ItemKind::Operator { .. }
+                if !header.imported && self.imported.contains(&true) =>
+            {
+                self.error(
+                    Code::Stage,
+                    header.span,
+                    "operators and classes are declared only in `weir-plan`",
+                );
                 return false;
             }
             ItemKind::Class(_) => {
-                self.program.classes.insert(name, ir::Class { header, fields: Vec::new(), members: 0 });
+                self.program
+                    .classes
+                    .insert(name, ir::Class { header, fields: Vec::new(), members: 0 });
             }
-            ItemKind::Operator { .. } if self.program.operators.len() == Kinds::BITS as usize - 1 => {
+            ItemKind::Operator { .. }
+                if self.program.operators.len() == Kinds::BITS as usize - 1 =>
+            {
                 self.error(Code::Syntax, header.span, "there are more than 127 operators");
                 return false;
             }
             ItemKind::Operator { .. } => {
-                let operator = ir::Operator { header, sort: Sort::Rel, logical: false, physical: false, fields: Vec::new() };
+                let operator = ir::Operator {
+                    header,
+                    sort: Sort::Rel,
+                    logical: false,
+                    physical: false,
+                    fields: Vec::new(),
+                };
                 self.program.operators.insert(name, operator);
             }
             _ => {}
@@ -139,7 +169,8 @@ impl Checker {
         self.distinct(fields.iter().map(|field| &field.name));
         let field = |field: &ast::Field| {
             self.attributes(&field.attributes, field.name.span, &["defines", "unordered"]);
-            let (ty, unordered) = (self.declared_type(&field.ty), has(&field.attributes, "unordered"));
+            let (ty, unordered) =
+                (self.declared_type(&field.ty), has(&field.attributes, "unordered"));
             if unordered && ty != Ty::list(Ty::EXPR) {
                 self.mismatch(&Ty::list(Ty::EXPR), &ty, field.ty.span);
             }
@@ -165,24 +196,36 @@ impl Checker {
                     let args = args.iter().map(|arg| self.declared_type(arg).widened()).collect();
                     ir::Variant { name: name.it.clone(), span: name.span, args }
                 };
-                self.program.types[&name].shape = Shape::Enum(variants.iter().map(variant).collect());
+                self.program.types[&name].shape =
+                    Shape::Enum(variants.iter().map(variant).collect());
             }
-            ItemKind::Struct(fields) => self.program.types[&name].shape = Shape::Struct(self.fields(fields)),
+            ItemKind::Struct(fields) => {
+                self.program.types[&name].shape = Shape::Struct(self.fields(fields))
+            }
             ItemKind::Class(fields) => self.program.classes[&name].fields = self.fields(fields),
-            ItemKind::Operator { fields, .. } => self.program.operators[&name].fields = self.fields(fields),
+            ItemKind::Operator { fields, .. } => {
+                self.program.operators[&name].fields = self.fields(fields)
+            }
             ItemKind::Setting { ty, default } => {
                 let ty = self.declared_type(ty);
                 if !self.unify(&ty, &literal_type(&default.it)) {
                     self.mismatch(&ty, &literal_type(&default.it), default.span);
                 }
-                self.program.settings.insert(name, ir::Setting { header, ty, default: default.it.clone() });
+                self.program
+                    .settings
+                    .insert(name, ir::Setting { header, ty, default: default.it.clone() });
             }
             ItemKind::Fn { cached, params, result, .. } => {
                 let (params, result) = (self.fields(params), self.declared_type(result));
-                self.program.functions.insert(name, ir::Function { header, params, result, cached: *cached, body: None });
+                self.program.functions.insert(
+                    name,
+                    ir::Function { header, params, result, cached: *cached, body: None },
+                );
             }
             ItemKind::Function(params) => {
-                self.program.sql_functions.insert(name, ir::SqlFunction { header, arity: params.len() });
+                self.program
+                    .sql_functions
+                    .insert(name, ir::SqlFunction { header, arity: params.len() });
             }
             ItemKind::Phase { after, mode, context } => {
                 let (traversal, reruns) = match mode.it.as_str() {
@@ -194,12 +237,19 @@ impl Checker {
                 let context = context.as_ref().map(|context| {
                     let (name, ty) = (context.name.it.clone(), self.carried_type(&context.ty));
                     if traversal == Traversal::Fixpoint {
-                        self.error(Code::Order, context.name.span, "only a `down` or `up` phase takes `with`");
+                        self.error(
+                            Code::Order,
+                            context.name.span,
+                            "only a `down` or `up` phase takes `with`",
+                        );
                     }
                     ir::Context { name, span: context.name.span, ty, start: FAILED, step: FAILED }
                 });
                 let after = after.as_ref().map(|after| after.it.clone());
-                self.program.phases.insert(name, ir::Phase { header, after, traversal, reruns, physical: false, context });
+                self.program.phases.insert(
+                    name,
+                    ir::Phase { header, after, traversal, reruns, physical: false, context },
+                );
             }
             ItemKind::ExternType | ItemKind::Rule(_) => {}
         }
@@ -209,8 +259,14 @@ impl Checker {
     fn carried_type(&mut self, written: &ast::Type) -> Ty {
         let ty = self.declared_type(written);
         let lists = [Ty::list(Ty::EXPR), Ty::list(Ty::Cols)];
-        if !matches!(ty, Ty::Bool | Ty::Int | Ty::Float | Ty::Cols | Ty::Error) && !lists.contains(&ty) {
-            self.error(Code::Type, written.span, "expected `bool`, `Int`, `Float`, `Cols`, `[Cols]` or `[Expr]`");
+        if !matches!(ty, Ty::Bool | Ty::Int | Ty::Float | Ty::Cols | Ty::Error)
+            && !lists.contains(&ty)
+        {
+            self.error(
+                Code::Type,
+                written.span,
+                "expected `bool`, `Int`, `Float`, `Cols`, `[Cols]` or `[Expr]`",
+            );
         }
         ty
     }
@@ -220,12 +276,18 @@ impl Checker {
         let (name, span, program) = (&item.name.it, item.name.span, &self.program);
         let (code, problem) = match &item.kind.it {
             ItemKind::Fn { body: None, .. }
-                if program.holds(&program.functions[name].result, |ty| matches!(ty, Ty::Node(Sort::Rel, _))) =>
+                if program.holds(&program.functions[name].result, |ty| {
+                    matches!(ty, Ty::Node(Sort::Rel, _))
+                }) =>
             {
-                (Code::Extern, "returns a plan, but only rules build one: return the decision instead")
+                (
+                    Code::Extern,
+                    "returns a plan, but only rules build one: return the decision instead",
+                )
             }
             ItemKind::Fn { cached: true, params, result, .. } => {
-                let takes_rel = params.len() == 1 && program.functions[name].params[0].ty == Ty::REL;
+                let takes_rel =
+                    params.len() == 1 && program.functions[name].params[0].ty == Ty::REL;
                 self.carried_type(result);
                 if takes_rel {
                     return;
@@ -235,7 +297,9 @@ impl Checker {
             ItemKind::Class(_) => {
                 let class = &program.classes[name];
                 let lacks = |field: &ir::Field| {
-                    program.shared_field(class.members, &field.name).is_none_or(|shared| shared.ty != field.ty)
+                    program
+                        .shared_field(class.members, &field.name)
+                        .is_none_or(|shared| shared.ty != field.ty)
                 };
                 if !class.fields.iter().any(lacks) {
                     return;
@@ -278,17 +342,23 @@ impl Checker {
 
     fn place_phases(&mut self, items: &[Item]) {
         let phases = &self.program.phases;
-        let after: HashMap<_, _> = phases.iter().map(|(name, phase)| (name.clone(), phase.after.clone())).collect();
+        let after: HashMap<_, _> =
+            phases.iter().map(|(name, phase)| (name.clone(), phase.after.clone())).collect();
         for item in items {
             let ItemKind::Phase { after: earlier, mode, .. } = &item.kind.it else { continue };
             let name = &item.name.it;
-            let chain = std::iter::successors(after[name].clone(), |phase| after.get(phase)?.clone());
+            let chain =
+                std::iter::successors(after[name].clone(), |phase| after.get(phase)?.clone());
             let chain: Vec<_> = chain.take(after.len()).collect();
             self.program.phases[name].physical = chain.last().is_some_and(|first| first == SEARCH);
             if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.it != SEARCH) {
                 self.phase(earlier);
                 if chain.contains(name) {
-                    self.error(Code::Order, earlier.span, format!("phase `{name}` comes after itself"));
+                    self.error(
+                        Code::Order,
+                        earlier.span,
+                        format!("phase `{name}` comes after itself"),
+                    );
                 }
             }
             if self.program.phases[name].reruns.is_some() {
@@ -296,16 +366,25 @@ impl Checker {
                 let rerunnable = |phase: &ir::Phase| phase.reruns.is_none();
                 if !phases.get(&mode.it).is_some_and(rerunnable) {
                     let modes = ["fixpoint", "down", "up"].map(String::from).into();
-                    self.unknown("traversal or phase with rules named", mode, [modes, names(phases)].concat());
+                    self.unknown(
+                        "traversal or phase with rules named",
+                        mode,
+                        [modes, names(phases)].concat(),
+                    );
                 }
             }
         }
         for item in items {
             let ItemKind::Phase { mode, .. } = &item.kind.it else { continue };
             let phase = &self.program.phases[&item.name.it];
-            let original = phase.reruns.as_ref().and_then(|original| self.program.phases.get(original));
+            let original =
+                phase.reruns.as_ref().and_then(|original| self.program.phases.get(original));
             if original.is_some_and(|original| original.physical != phase.physical) {
-                self.error(Code::Stage, mode.span, format!("`{}` runs on the other side of the search", mode.it));
+                self.error(
+                    Code::Stage,
+                    mode.span,
+                    format!("`{}` runs on the other side of the search", mode.it),
+                );
             }
         }
     }

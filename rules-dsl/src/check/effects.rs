@@ -40,7 +40,8 @@ impl Checker {
         callers.push(name.to_owned());
         for callee in &effects.calls {
             if callers.contains(&callee.it) {
-                let message = format!("`{name}` and `{}` call each other, so they may never end", callee.it);
+                let message =
+                    format!("`{name}` and `{}` call each other, so they may never end", callee.it);
                 self.error(Code::Incomplete, callee.span, message).fix("make them one function");
             } else {
                 stacker::maybe_grow(1 << 20, 16 << 20, || self.spread(&callee.it, callers, done));
@@ -64,7 +65,9 @@ impl Checker {
     pub(super) fn inherit(&self, effects: &mut Effects) {
         for call in &effects.calls {
             let Some(callee) = self.function_effects.get(&call.it) else { continue };
-            effects.builds.push((callee.builds.iter().fold(0, |all, built| all | built.0), call.span));
+            effects
+                .builds
+                .push((callee.builds.iter().fold(0, |all, built| all | built.0), call.span));
             for guard in &callee.guards {
                 if !effects.guards.contains(guard) {
                     effects.guards.push(guard.clone());

@@ -19,15 +19,20 @@ impl Checker {
         let (kind, ty) = match &value.it {
             Syntax::Literal(literal) => (ExprKind::Literal(literal.clone()), literal_type(literal)),
             Syntax::Name(name) => return self.name(&Name { it: name.clone(), span }, hint),
-            Syntax::Call(name, args) if name.it.starts_with(char::is_uppercase) => return self.construct(name, args, hint),
+            Syntax::Call(name, args) if name.it.starts_with(char::is_uppercase) => {
+                return self.construct(name, args, hint);
+            }
             Syntax::Call(name, args) => return self.call(name, args, hint),
             Syntax::Field(whole, name) => return self.field(whole, name),
-            Syntax::Record { name, fields, base } => return self.record(name, fields, base.as_deref()),
+            Syntax::Record { name, fields, base } => {
+                return self.record(name, fields, base.as_deref());
+            }
             Syntax::Infix(operator, left, right) => return self.infix(operator, left, right, hint),
             Syntax::Match(value, arms) => return self.choice(value, arms, hint),
-            Syntax::Prefix(operator, operand) if operator == "!" => {
-                (ExprKind::Operator(operator.clone(), vec![self.expect(operand, &Ty::Bool)]), Ty::Bool)
-            }
+            Syntax::Prefix(operator, operand) if operator == "!" => (
+                ExprKind::Operator(operator.clone(), vec![self.expect(operand, &Ty::Bool)]),
+                Ty::Bool,
+            ),
             Syntax::Prefix(_, operand) => {
                 let zero = ast::Expr { it: Syntax::Literal(ast::Literal::Int(0)), span };
                 return self.infix("-", &zero, operand, hint);
@@ -37,11 +42,16 @@ impl Checker {
                     Some(Ty::Tuple(types)) if types.len() == items.len() => types.clone(),
                     _ => items.iter().map(|_| self.infer_later()).collect(),
                 };
-                let items = items.iter().zip(&types).map(|(item, ty)| self.expect(item, ty)).collect();
+                let items =
+                    items.iter().zip(&types).map(|(item, ty)| self.expect(item, ty)).collect();
                 (ExprKind::Tuple(items), self.bounded(Ty::Tuple(types), span))
             }
             Syntax::List(items) => {
-                let item = if let Some(Ty::List(item)) = hint { (**item).clone() } else { self.infer_later() };
+                let item = if let Some(Ty::List(item)) = hint {
+                    (**item).clone()
+                } else {
+                    self.infer_later()
+                };
                 let items = items.iter().map(|it| self.expect(it, &item)).collect();
                 (ExprKind::List(items), self.bounded(Ty::list(item), span))
             }
@@ -118,27 +128,44 @@ impl Checker {
         if self.program.functions.get(&name.it).is_some_and(|function| function.params.is_empty()) {
             return self.call(name, &[], hint);
         }
-        let holds_it = |phase: &&crate::ir::Phase| phase.context.as_ref().is_some_and(|context| context.name == name.it);
+        let holds_it = |phase: &&crate::ir::Phase| {
+            phase.context.as_ref().is_some_and(|context| context.name == name.it)
+        };
         if let Some(phase) = self.program.phases.values().find(holds_it) {
-            let message = format!("`{}` is known only to rules of the phase `{}`", name.it, phase.header.name);
+            let message = format!(
+                "`{}` is known only to rules of the phase `{}`",
+                name.it, phase.header.name
+            );
             self.error(Code::Order, name.span, message);
         } else if hint != Some(&Ty::Error) && !self.unparsed.contains(&name.it) {
-            let variables: Vec<_> = self.scope.iter().map(|variable| variable.name.clone()).collect();
+            let variables: Vec<_> =
+                self.scope.iter().map(|variable| variable.name.clone()).collect();
             let settings = names(&self.program.settings);
             // With no variable in scope, as in `#[when]`, only a setting can be meant.
             if variables.is_empty() || crate::diagnostic::nearest(&name.it, &settings).is_some() {
                 self.unknown("setting", name, settings);
             } else {
-                self.error(Code::Unbound, name.span, format!("`{}` is not bound", name.it)).suggest(&name.it, variables);
+                self.error(Code::Unbound, name.span, format!("`{}` is not bound", name.it))
+                    .suggest(&name.it, variables);
             }
         }
         FAILED
     }
 
-    fn infix(&mut self, operator: &str, left: &ast::Expr, right: &ast::Expr, hint: Option<&Ty>) -> Expr {
-        let rust = |operands, ty| Expr { kind: ExprKind::Operator(operator.to_owned(), operands), ty };
+    fn infix(
+        &mut self,
+        operator: &str,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        hint: Option<&Ty>,
+    ) -> Expr {
+        let rust =
+            |operands, ty| Expr { kind: ExprKind::Operator(operator.to_owned(), operands), ty };
         if let "&&" | "||" = operator {
-            return rust(vec![self.expect(left, &Ty::Bool), self.expect(right, &Ty::Bool)], Ty::Bool);
+            return rust(
+                vec![self.expect(left, &Ty::Bool), self.expect(right, &Ty::Bool)],
+                Ty::Bool,
+            );
         }
         let arithmetic = matches!(operator, "+" | "-" | "*" | "/");
         let first = self.expr(left, hint.filter(|_| arithmetic));
@@ -157,7 +184,8 @@ impl Checker {
             (Ty::Cols, "-") => "set_minus",
             (Ty::List(_), "+") => "list_concat",
             _ => {
-                let message = format!("`{operator}` does not apply to `{}`", self.program.show(&ty));
+                let message =
+                    format!("`{operator}` does not apply to `{}`", self.program.show(&ty));
                 self.error(Code::Type, left.span.to(right.span), message);
                 return FAILED;
             }
@@ -168,7 +196,8 @@ impl Checker {
     fn choice(&mut self, subject: &ast::Expr, arms: &[ast::Arm], hint: Option<&Ty>) -> Expr {
         let value = self.expr(subject, None);
         let (ty, part) = (self.program.resolve(&value.ty), self.part(&value));
-        let variable = if let ExprKind::Variable(name) = &value.kind { self.variable(name) } else { None };
+        let variable =
+            if let ExprKind::Variable(name) = &value.kind { self.variable(name) } else { None };
         let errors = self.errors.len();
         let (mut heads, mut values) = (Vec::new(), Vec::<(Expr, Span)>::new());
         for arm in arms {
@@ -178,8 +207,13 @@ impl Checker {
                 if let (Some(index), Ty::Node(sort, kinds)) = (variable, &ty) {
                     checker.scope[index].ty = Ty::Node(*sort, kinds & pattern.kinds());
                 }
-                heads.push((pattern, arm.condition.as_ref().map(|test| checker.expect(test, &Ty::Bool))));
-                let hint = values.first().map_or(hint.cloned(), |(first, _)| checker.branch_hint(hint, first));
+                heads.push((
+                    pattern,
+                    arm.condition.as_ref().map(|test| checker.expect(test, &Ty::Bool)),
+                ));
+                let hint = values
+                    .first()
+                    .map_or(hint.cloned(), |(first, _)| checker.branch_hint(hint, first));
                 values.push((checker.expr(&arm.value, hint.as_ref()), arm.value.span));
             });
         }
@@ -187,8 +221,11 @@ impl Checker {
             self.scope[index].ty = ty.clone();
         }
         let (values, result) = self.join(values, hint);
-        let checked: Vec<_> =
-            heads.into_iter().zip(values).map(|((pattern, condition), value)| Arm { pattern, condition, value }).collect();
+        let checked: Vec<_> = heads
+            .into_iter()
+            .zip(values)
+            .map(|((pattern, condition), value)| Arm { pattern, condition, value })
+            .collect();
         if ty != Ty::Error && self.errors[errors..].iter().all(|error| error.code.is_lint()) {
             self.cover(&ty, &checked, arms, subject.span);
         }

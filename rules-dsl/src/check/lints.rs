@@ -11,23 +11,44 @@ impl Checker {
         let program = &self.program;
         let mut found = self.loops();
         // The crate that declares the operators has no rules: its functions are for others.
-        let functions = program.functions.values().map(|it| &it.header).chain(program.sql_functions.values().map(|it| &it.header));
-        for header in functions.filter(|header| self.imported.contains(&true) && !self.called.contains(&header.name)) {
-            found.push(Diagnostic::new(Code::Unused, header.span, format!("`{}` is never used", header.name)));
+        let functions = program
+            .functions
+            .values()
+            .map(|it| &it.header)
+            .chain(program.sql_functions.values().map(|it| &it.header));
+        for header in functions
+            .filter(|header| self.imported.contains(&true) && !self.called.contains(&header.name))
+        {
+            found.push(Diagnostic::new(
+                Code::Unused,
+                header.span,
+                format!("`{}` is never used", header.name),
+            ));
         }
         for rule in program.rules.values().filter(|rule| rule.kind != RuleKind::Implement) {
-            let Some(effects) = self.rule_effects.get(&rule.header.name).filter(|it| !it.tests_volatile) else { continue };
+            let Some(effects) =
+                self.rule_effects.get(&rule.header.name).filter(|it| !it.tests_volatile)
+            else {
+                continue;
+            };
             let mut matched = Vec::new();
             self.relations(&rule.pattern, &mut matched);
-            let joins = program.kinds(|operator| operator.fields.iter().filter(|field| field.ty == Ty::REL).count() > 1);
-            let moves = effects.reads_predicates && matched.len() > 1 && matched.iter().any(|kinds| kinds & joins != 0);
+            let joins = program.kinds(|operator| {
+                operator.fields.iter().filter(|field| field.ty == Ty::REL).count() > 1
+            });
+            let moves = effects.reads_predicates
+                && matched.len() > 1
+                && matched.iter().any(|kinds| kinds & joins != 0);
             let (span, does) = match effects.copies_predicates {
                 Some(span) => (span, "copies predicates"),
                 None if moves => (rule.header.span, "moves predicates across a join"),
                 None => continue,
             };
-            let message = format!("`{}` {does} and never asks whether they are volatile", rule.header.name);
-            found.push_mut(Diagnostic::new(Code::Volatile, span, message)).fix("add `require stable: !preds.any(volatile);`");
+            let message =
+                format!("`{}` {does} and never asks whether they are volatile", rule.header.name);
+            found
+                .push_mut(Diagnostic::new(Code::Volatile, span, message))
+                .fix("add `require stable: !preds.any(volatile);`");
         }
         self.errors.extend(found);
     }
@@ -46,15 +67,31 @@ impl Checker {
         let (name, given) = match &pattern.it {
             PatternKind::Record { name, fields, .. } => (name, fields.as_slice()),
             PatternKind::Path(name, None) => (name, [].as_slice()),
-            PatternKind::Or(parts) | PatternKind::List(parts) => return parts.iter().for_each(|part| self.lint_dropped(part)),
+            PatternKind::Or(parts) | PatternKind::List(parts) => {
+                return parts.iter().for_each(|part| self.lint_dropped(part));
+            }
             _ => return,
         };
-        let Some(operator) = self.program.operators.get(&name.it).filter(|operator| operator.sort == Sort::Rel) else { return };
-        let matters = |field: &&Field| field.unordered || field.ty == Ty::REL || field.ty == Ty::list(Ty::REL);
-        let lost = operator.fields.iter().filter(matters).find(|field| given.iter().all(|(name, _)| name.it != field.name));
+        let Some(operator) =
+            self.program.operators.get(&name.it).filter(|operator| operator.sort == Sort::Rel)
+        else {
+            return;
+        };
+        let matters = |field: &&Field| {
+            field.unordered || field.ty == Ty::REL || field.ty == Ty::list(Ty::REL)
+        };
+        let lost = operator
+            .fields
+            .iter()
+            .filter(matters)
+            .find(|field| given.iter().all(|(name, _)| name.it != field.name));
         if let Some(field) = lost.map(|field| field.name.clone()) {
-            self.error(Code::Dropped, name.span, format!("the `{field}` of this `{}` is dropped", name.it))
-                .fix(format!("use it, or write `{field}: _`"));
+            self.error(
+                Code::Dropped,
+                name.span,
+                format!("the `{field}` of this `{}` is dropped", name.it),
+            )
+            .fix(format!("use it, or write `{field}: _`"));
         }
         given.iter().for_each(|(_, part)| self.lint_dropped(part));
     }
@@ -69,24 +106,36 @@ impl Checker {
         };
         let rules: Vec<_> = self.program.rules.values().filter(repeats).collect();
         let next = |rule: &&Rule| {
-            let takes = |other: &&Rule| other.phase == rule.phase && self.surely(&other.pattern, &rule.alts[0].result, &rule.pattern);
+            let takes = |other: &&Rule| {
+                other.phase == rule.phase
+                    && self.surely(&other.pattern, &rule.alts[0].result, &rule.pattern)
+            };
             rules.iter().position(takes)
         };
         let next: Vec<_> = rules.iter().map(next).collect();
         let mut found = Vec::new();
         for (start, rule) in rules.iter().enumerate() {
-            let path: Vec<_> = std::iter::successors(next[start], |&at| next[at]).take(rules.len()).collect();
+            let path: Vec<_> =
+                std::iter::successors(next[start], |&at| next[at]).take(rules.len()).collect();
             let Some(length) = path.iter().position(|&at| at == start) else { continue };
             let (code, message) = match &path[..length] {
-                [] => (Code::Loop, format!("`{}` matches its own result, so it never stops", rule.header.name)),
+                [] => (
+                    Code::Loop,
+                    format!("`{}` matches its own result, so it never stops", rule.header.name),
+                ),
                 others if others.iter().any(|&other| other < start) => continue,
                 _ => {
                     let chain = std::iter::once(&start).chain(&path[..=length]);
                     let chain: Vec<_> = chain.map(|&at| rules[at].header.name.as_str()).collect();
-                    (Code::Cycle, format!("these rules feed each other forever: {}", chain.join(" -> ")))
+                    (
+                        Code::Cycle,
+                        format!("these rules feed each other forever: {}", chain.join(" -> ")),
+                    )
                 }
             };
-            found.push_mut(Diagnostic::new(code, rule.header.span, message)).fix("add a `prefer` guard that holds only while there is progress");
+            found
+                .push_mut(Diagnostic::new(code, rule.header.span, message))
+                .fix("add a `prefer` guard that holds only while there is progress");
         }
         found
     }
@@ -98,7 +147,9 @@ impl Checker {
             (Pattern::Or(arms), ..) => arms.iter().any(|arm| self.surely(arm, value, source)),
             (Pattern::Node(kinds, parts), ExprKind::Record(fields), Ty::Node(_, kind)) => {
                 let holds = |(name, part): &(String, Pattern)| {
-                    fields.iter().any(|(field, value)| field == name && self.surely(part, value, source))
+                    fields
+                        .iter()
+                        .any(|(field, value)| field == name && self.surely(part, value, source))
                 };
                 kinds & kind != 0 && parts.iter().all(holds)
             }
@@ -106,7 +157,8 @@ impl Checker {
                 i == j && parts.iter().zip(args).all(|(part, arg)| self.surely(part, arg, source))
             }
             (Pattern::Literal(a), ExprKind::Literal(b), _) => a == b,
-            _ => origin(value, source).is_some_and(|known| unmatched(&self.program, &[wanted], known).is_none()),
+            _ => origin(value, source)
+                .is_some_and(|known| unmatched(&self.program, &[wanted], known).is_none()),
         }
     }
 }
@@ -115,9 +167,13 @@ impl Checker {
 fn origin<'p>(value: &Expr, source: &'p Pattern) -> Option<&'p Pattern> {
     match (&value.kind, source) {
         (ExprKind::Variable(name), Pattern::Bind(bound, inner)) if name == bound => Some(inner),
-        (ExprKind::Variable(_), _) => source.parts().into_iter().find_map(|part| origin(value, part)),
+        (ExprKind::Variable(_), _) => {
+            source.parts().into_iter().find_map(|part| origin(value, part))
+        }
         (ExprKind::Field(whole, name), _) => match origin(whole, source)?.bare() {
-            Pattern::Node(_, fields) => fields.iter().find(|(field, _)| field == name).map(|(_, part)| part),
+            Pattern::Node(_, fields) => {
+                fields.iter().find(|(field, _)| field == name).map(|(_, part)| part)
+            }
             _ => None,
         },
         _ => None,
@@ -135,7 +191,8 @@ fn matched(pattern: &Pattern) -> usize {
 fn built(value: &Expr, source: &Pattern) -> usize {
     match &value.kind {
         ExprKind::Record(fields) => {
-            usize::from(matches!(value.ty, Ty::Node(..))) + fields.iter().map(|(_, value)| built(value, source)).sum::<usize>()
+            usize::from(matches!(value.ty, Ty::Node(..)))
+                + fields.iter().map(|(_, value)| built(value, source)).sum::<usize>()
         }
         _ => origin(value, source).map_or(0, matched),
     }

@@ -108,9 +108,12 @@ impl Checker {
         let failed = self.errors.iter().any(|error| !error.code.is_lint());
         self.errors.retain(|error| {
             let covers = |&(code, extent): &(Code, Span)| {
-                code == error.code && extent.file == error.span.file && extent.range().contains(&error.span.start)
+                code == error.code
+                    && extent.file == error.span.file
+                    && extent.range().contains(&error.span.start)
             };
-            !error.code.is_lint() || !(failed || self.imported[error.span.file] || self.allowed.iter().any(covers))
+            !error.code.is_lint()
+                || !(failed || self.imported[error.span.file] || self.allowed.iter().any(covers))
         });
         self.errors.sort();
         self.errors.dedup();

@@ -21,7 +21,9 @@ impl Checker {
         let mut order = Vec::new();
         for start in 0..earlier.len() {
             let mut stack = vec![(start, 0)];
-            while let Some((rule, next)) = stack.pop().filter(|(rule, _)| visits[*rule] != Visit::Placed) {
+            while let Some((rule, next)) =
+                stack.pop().filter(|(rule, _)| visits[*rule] != Visit::Placed)
+            {
                 visits[rule] = Visit::Open;
                 let Some(&first) = earlier[rule].get(next) else {
                     visits[rule] = Visit::Placed;
@@ -31,7 +33,9 @@ impl Checker {
                 stack.push((rule, next + 1));
                 match visits[first] {
                     Visit::New => stack.push((first, 0)),
-                    Visit::Open => self.report_circle(stack.iter().map(|(rule, _)| *rule).skip_while(|it| *it != first)),
+                    Visit::Open => self.report_circle(
+                        stack.iter().map(|(rule, _)| *rule).skip_while(|it| *it != first),
+                    ),
                     Visit::Placed => {}
                 }
             }
@@ -39,10 +43,14 @@ impl Checker {
         // A rule that must precede an early one is early too.
         for &rule in order.iter().rev() {
             if self.program.rules[rule].early || self.program.rules[rule].header.imported {
-                earlier[rule].iter().for_each(|&first| self.program.rules[first].early |= !self.program.rules[first].header.imported);
+                earlier[rule].iter().for_each(|&first| {
+                    self.program.rules[first].early |= !self.program.rules[first].header.imported
+                });
             }
         }
-        order.sort_by_key(|&rule| (!self.program.rules[rule].early, !self.program.rules[rule].header.imported));
+        order.sort_by_key(|&rule| {
+            (!self.program.rules[rule].early, !self.program.rules[rule].header.imported)
+        });
         self.compare_rules(&order, &earlier);
         let mut rules: Vec<_> = self.program.rules.drain(..).map(Some).collect();
         self.program.rules = order.iter().filter_map(|&rule| rules[rule].take()).collect();
@@ -56,12 +64,17 @@ impl Checker {
         for index in 0..earlier.len() {
             let rule = &self.program.rules[index];
             let phase = rule.phase.clone();
-            earlier[index].extend(last.insert((rule.header.span.file, phase.clone(), rule.sort), index));
+            earlier[index]
+                .extend(last.insert((rule.header.span.file, phase.clone(), rule.sort), index));
             for name in self.precedes.remove(&rule.header.name).unwrap_or_default() {
                 match self.program.rules.get_full(&name.it) {
                     None => self.unknown("rule", &name, names(&self.program.rules)),
                     Some((_, _, later)) if later.phase != phase || phase.is_none() => {
-                        self.error(Code::Order, name.span, format!("`{}` is not in this rule's phase", name.it));
+                        self.error(
+                            Code::Order,
+                            name.span,
+                            format!("`{}` is not in this rule's phase", name.it),
+                        );
                     }
                     Some((later, _, rule)) => {
                         earlier[later].push(index);
@@ -76,10 +89,12 @@ impl Checker {
     fn report_circle(&mut self, circle: impl Iterator<Item = usize>) {
         let mut rules: Vec<_> = circle.map(|rule| &self.program.rules[rule]).collect();
         rules.reverse();
-        let chain: Vec<_> = rules.iter().chain(&rules[..1]).map(|rule| rule.header.name.as_str()).collect();
+        let chain: Vec<_> =
+            rules.iter().chain(&rules[..1]).map(|rule| rule.header.name.as_str()).collect();
         let culprit = rules.iter().find(|rule| !rule.before.is_empty()).unwrap_or(&rules[0]);
         let message = format!("these rules are ordered in a circle: {}", chain.join(" -> "));
-        self.error(Code::Order, culprit.header.span, message).fix("rules of one file are tried from the top");
+        self.error(Code::Order, culprit.header.span, message)
+            .fix("rules of one file are tried from the top");
     }
 
     /// Whether a rule fires on everything that its pattern matches.
@@ -89,7 +104,10 @@ impl Checker {
             && rule.budget.is_none()
             && open(&rule.steps)
             && rule.alts.iter().any(|alt| open(&alt.steps))
-            && self.rule_effects.get(&rule.header.name).is_some_and(|effects| effects.guards.is_empty())
+            && self
+                .rule_effects
+                .get(&rule.header.name)
+                .is_some_and(|effects| effects.guards.is_empty())
     }
 
     fn compare_rules(&mut self, order: &[usize], earlier: &[Vec<usize>]) {
@@ -97,22 +115,46 @@ impl Checker {
         let mut found = Vec::new();
         for &index in order {
             let rule = &self.program.rules[index];
-            let Some(phase) = rule.phase.as_ref().filter(|_| self.rule_effects.contains_key(&rule.header.name)) else { continue };
-            let (rivals, kinds, unguarded) = (certain.entry(phase).or_default(), rule.pattern.kinds(), self.unguarded(rule));
+            let Some(phase) =
+                rule.phase.as_ref().filter(|_| self.rule_effects.contains_key(&rule.header.name))
+            else {
+                continue;
+            };
+            let (rivals, kinds, unguarded) =
+                (certain.entry(phase).or_default(), rule.pattern.kinds(), self.unguarded(rule));
             for &(_, first) in rivals.iter().filter(|(others, _)| others & kinds != 0) {
                 let rival = &self.program.rules[first];
                 if rule.header.imported || !overlap(&rival.pattern, &rule.pattern) {
                     continue;
                 }
                 let (name, other, span) = (&rule.header.name, &rival.header.name, rule.header.span);
-                let (code, message) = if unmatched(&self.program, &[&rival.pattern], &rule.pattern).is_none() {
-                    (Code::Shadowed, format!("`{name}` never fires: `{other}` comes first and matches all that it does"))
-                } else if unguarded && rival.header.span.file != span.file && !follows(index, first, earlier) {
-                    (Code::Overlap, format!("`{name}` and `{other}` can match the same node, and nothing orders them"))
+                let (code, message) = if unmatched(&self.program, &[&rival.pattern], &rule.pattern)
+                    .is_none()
+                {
+                    (
+                        Code::Shadowed,
+                        format!(
+                            "`{name}` never fires: `{other}` comes first and matches all that it does"
+                        ),
+                    )
+                } else if unguarded
+                    && rival.header.span.file != span.file
+                    && !follows(index, first, earlier)
+                {
+                    (
+                        Code::Overlap,
+                        format!(
+                            "`{name}` and `{other}` can match the same node, and nothing orders them"
+                        ),
+                    )
                 } else {
                     continue;
                 };
-                let fix = if rival.header.span.file == span.file { "move it up".to_owned() } else { format!("add `#[before({other})]`") };
+                let fix = if rival.header.span.file == span.file {
+                    "move it up".to_owned()
+                } else {
+                    format!("add `#[before({other})]`")
+                };
                 found.push(Diagnostic { span, code, message, fix: Some(fix) });
                 break;
             }

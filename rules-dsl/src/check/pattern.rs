@@ -20,7 +20,12 @@ pub(super) fn alternatives(pattern: &Pattern) -> usize {
 }
 
 impl Checker {
-    pub(super) fn whole_pattern(&mut self, pattern: &ast::Pattern, ty: &Ty, part: Option<Part>) -> Pattern {
+    pub(super) fn whole_pattern(
+        &mut self,
+        pattern: &ast::Pattern,
+        ty: &Ty,
+        part: Option<Part>,
+    ) -> Pattern {
         self.pattern_start = self.scope.len();
         let checked = self.pattern(pattern, ty, part);
         self.limit_alternatives(alternatives(&checked), pattern.span);
@@ -29,11 +34,20 @@ impl Checker {
 
     pub(super) fn limit_alternatives(&mut self, count: usize, span: Span) {
         if count > MAX_ALTERNATIVES {
-            self.error(Code::Syntax, span, format!("this can match in more than {MAX_ALTERNATIVES} ways"));
+            self.error(
+                Code::Syntax,
+                span,
+                format!("this can match in more than {MAX_ALTERNATIVES} ways"),
+            );
         }
     }
 
-    pub(super) fn pattern(&mut self, pattern: &ast::Pattern, ty: &Ty, part: Option<Part>) -> Pattern {
+    pub(super) fn pattern(
+        &mut self,
+        pattern: &ast::Pattern,
+        ty: &Ty,
+        part: Option<Part>,
+    ) -> Pattern {
         let (ty, span) = (self.program.resolve(ty), pattern.span);
         match &pattern.it {
             PatternKind::Wild => Pattern::Wild,
@@ -62,12 +76,19 @@ impl Checker {
             PatternKind::List(items) => self.list_pattern(items, &ty, part, span),
             PatternKind::Or(arms) => self.or_pattern(arms, &ty, part),
             PatternKind::Path(name, args) => self.path_pattern(name, args.as_deref(), &ty, part),
-            PatternKind::Record { name, fields, open } => self.record_pattern(name, fields, *open, &ty, part),
+            PatternKind::Record { name, fields, open } => {
+                self.record_pattern(name, fields, *open, &ty, part)
+            }
         }
     }
 
     /// Variables under a pattern that failed still exist, so that their uses are not errors too.
-    fn patterns(&mut self, items: &[ast::Pattern], types: &[Ty], part: Option<Part>) -> Vec<Pattern> {
+    fn patterns(
+        &mut self,
+        items: &[ast::Pattern],
+        types: &[Ty],
+        part: Option<Part>,
+    ) -> Vec<Pattern> {
         let types = types.iter().chain(std::iter::repeat(&Ty::Error));
         items.iter().zip(types).map(|(item, ty)| self.pattern(item, ty, within(part))).collect()
     }
@@ -79,7 +100,13 @@ impl Checker {
         }
     }
 
-    fn list_pattern(&mut self, items: &[ast::Pattern], ty: &Ty, part: Option<Part>, span: Span) -> Pattern {
+    fn list_pattern(
+        &mut self,
+        items: &[ast::Pattern],
+        ty: &Ty,
+        part: Option<Part>,
+        span: Span,
+    ) -> Pattern {
         if *ty == Ty::Cols && items.is_empty() {
             return Pattern::List(Vec::new(), Vec::new());
         }
@@ -87,7 +114,9 @@ impl Checker {
         self.fits(&Ty::list(item.clone()), ty, span);
         let gap = |pattern: &ast::Pattern| match &pattern.it {
             PatternKind::Rest => Some(None),
-            PatternKind::Bind(name, inner) if inner.it == PatternKind::Rest => Some(Some(name.clone())),
+            PatternKind::Bind(name, inner) if inner.it == PatternKind::Rest => {
+                Some(Some(name.clone()))
+            }
             _ => None,
         };
         let shorter = if items.iter().all(|it| gap(it).is_some()) { part } else { within(part) };
@@ -115,7 +144,11 @@ impl Checker {
         for arm in &arms[1..] {
             checked.push(self.pattern(arm, ty, part));
             let own = self.scope.split_off(start);
-            let mut odd: Vec<_> = all.iter().filter(|a| own.iter().all(|b| a.name != b.name)).map(|a| a.name.clone()).collect();
+            let mut odd: Vec<_> = all
+                .iter()
+                .filter(|a| own.iter().all(|b| a.name != b.name))
+                .map(|a| a.name.clone())
+                .collect();
             for variable in own {
                 let Some(same) = all.iter_mut().find(|other| other.name == variable.name) else {
                     odd.push(variable.name.clone());
@@ -128,10 +161,17 @@ impl Checker {
                 if let (Ty::Node(_, kinds), Ty::Node(_, more)) = (&mut same.ty, variable.ty) {
                     *kinds |= more;
                 }
-                same.part = same.part.zip(variable.part).map(|(a, b)| Part { strict: a.strict && b.strict, ..a });
+                same.part = same
+                    .part
+                    .zip(variable.part)
+                    .map(|(a, b)| Part { strict: a.strict && b.strict, ..a });
             }
             for name in odd {
-                self.error(Code::Unbound, arm.span, format!("`{name}` is not bound in every alternative"));
+                self.error(
+                    Code::Unbound,
+                    arm.span,
+                    format!("`{name}` is not bound in every alternative"),
+                );
             }
         }
         self.scope.extend(all);
@@ -141,7 +181,13 @@ impl Checker {
         Pattern::Or(checked)
     }
 
-    fn path_pattern(&mut self, name: &Name, args: Option<&[ast::Pattern]>, ty: &Ty, part: Option<Part>) -> Pattern {
+    fn path_pattern(
+        &mut self,
+        name: &Name,
+        args: Option<&[ast::Pattern]>,
+        ty: &Ty,
+        part: Option<Part>,
+    ) -> Pattern {
         let given = args.unwrap_or_default();
         if let "Some" | "None" = name.it.as_str() {
             let item = self.infer_later();
@@ -152,7 +198,10 @@ impl Checker {
         if name.it.starts_with(char::is_lowercase) {
             return self.call_pattern(name, given, ty, part);
         }
-        if args.is_none() && !matches!(ty, Ty::Named(_)) && matches!(self.find_type(&name.it), Some((Ty::Node(..), _))) {
+        if args.is_none()
+            && !matches!(ty, Ty::Named(_))
+            && matches!(self.find_type(&name.it), Some((Ty::Node(..), _)))
+        {
             return self.record_pattern(name, &[], true, ty, part);
         }
         let Some((named, index)) = self.variant(name, Some(ty)) else {
@@ -169,7 +218,13 @@ impl Checker {
         Pattern::Variant(named, index, parts)
     }
 
-    fn call_pattern(&mut self, name: &Name, args: &[ast::Pattern], ty: &Ty, part: Option<Part>) -> Pattern {
+    fn call_pattern(
+        &mut self,
+        name: &Name,
+        args: &[ast::Pattern],
+        ty: &Ty,
+        part: Option<Part>,
+    ) -> Pattern {
         let checked = self.patterns(args, &vec![Ty::EXPR; args.len()], part);
         let call = self.program.operators.get_index_of("Call");
         let (Some(function), Some(call)) = (self.program.sql_functions.get(&name.it), call) else {
@@ -182,7 +237,10 @@ impl Checker {
         self.arity(name, arity, args.len());
         self.fits(&Ty::Node(Sort::Expr, 1 << call), ty, name.span);
         let func = ("func".to_owned(), Pattern::Called(name.it.clone()));
-        Pattern::Node(1 << call, vec![func, ("args".to_owned(), Pattern::List(checked, Vec::new()))])
+        Pattern::Node(
+            1 << call,
+            vec![func, ("args".to_owned(), Pattern::List(checked, Vec::new()))],
+        )
     }
 
     fn record_pattern(
@@ -195,7 +253,9 @@ impl Checker {
     ) -> Pattern {
         let (record, declared) = self.record_type(name);
         self.fits(&record, ty, name.span);
-        if matches!(record, Ty::Node(Sort::Rel, _)) && !matches!(ty, Ty::Node(_, kinds) if *kinds != Kinds::MAX) {
+        if matches!(record, Ty::Node(Sort::Rel, _))
+            && !matches!(ty, Ty::Node(_, kinds) if *kinds != Kinds::MAX)
+        {
             self.effects.inspects.get_or_insert(name.span);
         }
         self.distinct(given.iter().map(|(field, _)| field));
@@ -204,11 +264,16 @@ impl Checker {
         for (field, pattern) in given {
             let found = self.record_field(name, &record, &declared, field);
             all_known &= found.is_some();
-            let checked = self.pattern(pattern, found.map_or(&Ty::Error, |field| &field.ty), within(part));
-            self.effects.reads_predicates |= found.is_some_and(|it| it.unordered) && !checked.variables().is_empty();
+            let checked =
+                self.pattern(pattern, found.map_or(&Ty::Error, |field| &field.ty), within(part));
+            self.effects.reads_predicates |=
+                found.is_some_and(|it| it.unordered) && !checked.variables().is_empty();
             fields.push((field.it.clone(), checked));
         }
-        let missing: Vec<_> = declared.iter().filter(|it| fields.iter().all(|(field, _)| *field != it.name)).collect();
+        let missing: Vec<_> = declared
+            .iter()
+            .filter(|it| fields.iter().all(|(field, _)| *field != it.name))
+            .collect();
         if !open && all_known {
             self.missing_fields(name, &missing, "name it, or end with `..`");
         }
@@ -218,8 +283,13 @@ impl Checker {
                 Pattern::Node(kinds, fields)
             }
             Ty::Named(named) => {
-                let given = |it: &crate::ir::Field| fields.iter().find(|(field, _)| *field == it.name).map(|it| it.1.clone());
-                Pattern::Struct(named, declared.iter().map(|it| given(it).unwrap_or(Pattern::Wild)).collect())
+                let given = |it: &crate::ir::Field| {
+                    fields.iter().find(|(field, _)| *field == it.name).map(|it| it.1.clone())
+                };
+                Pattern::Struct(
+                    named,
+                    declared.iter().map(|it| given(it).unwrap_or(Pattern::Wild)).collect(),
+                )
             }
             _ => Pattern::Wild,
         }

@@ -2,22 +2,30 @@
 
 use super::types::FAILED;
 use super::{Checker, names};
+use crate::Code;
 use crate::ast::{self, Name, RuleKind};
 use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Shape, Sort, Ty};
-use crate::Code;
 
 impl Checker {
     /// The type that `Name { .. }` stands for, and its fields.
     pub(super) fn record_type(&mut self, name: &Name) -> (Ty, Vec<Field>) {
         let ty = self.named_type(name, "operator or struct");
         let program = &self.program;
-        let fields = match (program.operators.get(&name.it), program.classes.get(&name.it), program.types.get(&name.it)) {
+        let fields = match (
+            program.operators.get(&name.it),
+            program.classes.get(&name.it),
+            program.types.get(&name.it),
+        ) {
             (Some(operator), ..) => &operator.fields,
             (_, Some(class), _) => &class.fields,
             (.., Some(crate::ir::TypeDecl { shape: Shape::Struct(fields), .. })) => fields,
             _ => {
                 if ty != Ty::Error {
-                    self.error(Code::Type, name.span, format!("`{}` is not an operator or struct", name.it));
+                    self.error(
+                        Code::Type,
+                        name.span,
+                        format!("`{}` is not an operator or struct", name.it),
+                    );
                 }
                 return (Ty::Error, Vec::new());
             }
@@ -25,13 +33,23 @@ impl Checker {
         (ty, fields.clone())
     }
 
-    pub(super) fn record_field<'f>(&mut self, record: &Name, ty: &Ty, all: &'f [Field], name: &Name) -> Option<&'f Field> {
+    pub(super) fn record_field<'f>(
+        &mut self,
+        record: &Name,
+        ty: &Ty,
+        all: &'f [Field],
+        name: &Name,
+    ) -> Option<&'f Field> {
         let found = all.iter().find(|field| field.name == name.it);
         match found {
             Some(field) => self.refer(name.span, field.span, Some(field.ty.clone())),
             None if *ty == Ty::Error => {}
             None => self
-                .error(Code::Unknown, name.span, format!("`{}` has no field `{}`", record.it, name.it))
+                .error(
+                    Code::Unknown,
+                    name.span,
+                    format!("`{}` has no field `{}`", record.it, name.it),
+                )
                 .suggest(&name.it, all.iter().map(|field| &field.name)),
         }
         found
@@ -40,7 +58,12 @@ impl Checker {
     pub(super) fn missing_fields(&mut self, record: &Name, missing: &[&Field], fix: &str) {
         if !missing.is_empty() {
             let list: Vec<_> = missing.iter().map(|field| format!("`{}`", field.name)).collect();
-            self.error(Code::Type, record.span, format!("`{}` lacks {}", record.it, list.join(", "))).fix(fix);
+            self.error(
+                Code::Type,
+                record.span,
+                format!("`{}` lacks {}", record.it, list.join(", ")),
+            )
+            .fix(fix);
         }
     }
 
@@ -51,10 +74,19 @@ impl Checker {
             Ty::Named(named) => program.struct_fields(named).to_vec(),
             Ty::Node(_, kinds) if kinds != Kinds::MAX => {
                 let first = program.members(kinds).take(1).flat_map(|operator| &operator.fields);
-                first.filter_map(|field| program.shared_field(kinds, &field.name)).cloned().collect()
+                first
+                    .filter_map(|field| program.shared_field(kinds, &field.name))
+                    .cloned()
+                    .collect()
             }
             Ty::Tuple(items) => {
-                let field = |(i, ty)| Field { name: format!("{i}"), span: Default::default(), ty, defines: false, unordered: false };
+                let field = |(i, ty)| Field {
+                    name: format!("{i}"),
+                    span: Default::default(),
+                    ty,
+                    defines: false,
+                    unordered: false,
+                };
                 items.into_iter().enumerate().map(field).collect()
             }
             _ => Vec::new(),
@@ -67,7 +99,9 @@ impl Checker {
         let shown = Name { it: self.program.show(&ty), span: name.span };
         let Some(field) = self.record_field(&shown, &ty, &fields, name) else {
             if let Some(error) = self.errors.last_mut().filter(|error| error.span == name.span) {
-                if self.program.functions.contains_key(&name.it) || crate::builtins::BUILTINS.iter().any(|it| it.name == name.it) {
+                if self.program.functions.contains_key(&name.it)
+                    || crate::builtins::BUILTINS.iter().any(|it| it.name == name.it)
+                {
                     error.fix(format!("did you mean `{}()`?", name.it));
                 } else if matches!(ty, Ty::Node(_, Kinds::MAX)) {
                     error.fix("match its operator first, as in `j @ Join`");
@@ -79,9 +113,15 @@ impl Checker {
         Expr { kind: ExprKind::Field(Box::new(whole), name.it.clone()), ty: field.ty.clone() }
     }
 
-    pub(super) fn record(&mut self, name: &Name, given: &[(Name, ast::Expr)], base: Option<&ast::Expr>) -> Expr {
+    pub(super) fn record(
+        &mut self,
+        name: &Name,
+        given: &[(Name, ast::Expr)],
+        base: Option<&ast::Expr>,
+    ) -> Expr {
         let (ty, declared) = self.record_type(name);
-        let needs = self.rule_kind == Some(RuleKind::Implement) && matches!(ty, Ty::Node(Sort::Rel, _));
+        let needs =
+            self.rule_kind == Some(RuleKind::Implement) && matches!(ty, Ty::Node(Sort::Rel, _));
         let wanted = |field: &Field| match &field.ty {
             Ty::Node(Sort::Rel, _) if needs => Ty::Need,
             Ty::List(item) if needs && **item == Ty::REL => Ty::list(Ty::Need),
@@ -98,7 +138,11 @@ impl Checker {
         self.note_copies(name, &declared, &fields);
         if self.program.classes.contains_key(&name.it) {
             let Some(base) = base else {
-                self.error(Code::Type, name.span, format!("`{}` is a class, so it needs `..node`", name.it));
+                self.error(
+                    Code::Type,
+                    name.span,
+                    format!("`{}` is a class, so it needs `..node`", name.it),
+                );
                 return FAILED;
             };
             let base = self.expect(base, &ty);
@@ -111,18 +155,28 @@ impl Checker {
         // Unless it is a variable already, the base is evaluated once, into one that rules cannot name.
         let (holder, binding) = match &base {
             Some((value, _)) if !matches!(value.kind, ExprKind::Variable(_)) => {
-                let holder = Expr { kind: ExprKind::Variable("__base".to_owned()), ty: value.ty.clone() };
-                (holder, Some((Pattern::Bind("__base".to_owned(), Box::new(Pattern::Wild)), value.clone())))
+                let holder =
+                    Expr { kind: ExprKind::Variable("__base".to_owned()), ty: value.ty.clone() };
+                (
+                    holder,
+                    Some((
+                        Pattern::Bind("__base".to_owned(), Box::new(Pattern::Wild)),
+                        value.clone(),
+                    )),
+                )
             }
             other => (other.as_ref().map_or(FAILED, |(value, _)| value.clone()), None),
         };
         let offered = self.fields_of(&holder.ty);
         let mut missing = Vec::new();
-        for field in declared.iter().filter(|field| given.iter().all(|(name, _)| name.it != field.name)) {
+        for field in
+            declared.iter().filter(|field| given.iter().all(|(name, _)| name.it != field.name))
+        {
             match (offered.iter().find(|other| other.name == field.name), &base) {
                 (Some(other), Some((_, span))) => {
                     let kind = ExprKind::Field(Box::new(holder.clone()), field.name.clone());
-                    let value = self.coerce(Expr { kind, ty: other.ty.clone() }, &wanted(field), *span);
+                    let value =
+                        self.coerce(Expr { kind, ty: other.ty.clone() }, &wanted(field), *span);
                     fields.push((field.name.clone(), value));
                 }
                 _ => missing.push(field),
@@ -140,11 +194,22 @@ impl Checker {
 
     /// Notes a predicate list that goes into more than one operator of this result.
     fn note_copies(&mut self, name: &Name, declared: &[Field], fields: &[(String, Expr)]) {
-        fn lists<'e>(checker: &Checker, declared: &[Field], fields: &'e [(String, Expr)], found: &mut Vec<&'e str>) {
+        fn lists<'e>(
+            checker: &Checker,
+            declared: &[Field],
+            fields: &'e [(String, Expr)],
+            found: &mut Vec<&'e str>,
+        ) {
             for (name, value) in fields {
                 match &value.kind {
-                    ExprKind::Variable(list) if declared.iter().any(|it| it.unordered && it.name == *name) => found.push(list),
-                    ExprKind::Record(inner) => lists(checker, &checker.fields_of(&value.ty), inner, found),
+                    ExprKind::Variable(list)
+                        if declared.iter().any(|it| it.unordered && it.name == *name) =>
+                    {
+                        found.push(list)
+                    }
+                    ExprKind::Record(inner) => {
+                        lists(checker, &checker.fields_of(&value.ty), inner, found)
+                    }
                     _ => {}
                 }
             }
@@ -161,8 +226,10 @@ impl Checker {
     pub(super) fn variant(&mut self, name: &Name, hint: Option<&Ty>) -> Option<(usize, usize)> {
         let program = &self.program;
         let (owner, short) = name.it.split_once("::").unwrap_or(("", &name.it));
-        let enums = (0..program.types.len()).filter(|&named| owner.is_empty() || program.types[named].header.name == owner);
-        let position = |named| Some((named, program.variants(named).iter().position(|it| it.name == short)?));
+        let enums = (0..program.types.len())
+            .filter(|&named| owner.is_empty() || program.types[named].header.name == owner);
+        let position =
+            |named| Some((named, program.variants(named).iter().position(|it| it.name == short)?));
         let mut found: Vec<_> = enums.filter_map(position).collect();
         let hint = hint.map(|hint| program.resolve(hint));
         if found.iter().any(|(named, _)| hint == Some(Ty::Named(*named))) {
@@ -179,14 +246,22 @@ impl Checker {
             }
             ([], _) => {
                 let variants = (0..program.types.len()).flat_map(|named| program.variants(named));
-                let known = names(&program.operators).into_iter().chain(variants.map(|it| it.name.clone()));
+                let known =
+                    names(&program.operators).into_iter().chain(variants.map(|it| it.name.clone()));
                 self.unknown("operator or variant", name, known.collect());
             }
             (_, Some(Ty::Error)) => {}
             (several, _) => {
-                let full: Vec<_> = several.iter().map(|(named, _)| format!("`{}::{short}`", program.types[*named].header.name)).collect();
-                self.error(Code::Type, name.span, format!("`{short}` is a variant of several enums"))
-                    .fix(format!("write {}", full.join(" or ")));
+                let full: Vec<_> = several
+                    .iter()
+                    .map(|(named, _)| format!("`{}::{short}`", program.types[*named].header.name))
+                    .collect();
+                self.error(
+                    Code::Type,
+                    name.span,
+                    format!("`{short}` is a variant of several enums"),
+                )
+                .fix(format!("write {}", full.join(" or ")));
             }
         }
         None
@@ -200,15 +275,25 @@ impl Checker {
                 _ => self.infer_later(),
             };
             let value = args.first().map(|arg| Box::new(self.expect(arg, &item)));
-            return Expr { kind: ExprKind::Option(value), ty: self.bounded(Ty::option(item), name.span) };
+            return Expr {
+                kind: ExprKind::Option(value),
+                ty: self.bounded(Ty::option(item), name.span),
+            };
         }
         if self.program.operators.contains_key(&name.it) && !matches!(hint, Some(Ty::Named(_))) {
-            self.error(Code::Type, name.span, format!("`{}` is an operator, so it takes named fields", name.it))
-                .fix(format!("write `{} {{ .. }}`", name.it));
+            self.error(
+                Code::Type,
+                name.span,
+                format!("`{}` is an operator, so it takes named fields", name.it),
+            )
+            .fix(format!("write `{} {{ .. }}`", name.it));
             return FAILED;
         }
         let Some((named, index)) = self.variant(name, hint) else { return self.salvage(args) };
         let types = self.program.variants(named)[index].args.clone();
-        Expr { kind: ExprKind::Variant(named, index, self.arguments(name, &types, args)), ty: Ty::Named(named) }
+        Expr {
+            kind: ExprKind::Variant(named, index, self.arguments(name, &types, args)),
+            ty: Ty::Named(named),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Checks one rule: its phase, attributes, pattern, body, stage and examples.
 
-use super::pattern::alternatives;
 use super::Checker;
+use super::pattern::alternatives;
 use crate::ast::{self, Item, Literal, Name, Outcome, RuleKind};
 use crate::ir::{self, Kinds, Pattern, Sort, Step, Ty};
 use crate::{Code, Span};
@@ -31,9 +31,11 @@ impl Checker {
             if let Some((name, span, ty)) = context {
                 checker.supply(&name, span, ty);
             }
-            let (start, root) = (checker.scope.len(), if kind.in_memo() { Ty::REL } else { checker.infer_later() });
+            let (start, root) =
+                (checker.scope.len(), if kind.in_memo() { Ty::REL } else { checker.infer_later() });
             checked.pattern = checker.whole_pattern(&rule.pattern, &root, None);
-            checked.bound = checker.scope[start..].iter().map(|it| (it.name.clone(), it.ty.clone())).collect();
+            checked.bound =
+                checker.scope[start..].iter().map(|it| (it.name.clone(), it.ty.clone())).collect();
             let root = match checker.program.resolve(&root) {
                 root @ Ty::Node(sort, _) if checked.pattern.kinds() != Kinds::MAX => {
                     checked.sort = sort;
@@ -41,7 +43,11 @@ impl Checker {
                 }
                 _ if checker.errors.len() > errors => Ty::Error,
                 _ => {
-                    checker.error(Code::Type, rule.pattern.span, "a rule's pattern starts with an operator");
+                    checker.error(
+                        Code::Type,
+                        rule.pattern.span,
+                        "a rule's pattern starts with an operator",
+                    );
                     Ty::Error
                 }
             };
@@ -69,37 +75,66 @@ impl Checker {
             (Some(written), false) => written,
             (None, true) => return None,
             (Some(written), true) => {
-                self.error(Code::Stage, written.span, format!("`{keyword}` rules run in the search, not in a phase"));
+                self.error(
+                    Code::Stage,
+                    written.span,
+                    format!("`{keyword}` rules run in the search, not in a phase"),
+                );
                 return None;
             }
             (None, false) => {
-                let example = if rule.kind == RuleKind::Post { "a phase after `search`" } else { "`in normalize`" };
+                let example = if rule.kind == RuleKind::Post {
+                    "a phase after `search`"
+                } else {
+                    "`in normalize`"
+                };
                 self.error(Code::Stage, name.span, format!("`{keyword}` rules need a phase"))
                     .fix(format!("name one after the pattern, such as {example}"));
                 return None;
             }
         };
         let phase = self.phase(written)?;
-        let context = phase.context.as_ref().map(|context| (context.name.clone(), context.span, context.ty.clone()));
+        let context = phase
+            .context
+            .as_ref()
+            .map(|context| (context.name.clone(), context.span, context.ty.clone()));
         let (physical, reruns) = (phase.physical, phase.reruns.clone());
         if let Some(original) = reruns {
-            self.error(Code::Stage, written.span, format!("`{}` only runs `{original}` again", written.it))
-                .fix(format!("did you mean `{original}`?"));
+            self.error(
+                Code::Stage,
+                written.span,
+                format!("`{}` only runs `{original}` again", written.it),
+            )
+            .fix(format!("did you mean `{original}`?"));
         } else if physical != (rule.kind == RuleKind::Post) {
             let (side, fitting) = if physical { ("after", "post") } else { ("before", "rewrite") };
-            self.error(Code::Stage, written.span, format!("`{}` runs {side} the search, so it holds `{fitting}` rules", written.it));
+            self.error(
+                Code::Stage,
+                written.span,
+                format!("`{}` runs {side} the search, so it holds `{fitting}` rules", written.it),
+            );
         }
         context
     }
 
     fn rule_attribute(&mut self, attribute: &ast::Attribute, rule: &mut ir::Rule) {
         match (attribute.name.it.as_str(), attribute.args.as_slice()) {
-            ("when", [test]) if rule.when.is_none() => rule.when = Some(self.expect(test, &Ty::Bool)),
-            ("when", _) => _ = self.error(Code::Syntax, attribute.name.span, "a rule takes one `#[when(test)]`"),
+            ("when", [test]) if rule.when.is_none() => {
+                rule.when = Some(self.expect(test, &Ty::Bool))
+            }
+            ("when", _) => {
+                _ = self.error(
+                    Code::Syntax,
+                    attribute.name.span,
+                    "a rule takes one `#[when(test)]`",
+                )
+            }
             ("budget", [ast::At { it: ast::ExprKind::Literal(Literal::Int(count)), .. }]) => {
                 rule.budget = Some(u32::try_from(*count).unwrap_or(u32::MAX));
             }
-            ("budget", _) => _ = self.error(Code::Syntax, attribute.name.span, "expected `#[budget(1000)]`"),
+            ("budget", _) => {
+                _ = self.error(Code::Syntax, attribute.name.span, "expected `#[budget(1000)]`")
+            }
             ("before", _) => {
                 let later = self.attribute_names(attribute);
                 rule.before.extend(later.iter().map(|name| name.it.clone()));
@@ -117,11 +152,16 @@ impl Checker {
                 let steps = checker.steps(&alt.steps);
                 let result = checker.expr(&alt.result, None);
                 // `input.needs(..)` alone implements a node as its input.
-                let passes_through = rule.kind == RuleKind::Implement && checker.program.resolve(&result.ty) == Ty::Need;
+                let passes_through = rule.kind == RuleKind::Implement
+                    && checker.program.resolve(&result.ty) == Ty::Need;
                 if rule.kind == RuleKind::Implement && !passes_through {
                     checker.stage(&result.ty, true, alt.result.span);
                 }
-                let result = if passes_through { result } else { checker.coerce(result, root, alt.result.span) };
+                let result = if passes_through {
+                    result
+                } else {
+                    checker.coerce(result, root, alt.result.span)
+                };
                 ir::Alt { steps, result }
             });
             let ways = checked.steps.iter().chain(&alt.steps).map(|step| match step {
@@ -141,9 +181,15 @@ impl Checker {
             }
             ast::Step::Guard { guard, pattern, value } => {
                 self.effects.guards.push(guard.name.clone());
-                let Some(pattern) = pattern else { return Step::Guard(guard.clone(), None, self.expect(value, &Ty::Bool)) };
+                let Some(pattern) = pattern else {
+                    return Step::Guard(guard.clone(), None, self.expect(value, &Ty::Bool));
+                };
                 let value = self.expr(value, None);
-                Step::Guard(guard.clone(), Some(self.whole_pattern(pattern, &value.ty, None)), value)
+                Step::Guard(
+                    guard.clone(),
+                    Some(self.whole_pattern(pattern, &value.ty, None)),
+                    value,
+                )
             }
         };
         steps.iter().map(step).collect()
@@ -152,11 +198,22 @@ impl Checker {
     /// Reports a node of a type that cannot be physical, or cannot be logical.
     fn stage(&mut self, ty: &Ty, physical: bool, span: Span) {
         let Ty::Node(Sort::Rel, kinds) = self.program.resolve(ty) else { return };
-        let fitting = self.program.kinds(|operator| if physical { operator.physical } else { operator.logical });
-        let reported = self.errors.last().is_some_and(|error| error.code == Code::Stage && error.span.start == span.start);
-        if let Some(operator) = self.program.members(kinds).next().filter(|_| kinds & fitting == 0 && !reported) {
-            let (is, wanted) = if physical { ("logical", "physical") } else { ("physical", "logical") };
-            let message = format!("`{}` is a {is} operator, and a {wanted} one belongs here", operator.header.name);
+        let fitting = self
+            .program
+            .kinds(|operator| if physical { operator.physical } else { operator.logical });
+        let reported = self
+            .errors
+            .last()
+            .is_some_and(|error| error.code == Code::Stage && error.span.start == span.start);
+        if let Some(operator) =
+            self.program.members(kinds).next().filter(|_| kinds & fitting == 0 && !reported)
+        {
+            let (is, wanted) =
+                if physical { ("logical", "physical") } else { ("physical", "logical") };
+            let message = format!(
+                "`{}` is a {is} operator, and a {wanted} one belongs here",
+                operator.header.name
+            );
             self.errors.push(crate::Diagnostic::new(Code::Stage, span, message));
         }
     }
@@ -177,13 +234,24 @@ impl Checker {
                 self.stage(&Ty::Node(Sort::Rel, kind), physical, span);
             }
             let through_call = kinds != 0 && effects.calls.iter().any(|call| call.span == span);
-            if rule.kind == RuleKind::Implement && through_call && self.errors.last().is_none_or(|error| error.span != span) {
-                self.error(Code::Needs, span, "an `implement` rule builds its operators itself, with `needs` on their inputs");
+            if rule.kind == RuleKind::Implement
+                && through_call
+                && self.errors.last().is_none_or(|error| error.span != span)
+            {
+                self.error(
+                    Code::Needs,
+                    span,
+                    "an `implement` rule builds its operators itself, with `needs` on their inputs",
+                );
             }
         }
         if let Some(span) = effects.inspects.filter(|_| rule.kind.in_memo()) {
-            self.error(Code::Opaque, span, "in the memo an input is a whole group, so its operator is not known here")
-                .fix("match it in the rule's pattern");
+            self.error(
+                Code::Opaque,
+                span,
+                "in the memo an input is a whole group, so its operator is not known here",
+            )
+            .fix("match it in the rule's pattern");
         }
     }
 
@@ -193,18 +261,33 @@ impl Checker {
             let Outcome::Stops(name) = &example.outcome else { continue };
             match guards.iter().find(|guard| guard.it == name.it) {
                 Some(guard) => self.refer(name.span, guard.span, None),
-                None => self.unknown("guard in this rule named", name, guards.iter().map(|guard| guard.it.clone()).collect()),
+                None => self.unknown(
+                    "guard in this rule named",
+                    name,
+                    guards.iter().map(|guard| guard.it.clone()).collect(),
+                ),
             }
             shown.push(&name.it);
         }
         if shown.len() == rule.examples.len() {
-            self.error(Code::Unused, rule.header.span, format!("`{}` has no example", rule.header.name))
-                .fix("add `example \"before\" => \"after\";` under it");
+            self.error(
+                Code::Unused,
+                rule.header.span,
+                format!("`{}` has no example", rule.header.name),
+            )
+            .fix("add `example \"before\" => \"after\";` under it");
         }
-        let own = |guard: &&Name| guard.span.file == rule.header.span.file && rule.header.extent.range().contains(&guard.span.start);
+        let own = |guard: &&Name| {
+            guard.span.file == rule.header.span.file
+                && rule.header.extent.range().contains(&guard.span.start)
+        };
         for guard in guards.iter().filter(own).filter(|guard| !shown.contains(&&guard.it)) {
-            self.error(Code::Unused, guard.span, format!("no example is stopped by `{}`", guard.it))
-                .fix(format!("add `example \"..\" => stops({});`", guard.it));
+            self.error(
+                Code::Unused,
+                guard.span,
+                format!("no example is stopped by `{}`", guard.it),
+            )
+            .fix(format!("add `example \"..\" => stops({});`", guard.it));
         }
     }
 }

@@ -50,8 +50,12 @@ impl Checker {
         let result = check(self);
         for variable in self.scope.split_off(start) {
             if !variable.used && !variable.name.starts_with('_') {
-                self.error(Code::Unused, variable.span, format!("`{}` is never used", variable.name))
-                    .fix("use it, or write `_`");
+                self.error(
+                    Code::Unused,
+                    variable.span,
+                    format!("`{}` is never used", variable.name),
+                )
+                .fix("use it, or write `_`");
             }
         }
         result
@@ -62,7 +66,9 @@ impl Checker {
             ExprKind::Variable(name) => self.scope[self.variable(name)?].part,
             ExprKind::Field(whole, _) => within(self.part(whole)),
             ExprKind::Builtin(name, args) => match name.as_str() {
-                "rel_inputs" | "expr_inputs" | "list_first" | "list_find" | "list_get" => within(self.part(&args[0])),
+                "rel_inputs" | "expr_inputs" | "list_first" | "list_find" | "list_get" => {
+                    within(self.part(&args[0]))
+                }
                 "list_filter" | "list_take" | "list_skip" => self.part(&args[0]),
                 _ => None,
             },

@@ -44,7 +44,9 @@ impl Checker {
                 let items = items.iter().map(|item| self.declared_type(item).widened()).collect();
                 self.bounded(Ty::Tuple(items), ty.span)
             }
-            TypeKind::Named(name) => self.named_type(&At { it: name.clone(), span: ty.span }, "type"),
+            TypeKind::Named(name) => {
+                self.named_type(&At { it: name.clone(), span: ty.span }, "type")
+            }
         }
     }
 
@@ -56,7 +58,8 @@ impl Checker {
             return ty;
         }
         let program = &self.program;
-        let mut known = [names(&program.operators), names(&program.classes), names(&program.types)].concat();
+        let mut known =
+            [names(&program.operators), names(&program.classes), names(&program.types)].concat();
         known.extend(PRIMITIVES.iter().map(|(name, _)| name.to_string()));
         self.unknown(what, name, known);
         Ty::Error
@@ -70,7 +73,10 @@ impl Checker {
             Some((Ty::Named(index), Some(declared.header.span)))
         } else if let Some(class) = program.classes.get(name) {
             let sort = program.members(class.members).next().map(|operator| operator.sort);
-            Some((sort.map_or(Ty::Error, |sort| Ty::Node(sort, class.members)), Some(class.header.span)))
+            Some((
+                sort.map_or(Ty::Error, |sort| Ty::Node(sort, class.members)),
+                Some(class.header.span),
+            ))
         } else {
             PRIMITIVES.into_iter().find(|(known, _)| *known == name).map(|(_, ty)| (ty, None))
         }
@@ -83,7 +89,8 @@ impl Checker {
 
     pub(super) fn bounded(&mut self, ty: Ty, span: Span) -> Ty {
         if matches!(&ty, Ty::Tuple(items) if items.len() > MAX_TUPLE) {
-            self.error(Code::Type, span, format!("a tuple has at most {MAX_TUPLE} parts")).fix("declare a struct");
+            self.error(Code::Type, span, format!("a tuple has at most {MAX_TUPLE} parts"))
+                .fix("declare a struct");
             return Ty::Error;
         }
         if size_of_type(&self.program.resolve(&ty)) > MAX_TYPE_SIZE {
@@ -99,14 +106,17 @@ impl Checker {
         match (self.program.resolve(a), self.program.resolve(b)) {
             (Ty::Var(a), Ty::Var(b)) if a == b => true,
             (Ty::Var(var), ty) | (ty, Ty::Var(var)) => {
-                let finite = size_of_type(&ty) <= MAX_TYPE_SIZE && !self.program.holds(&ty, |part| *part == Ty::Var(var));
+                let finite = size_of_type(&ty) <= MAX_TYPE_SIZE
+                    && !self.program.holds(&ty, |part| *part == Ty::Var(var));
                 self.program.inferred[var] = finite.then(|| ty.widened());
                 finite
             }
             (Ty::Error, _) | (_, Ty::Error) => true,
             (Ty::Node(a, _), Ty::Node(b, _)) => a == b,
             (Ty::List(a), Ty::List(b)) | (Ty::Option(a), Ty::Option(b)) => self.unify(&a, &b),
-            (Ty::Tuple(a), Ty::Tuple(b)) => a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| self.unify(a, b)),
+            (Ty::Tuple(a), Ty::Tuple(b)) => {
+                a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| self.unify(a, b))
+            }
             (a, b) => a == b,
         }
     }
@@ -123,11 +133,19 @@ impl Checker {
                 return builtin("set_to_list", vec![value], wanted);
             }
             (Ty::Node(..), Ty::Need) => self.missing_needs(span),
-            (Ty::List(item), Ty::List(need)) if **need == Ty::Need && **item == Ty::REL => self.missing_needs(span),
-            (Ty::Need, Ty::Node(..)) => {
-                self.error(Code::Needs, span, "only an input of an `implement` result takes `needs`");
+            (Ty::List(item), Ty::List(need)) if **need == Ty::Need && **item == Ty::REL => {
+                self.missing_needs(span)
             }
-            (Ty::Node(_, is), Ty::Node(_, allowed)) if is & !allowed != 0 => self.mismatch(&wanted, &found, span),
+            (Ty::Need, Ty::Node(..)) => {
+                self.error(
+                    Code::Needs,
+                    span,
+                    "only an input of an `implement` result takes `needs`",
+                );
+            }
+            (Ty::Node(_, is), Ty::Node(_, allowed)) if is & !allowed != 0 => {
+                self.mismatch(&wanted, &found, span)
+            }
             _ if self.unify(&found, &wanted) => return value,
             _ => self.mismatch(&wanted, &found, span),
         }
@@ -155,7 +173,9 @@ impl Checker {
         for (value, _) in &values {
             ty = match (ty, self.program.resolve(&value.ty)) {
                 (Ty::Node(sort, a), Ty::Node(other, b)) if sort == other => Ty::Node(sort, a | b),
-                (Ty::Var(_) | Ty::Error, next) | (Ty::Int, next @ Ty::Float) | (Ty::List(_), next @ Ty::Cols) => next,
+                (Ty::Var(_) | Ty::Error, next)
+                | (Ty::Int, next @ Ty::Float)
+                | (Ty::List(_), next @ Ty::Cols) => next,
                 (ty, _) => ty,
             };
         }

@@ -8,8 +8,20 @@ use super::{Pair, Rule, tokens};
 use crate::{Code, Diagnostic, Span};
 
 const ITEM_WORDS: [&str; 14] = [
-    "rewrite", "transform", "implement", "post", "example", "fn", "property", "extern", "function",
-    "phase", "setting", "enum", "struct", "operator",
+    "rewrite",
+    "transform",
+    "implement",
+    "post",
+    "example",
+    "fn",
+    "property",
+    "extern",
+    "function",
+    "phase",
+    "setting",
+    "enum",
+    "struct",
+    "operator",
 ];
 
 /// How a fixed word or mark is written.
@@ -88,7 +100,8 @@ pub(super) fn explain(file: usize, broken: &Pair) -> Diagnostic {
     if !found.is_empty() {
         message += &format!(", found `{}`", found.lines().next().unwrap_or_default());
     }
-    let mut error = Diagnostic::new(Code::Syntax, Span { file, start, end: start + found.len() }, message);
+    let mut error =
+        Diagnostic::new(Code::Syntax, Span { file, start, end: start + found.len() }, message);
     if expected.iter().any(|words| words.ends_with("declaration")) {
         error.suggest(found, ITEM_WORDS);
     }

@@ -37,8 +37,12 @@ impl Builder {
                 let bindings = bindings.map(|binding| self.binding(binding)).collect();
                 ExprKind::Block(bindings, Box::new(self.expr(parts.pop())))
             }
-            Rule::match_expr => ExprKind::Match(Box::new(self.expr(parts.pop())), self.arms(parts.pop())),
-            Rule::check => ExprKind::Check(self.guard(&mut parts), Box::new(self.expr(parts.pop()))),
+            Rule::match_expr => {
+                ExprKind::Match(Box::new(self.expr(parts.pop())), self.arms(parts.pop()))
+            }
+            Rule::check => {
+                ExprKind::Check(self.guard(&mut parts), Box::new(self.expr(parts.pop())))
+            }
             Rule::closure => {
                 let params = (1..parts.0.len()).map(|_| self.pattern(parts.pop())).collect();
                 ExprKind::Closure(params, Box::new(self.expr(parts.pop())))
@@ -71,7 +75,10 @@ impl Builder {
         if let Some(prefix) = parts.pop_if(Rule::prefix) {
             let operand = self.operand(parts);
             let span = self.span(&prefix).to(operand.span);
-            return At { it: ExprKind::Prefix(prefix.as_str().to_owned(), Box::new(operand)), span };
+            return At {
+                it: ExprKind::Prefix(prefix.as_str().to_owned(), Box::new(operand)),
+                span,
+            };
         }
         let mut value = self.expr(parts.pop());
         while let Some(postfix) = parts.0.pop_front_if(|part| part.as_rule() != Rule::infix) {
@@ -98,7 +105,8 @@ impl Builder {
         let span = self.span(&branch);
         let mut branch = Parts::of(branch);
         let pattern = branch.pop_if(Rule::pattern).map(|pattern| self.pattern(pattern));
-        let (test, yes, no) = (self.expr(branch.pop()), self.expr(branch.pop()), self.if_chain(parts));
+        let (test, yes, no) =
+            (self.expr(branch.pop()), self.expr(branch.pop()), self.if_chain(parts));
         let it = match pattern {
             Some(pattern) => two_way(test, pattern, yes, no),
             None => ExprKind::If(Box::new(test), Box::new(yes), Box::new(no)),

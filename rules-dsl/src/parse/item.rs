@@ -21,12 +21,17 @@ impl Builder {
             Rule::struct_item => ItemKind::Struct(self.fields(parts.pop())),
             Rule::class_item => ItemKind::Class(self.fields(parts.pop())),
             Rule::operator_item => ItemKind::Operator {
-                traits: std::iter::from_fn(|| parts.pop_if(Rule::upper)).map(|t| self.name(t)).collect(),
+                traits: std::iter::from_fn(|| parts.pop_if(Rule::upper))
+                    .map(|t| self.name(t))
+                    .collect(),
                 fields: self.fields(parts.pop()),
             },
             Rule::setting_item => {
                 let (ty, value) = (self.ty(parts.pop()), parts.pop());
-                ItemKind::Setting { ty, default: At { span: self.span(&value), it: self.literal(value) } }
+                ItemKind::Setting {
+                    ty,
+                    default: At { span: self.span(&value), it: self.literal(value) },
+                }
             }
             Rule::extern_type => ItemKind::ExternType,
             Rule::extern_fn | Rule::fn_item => ItemKind::Fn {
@@ -61,7 +66,8 @@ impl Builder {
 
     fn attribute(&mut self, pair: Pair) -> ast::Attribute {
         let mut parts = Parts::of(pair);
-        let mut attribute = ast::Attribute { name: self.name(parts.pop()), args: Vec::new(), reason: None };
+        let mut attribute =
+            ast::Attribute { name: self.name(parts.pop()), args: Vec::new(), reason: None };
         for part in parts {
             match part.as_rule() {
                 Rule::reason => attribute.reason = Some(self.string(Parts::of(part).pop()).it),
@@ -100,11 +106,17 @@ impl Builder {
 
     fn context(&mut self, pair: Pair) -> ast::Context {
         let mut parts = Parts::of(pair);
-        let (name, ty, start) = (self.name(parts.pop()), self.ty(parts.pop()), self.expr(parts.pop()));
+        let (name, ty, start) =
+            (self.name(parts.pop()), self.ty(parts.pop()), self.expr(parts.pop()));
         let arms = parts.pop();
         let span = self.span(&arms);
         let node = Box::new(At { it: ExprKind::Name("node".to_owned()), span });
-        ast::Context { name, ty, start, step: At { it: ExprKind::Match(node, self.arms(arms)), span } }
+        ast::Context {
+            name,
+            ty,
+            start,
+            step: At { it: ExprKind::Match(node, self.arms(arms)), span },
+        }
     }
 
     fn rule(&mut self, keyword: &str, mut parts: Parts) -> ast::Rule {

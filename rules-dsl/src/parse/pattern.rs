@@ -16,7 +16,9 @@ impl Builder {
         }
         let mut parts = Parts::of(pair);
         let it = match rule {
-            Rule::pattern | Rule::tuple_pattern if parts.0.len() == 1 => return self.pattern(parts.pop()),
+            Rule::pattern | Rule::tuple_pattern if parts.0.len() == 1 => {
+                return self.pattern(parts.pop());
+            }
             Rule::pattern => PatternKind::Or(self.patterns(parts)),
             Rule::tuple_pattern => PatternKind::Tuple(self.patterns(parts)),
             Rule::list_pattern => PatternKind::List(self.patterns(parts)),
@@ -28,7 +30,9 @@ impl Builder {
                     None if rule == Rule::name_pattern => variable(name),
                     None => PatternKind::Path(name, None),
                     Some(part) => match part.as_rule() {
-                        Rule::pattern_args => PatternKind::Path(name, Some(self.patterns(Parts::of(part)))),
+                        Rule::pattern_args => {
+                            PatternKind::Path(name, Some(self.patterns(Parts::of(part))))
+                        }
                         Rule::pattern_fields => self.record_pattern(name, Parts::of(part)),
                         _ => PatternKind::Bind(name, Box::new(self.pattern(part))),
                     },

@@ -5,11 +5,15 @@ use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, UInt32Array, downcast_primitive_array};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, PrimitiveArray, UInt32Array, downcast_primitive_array,
+};
 use datafusion::arrow::compute::{FilterPredicate, concat, take};
 use datafusion::common::Result;
 use datafusion::parquet::arrow::ProjectionMask;
-use datafusion::parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use datafusion::parquet::arrow::arrow_reader::{
+    ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 use datafusion::parquet::file::serialized_reader::SerializedPageReader;
@@ -33,19 +37,30 @@ impl Decoded {
             Self::Plain(values) => return Ok(values),
             Self::Coded(dictionary, codes) => (dictionary, codes),
         };
-        fn look_up<T: datafusion::arrow::array::ArrowPrimitiveType>(dictionary: &PrimitiveArray<T>, codes: &UInt32Array) -> ArrayRef {
+        fn look_up<T: datafusion::arrow::array::ArrowPrimitiveType>(
+            dictionary: &PrimitiveArray<T>,
+            codes: &UInt32Array,
+        ) -> ArrayRef {
             let entries: &[T::Native] = dictionary.values();
-            let values: Vec<_> = codes.values().iter().map(|&code| entries[code as usize]).collect();
-            Arc::new(PrimitiveArray::<T>::new(values.into(), codes.nulls().cloned()).with_data_type(dictionary.data_type().clone()))
+            let values: Vec<_> =
+                codes.values().iter().map(|&code| entries[code as usize]).collect();
+            Arc::new(
+                PrimitiveArray::<T>::new(values.into(), codes.nulls().cloned())
+                    .with_data_type(dictionary.data_type().clone()),
+            )
         }
         let dictionary = dictionary.as_ref();
-        Ok(downcast_primitive_array!(dictionary => look_up(dictionary, &codes), _ => take(dictionary, &codes, None)?))
+        Ok(
+            downcast_primitive_array!(dictionary => look_up(dictionary, &codes), _ => take(dictionary, &codes, None)?),
+        )
     }
 
     pub fn filtered(&self, keep: &FilterPredicate) -> Result<Self> {
         Ok(match self {
             Self::Plain(values) => Self::Plain(keep.filter(values)?),
-            Self::Coded(dictionary, codes) => Self::Coded(dictionary.clone(), keep.filter(codes)?.as_primitive().clone()),
+            Self::Coded(dictionary, codes) => {
+                Self::Coded(dictionary.clone(), keep.filter(codes)?.as_primitive().clone())
+            }
         })
     }
 
@@ -53,7 +68,13 @@ impl Decoded {
         if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
-        let codes: Option<Vec<_>> = parts.iter().map(|part| if let Self::Coded(_, codes) = part { Some(codes as &dyn Array) } else { None }).collect();
+        let codes: Option<Vec<_>> =
+            parts
+                .iter()
+                .map(|part| {
+                    if let Self::Coded(_, codes) = part { Some(codes as &dyn Array) } else { None }
+                })
+                .collect();
         if let (Some(codes), Some(Self::Coded(dictionary, _))) = (codes, parts.first()) {
             return Ok(Self::Coded(dictionary.clone(), concat(&codes)?.as_primitive().clone()));
         }
@@ -69,15 +90,21 @@ struct Extent {
 }
 
 impl Extent {
-    fn read(group: &RowGroup, file: &mut File, leaves: impl Iterator<Item = usize>) -> Result<Self> {
+    fn read(
+        group: &RowGroup,
+        file: &mut File,
+        leaves: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
         let range = |leaf| {
             let chunk = group.metadata().column(leaf);
             let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-            let (start, length) = (u64::try_from(start).ok()?, u64::try_from(chunk.compressed_size()).ok()?);
+            let (start, length) =
+                (u64::try_from(start).ok()?, u64::try_from(chunk.compressed_size()).ok()?);
             Some((start, start + length)).filter(|(_, end)| *end <= group.file.version.bytes())
         };
         let ranges: Vec<_> = leaves.map(range).collect::<Option<_>>().ok_or_else(corrupt)?;
-        let (start, end) = ranges.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+        let (start, end) =
+            ranges.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
         let mut bytes = Vec::with_capacity((end - start) as usize);
         file.seek(SeekFrom::Start(start))?;
         file.take(end - start).read_to_end(&mut bytes)?;
@@ -86,9 +113,13 @@ impl Extent {
 
     fn from(&self, offset: u64, length: Option<usize>) -> Result<Bytes, ParquetError> {
         let start = offset.checked_sub(self.start).map(|start| start as usize);
-        let range = start.map(|start| start..length.map_or(self.bytes.len(), |length| start.saturating_add(length)));
+        let range = start.map(|start| {
+            start..length.map_or(self.bytes.len(), |length| start.saturating_add(length))
+        });
         let range = range.filter(|range| self.bytes.get(range.clone()).is_some());
-        range.map(|range| self.bytes.slice(range)).ok_or_else(|| ParquetError::General("a page lies outside its column".to_owned()))
+        range
+            .map(|range| self.bytes.slice(range))
+            .ok_or_else(|| ParquetError::General("a page lies outside its column".to_owned()))
     }
 }
 
@@ -117,7 +148,12 @@ struct General {
 }
 
 impl General {
-    fn read(&mut self, count: usize, mut wanted: Option<&[u32]>, parts: &mut Vec<Decoded>) -> Result<()> {
+    fn read(
+        &mut self,
+        count: usize,
+        mut wanted: Option<&[u32]>,
+        parts: &mut Vec<Decoded>,
+    ) -> Result<()> {
         let mut done = 0;
         while done < count {
             let values = match self.rest.take().filter(|rest| !rest.is_empty()) {
@@ -125,9 +161,15 @@ impl General {
                 None => self.batches.next().ok_or_else(corrupt)??.column(0).clone(),
             };
             let rows = values.len().min(count - done);
-            match wanted.as_mut().and_then(|wanted| wanted.split_off(..wanted.partition_point(|row| (*row as usize) < done + rows))) {
+            match wanted.as_mut().and_then(|wanted| {
+                wanted.split_off(..wanted.partition_point(|row| (*row as usize) < done + rows))
+            }) {
                 Some([]) => {}
-                Some(here) => parts.push(Decoded::Plain(take(&values, &UInt32Array::from_iter_values(here.iter().map(|row| row - done as u32)), None)?)),
+                Some(here) => parts.push(Decoded::Plain(take(
+                    &values,
+                    &UInt32Array::from_iter_values(here.iter().map(|row| row - done as u32)),
+                    None,
+                )?)),
                 None => parts.push(Decoded::Plain(values.slice(0, rows))),
             }
             (self.rest, done) = (Some(values.slice(rows, values.len() - rows)), done + rows);
@@ -150,17 +192,40 @@ pub(super) struct ColumnReader {
 impl ColumnReader {
     pub fn open(group: &RowGroup, file: &mut File, column: usize) -> Result<Self> {
         let footer = &group.file.footer;
-        let (schema, data_type) = (footer.parquet_schema(), footer.schema().field(column).data_type());
+        let (schema, data_type) =
+            (footer.parquet_schema(), footer.schema().field(column).data_type());
         let flat = group.file.leaves[column].map(|leaf| (leaf, group.metadata().column(leaf)));
-        let decoder = match flat.and_then(|(leaf, chunk)| Some((leaf, chunk, Layout::of(chunk, data_type)?))) {
+        let decoder = match flat
+            .and_then(|(leaf, chunk)| Some((leaf, chunk, Layout::of(chunk, data_type)?)))
+        {
             Some((leaf, chunk, layout)) => {
-                let pages = SerializedPageReader::new(Arc::new(Extent::read(group, file, [leaf].into_iter())?), chunk, group.rows(), None)?;
-                Decoder::Pages(Pages::new(Box::new(pages), layout, data_type.clone(), chunk.column_descr().max_def_level() > 0))
+                let pages = SerializedPageReader::new(
+                    Arc::new(Extent::read(group, file, [leaf].into_iter())?),
+                    chunk,
+                    group.rows(),
+                    None,
+                )?;
+                Decoder::Pages(Pages::new(
+                    Box::new(pages),
+                    layout,
+                    data_type.clone(),
+                    chunk.column_descr().max_def_level() > 0,
+                ))
             }
             None => {
-                let extent = Extent::read(group, file, (0..schema.num_columns()).filter(|&leaf| schema.get_column_root_idx(leaf) == column))?;
-                let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(extent, footer.clone()).with_row_groups(vec![group.index]);
-                let batches = reader.with_projection(ProjectionMask::roots(schema, [column])).with_batch_size(8192).build()?;
+                let extent = Extent::read(
+                    group,
+                    file,
+                    (0..schema.num_columns())
+                        .filter(|&leaf| schema.get_column_root_idx(leaf) == column),
+                )?;
+                let reader =
+                    ParquetRecordBatchReaderBuilder::new_with_metadata(extent, footer.clone())
+                        .with_row_groups(vec![group.index]);
+                let batches = reader
+                    .with_projection(ProjectionMask::roots(schema, [column]))
+                    .with_batch_size(8192)
+                    .build()?;
                 Decoder::General(General { batches, rest: None })
             }
         };

@@ -57,33 +57,67 @@ pub(crate) struct ParquetTable {
 impl File {
     /// Reads the footer. Strings are read as views, unless `wanted` says how.
     fn open(version: Version, wanted: Option<&Schema>) -> Result<Self> {
-        let footer = ArrowReaderMetadata::load(&version.open()?, ArrowReaderOptions::new()).map_err(|error| version.error(error))?;
+        let footer = ArrowReaderMetadata::load(&version.open()?, ArrowReaderOptions::new())
+            .map_err(|error| version.error(error))?;
         let retyped = |field: &Arc<Field>| {
-            let text = field.data_type().is_string() || matches!(field.data_type(), DataType::Dictionary(_, values) if values.is_string());
-            let asked = wanted.and_then(|schema| schema.field_with_name(field.name()).ok()).map(|field| field.data_type().clone());
+            let text = field.data_type().is_string()
+                || matches!(field.data_type(), DataType::Dictionary(_, values) if values.is_string());
+            let asked = wanted
+                .and_then(|schema| schema.field_with_name(field.name()).ok())
+                .map(|field| field.data_type().clone());
             match asked.unwrap_or(DataType::Utf8View) {
-                to if text && to.is_string() || field.data_type() == &DataType::Binary && to == DataType::BinaryView => field.as_ref().clone().with_data_type(to),
+                to if text && to.is_string()
+                    || field.data_type() == &DataType::Binary && to == DataType::BinaryView =>
+                {
+                    field.as_ref().clone().with_data_type(to)
+                }
                 _ => field.as_ref().clone(),
             }
         };
-        let schema = Arc::new(Schema::new(footer.schema().fields().iter().map(retyped).collect_vec()));
-        let footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.clone())).map_err(|error| version.error(error))?;
+        let schema =
+            Arc::new(Schema::new(footer.schema().fields().iter().map(retyped).collect_vec()));
+        let footer = ArrowReaderMetadata::try_new(
+            footer.metadata().clone(),
+            ArrowReaderOptions::new().with_schema(schema.clone()),
+        )
+        .map_err(|error| version.error(error))?;
         let mut leaves = vec![None; schema.fields().len()];
         for leaf in 0..footer.parquet_schema().num_columns() {
             let root = footer.parquet_schema().get_column_root_idx(leaf);
             leaves[root] = (!schema.field(root).data_type().is_nested()).then_some(leaf);
         }
-        Ok(Self { version, footer, ranges: leaves.iter().map(|_| OnceLock::new()).collect(), leaves })
+        Ok(Self {
+            version,
+            footer,
+            ranges: leaves.iter().map(|_| OnceLock::new()).collect(),
+            leaves,
+        })
     }
 
     fn ranges(&self, column: usize) -> Option<&(ArrayRef, ArrayRef)> {
         let read = || {
-            let converter = StatisticsConverter::from_column_index(self.leaves[column]?, self.footer.schema().field(column), self.footer.parquet_schema()).ok()?;
+            let converter = StatisticsConverter::from_column_index(
+                self.leaves[column]?,
+                self.footer.schema().field(column),
+                self.footer.parquet_schema(),
+            )
+            .ok()?;
             let (groups, leaf) = (self.footer.metadata().row_groups(), self.leaves[column]?);
             // Old writers ordered bytes as signed numbers.
-            let signed = matches!(self.footer.schema().field(column).data_type(), DataType::Int32 | DataType::Int64 | DataType::Date32);
-            let trusted = signed || groups.iter().filter_map(|group| group.column(leaf).statistics()).all(|statistics| !statistics.is_min_max_deprecated());
-            converter.row_group_mins(groups).ok().zip(converter.row_group_maxes(groups).ok()).filter(|_| trusted)
+            let signed = matches!(
+                self.footer.schema().field(column).data_type(),
+                DataType::Int32 | DataType::Int64 | DataType::Date32
+            );
+            let trusted = signed
+                || groups
+                    .iter()
+                    .filter_map(|group| group.column(leaf).statistics())
+                    .all(|statistics| !statistics.is_min_max_deprecated());
+            converter
+                .row_group_mins(groups)
+                .ok()
+                .zip(converter.row_group_maxes(groups).ok())
+                .filter(|_| trusted)
         };
         self.ranges[column].get_or_init(read).as_ref()
     }
@@ -105,21 +139,54 @@ impl RowGroup {
 
 impl ParquetTable {
     /// None if the files' columns differ from each other, or from those `wanted`.
-    pub(super) fn open(name: &str, versions: Vec<Version>, wanted: Option<SchemaRef>) -> Result<Option<Arc<Self>>> {
-        let files: Vec<_> = versions.into_iter().map(|version| File::open(version, wanted.as_deref()).map(Arc::new)).try_collect()?;
-        let Some(schema) = wanted.or_else(|| Some(files.first()?.footer.schema().clone())) else { return Ok(None) };
+    pub(super) fn open(
+        name: &str,
+        versions: Vec<Version>,
+        wanted: Option<SchemaRef>,
+    ) -> Result<Option<Arc<Self>>> {
+        let files: Vec<_> = versions
+            .into_iter()
+            .map(|version| File::open(version, wanted.as_deref()).map(Arc::new))
+            .try_collect()?;
+        let Some(schema) = wanted.or_else(|| Some(files.first()?.footer.schema().clone())) else {
+            return Ok(None);
+        };
         let fits = |file: &Arc<File>| {
             let (own, wanted) = (file.footer.schema().fields(), schema.fields());
-            own.len() == wanted.len() && own.iter().zip(wanted).all(|(a, b)| a.name() == b.name() && a.data_type() == b.data_type() && (b.is_nullable() || !a.is_nullable()))
+            own.len() == wanted.len()
+                && own.iter().zip(wanted).all(|(a, b)| {
+                    a.name() == b.name()
+                        && a.data_type() == b.data_type()
+                        && (b.is_nullable() || !a.is_nullable())
+                })
         };
         if !files.iter().all(fits) {
             return Ok(None);
         }
-        let groups = |file: &Arc<File>| (0..file.footer.metadata().num_row_groups()).map(|index| RowGroup { file: file.clone(), index }).collect_vec();
+        let groups = |file: &Arc<File>| {
+            (0..file.footer.metadata().num_row_groups())
+                .map(|index| RowGroup { file: file.clone(), index })
+                .collect_vec()
+        };
         let groups: Arc<[_]> = files.iter().flat_map(groups).collect();
-        let (rows, width, sampled) = (groups.iter().map(RowGroup::rows).sum::<usize>(), schema.fields().len(), groups.clone());
-        let statistics = Arc::new(Statistics::sampled(rows as f64, width, Box::new(move |column| sample(&sampled, column))));
-        Ok(Some(Arc::new(Self { name: name.to_owned(), schema, files, groups, null_counts: vec![OnceLock::new(); width], statistics })))
+        let (rows, width, sampled) = (
+            groups.iter().map(RowGroup::rows).sum::<usize>(),
+            schema.fields().len(),
+            groups.clone(),
+        );
+        let statistics = Arc::new(Statistics::sampled(
+            rows as f64,
+            width,
+            Box::new(move |column| sample(&sampled, column)),
+        ));
+        Ok(Some(Arc::new(Self {
+            name: name.to_owned(),
+            schema,
+            files,
+            groups,
+            null_counts: vec![OnceLock::new(); width],
+            statistics,
+        })))
     }
 
     pub(super) fn is_of(&self, versions: &[Version]) -> bool {
@@ -128,21 +195,32 @@ impl ParquetTable {
 
     /// Exact, if every footer gives it.
     pub fn null_count(&self, column: usize) -> Option<u64> {
-        *self.null_counts[column].get_or_init(|| self.groups.iter().map(|group| group.null_count(column)).sum())
+        *self.null_counts[column]
+            .get_or_init(|| self.groups.iter().map(|group| group.null_count(column)).sum())
     }
 }
 
 fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
     let count = groups.len().min(SAMPLED_ROW_GROUPS);
-    let mut sample = Sample { null_count: groups.iter().map(|group| group.null_count(column)).sum(), ..Sample::default() };
-    for group in (0..count).map(|at| &groups[(2 * at + 1) * groups.len() / (2 * count)]).filter(|group| group.rows() > 0) {
+    let mut sample = Sample {
+        null_count: groups.iter().map(|group| group.null_count(column)).sum(),
+        ..Sample::default()
+    };
+    for group in (0..count)
+        .map(|at| &groups[(2 * at + 1) * groups.len() / (2 * count)])
+        .filter(|group| group.rows() > 0)
+    {
         let rows = group.rows().min(SAMPLED_PREFIX);
         let mut reader = ColumnReader::open(group, &mut group.file.version.open()?, column)?;
         sample.parts.push(reader.read(0, rows, Some(&sampled_rows(rows, count)))?.into_array()?);
         sample.drawn_from += group.rows() as f64;
     }
-    let ranges = groups.iter().filter(|group| group.index == 0).filter_map(|group| group.file.ranges(column));
-    sample.extremes = ranges.flat_map(|(least, greatest)| [least.clone(), greatest.clone()]).collect();
+    let ranges = groups
+        .iter()
+        .filter(|group| group.index == 0)
+        .filter_map(|group| group.file.ranges(column));
+    sample.extremes =
+        ranges.flat_map(|(least, greatest)| [least.clone(), greatest.clone()]).collect();
     Ok(sample)
 }
 
@@ -160,9 +238,27 @@ impl TableProvider for Provider {
         TableType::Base
     }
 
-    async fn scan(&self, _: &dyn Session, projection: Option<&Vec<usize>>, _: &[Expr], limit: Option<usize>) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns = projection.cloned().unwrap_or_else(|| (0..self.0.schema.fields().len()).collect());
-        let (schema, output) = (Arc::new(self.0.schema.project(&columns)?), (0..columns.len()).collect());
-        Ok(crate::operators::parquet_scan(ParquetScan { table: self.0.clone(), columns, output, tests: Vec::new(), limit, schema }, 1))
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let columns =
+            projection.cloned().unwrap_or_else(|| (0..self.0.schema.fields().len()).collect());
+        let (schema, output) =
+            (Arc::new(self.0.schema.project(&columns)?), (0..columns.len()).collect());
+        Ok(crate::operators::parquet_scan(
+            ParquetScan {
+                table: self.0.clone(),
+                columns,
+                output,
+                tests: Vec::new(),
+                limit,
+                schema,
+            },
+            1,
+        ))
     }
 }

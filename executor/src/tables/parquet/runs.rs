@@ -29,7 +29,10 @@ pub(super) struct Runs {
 #[inline]
 fn value_at(data: &[u8], bit: usize, width: usize) -> u32 {
     let bytes = data.get(bit / 8..).unwrap_or_default();
-    let word = bytes.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+    let word = bytes
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
     (u64::from_le_bytes(word) >> (bit % 8) & ((1 << width) - 1)) as u32
 }
 
@@ -47,12 +50,16 @@ fn unpack_eights<const WIDTH: usize>(data: &[u8], out: &mut [[u32; 8]]) {
 }
 
 fn unpack(data: &[u8], bit: usize, width: usize, out: &mut [u32]) {
-    let aligned = (0..out.len()).find(|at| (bit + at * width).is_multiple_of(8)).unwrap_or(out.len());
+    let aligned =
+        (0..out.len()).find(|at| (bit + at * width).is_multiple_of(8)).unwrap_or(out.len());
     let (head, rest) = out.split_at_mut(aligned);
     let (groups, tail) = rest.as_chunks_mut::<8>();
     let (start, end) = (bit + aligned * width, bit + (aligned + groups.len() * 8) * width);
     for (values, first) in [(head, bit), (tail, end)] {
-        values.iter_mut().enumerate().for_each(|(at, value)| *value = value_at(data, first + at * width, width));
+        values
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, value)| *value = value_at(data, first + at * width, width));
     }
     let bytes = data.get(start / 8..).unwrap_or_default();
     macro_rules! by_width {
@@ -68,7 +75,11 @@ fn unpack(data: &[u8], bit: usize, width: usize, out: &mut [u32]) {
 
 impl Runs {
     pub fn new(data: Bytes, width: usize) -> Result<Self> {
-        if width > 32 { Err(corrupt()) } else { Ok(Self { data, width, next: 0, run: Run::Repeated(0), left: 0 }) }
+        if width > 32 {
+            Err(corrupt())
+        } else {
+            Ok(Self { data, width, next: 0, run: Run::Repeated(0), left: 0 })
+        }
     }
 
     fn start_run(&mut self) -> Result<()> {
@@ -83,18 +94,25 @@ impl Runs {
         let (count, bit) = (header >> 1, self.next * 8);
         if header & 1 == 1 {
             // A writer may leave out the padding of the last group.
-            let available = ((self.data.len() - self.next) * 8).checked_div(self.width).unwrap_or(usize::MAX);
-            (self.run, self.left, self.next) = (Run::Packed(bit), (count * 8).min(available), self.next + count * self.width);
+            let available =
+                ((self.data.len() - self.next) * 8).checked_div(self.width).unwrap_or(usize::MAX);
+            (self.run, self.left, self.next) =
+                (Run::Packed(bit), (count * 8).min(available), self.next + count * self.width);
         } else {
             let bytes = self.width.div_ceil(8);
-            (self.run, self.left, self.next) = (Run::Repeated(value_at(&self.data, bit, bytes * 8)), count, self.next + bytes);
+            (self.run, self.left, self.next) =
+                (Run::Repeated(value_at(&self.data, bit, bytes * 8)), count, self.next + bytes);
         }
         Ok(())
     }
 
     /// Moves past `count` values, showing each stretch of a run with its offset and length.
     #[inline]
-    fn advance(&mut self, count: usize, mut visit: impl FnMut(&[u8], Run, usize, usize)) -> Result<()> {
+    fn advance(
+        &mut self,
+        count: usize,
+        mut visit: impl FnMut(&[u8], Run, usize, usize),
+    ) -> Result<()> {
         let mut done = 0;
         while done < count {
             if self.left == 0 {
@@ -127,7 +145,11 @@ impl Runs {
         }
         let (mut values, width) = (Vec::with_capacity(positions.len()), self.width);
         self.advance(count, |data, run, offset, length| {
-            while let Some(at) = positions.get(values.len()).map(|&at| at as usize - offset).filter(|at| *at < length) {
+            while let Some(at) = positions
+                .get(values.len())
+                .map(|&at| at as usize - offset)
+                .filter(|at| *at < length)
+            {
                 values.push(match run {
                     Run::Repeated(value) => value,
                     Run::Packed(bit) => value_at(data, bit + at * width, width),

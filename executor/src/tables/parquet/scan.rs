@@ -5,7 +5,9 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array,
+};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{FilterBuilder, concat_batches};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -90,19 +92,31 @@ impl Trial {
         if self.seen == 0.0 { 0.0 } else { self.passed / self.seen }
     }
 
-    fn run(&mut self, test: &Test, mut columns: Vec<Decoded>, rows: usize, group_rows: usize) -> Result<BooleanBuffer> {
+    fn run(
+        &mut self,
+        test: &Test,
+        mut columns: Vec<Decoded>,
+        rows: usize,
+        group_rows: usize,
+    ) -> Result<BooleanBuffer> {
         if let [Decoded::Coded(dictionary, codes)] = &mut columns[..]
             && !test.risky
             && (self.verdicts.is_some() || dictionary.len() * 2 <= group_rows)
         {
             let on_dictionary = || {
-                let on_null = test.holds(vec![new_null_array(dictionary.data_type(), 1)], 1).ok()?;
-                Some((test.holds(vec![dictionary.clone()], dictionary.len()).ok()?.iter().collect(), on_null.value(0)))
+                let on_null =
+                    test.holds(vec![new_null_array(dictionary.data_type(), 1)], 1).ok()?;
+                Some((
+                    test.holds(vec![dictionary.clone()], dictionary.len()).ok()?.iter().collect(),
+                    on_null.value(0),
+                ))
             };
             if let Some((verdicts, on_null)) = self.verdicts.get_or_insert_with(on_dictionary) {
                 let (verdicts, all): (&[bool], &[u32]) = (verdicts, codes.values());
                 let passes = pack(all, |code| verdicts[code as usize]);
-                return Ok(codes.nulls().map_or(passes.clone(), |nulls| if *on_null { &passes | &!nulls.inner() } else { &passes & nulls.inner() }));
+                return Ok(codes.nulls().map_or(passes.clone(), |nulls| {
+                    if *on_null { &passes | &!nulls.inner() } else { &passes & nulls.inner() }
+                }));
             }
         }
         test.holds(columns.into_iter().map(Decoded::into_array).try_collect()?, rows)
@@ -111,10 +125,16 @@ impl Trial {
 
 /// A bit for each code. Eight flags at a time are gathered into a byte by one multiplication.
 fn pack(codes: &[u32], test: impl Fn(u32) -> bool) -> BooleanBuffer {
-    let byte = |flags: [u8; 8]| (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let byte = |flags: [u8; 8]| {
+        (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
     let (eights, rest) = codes.as_chunks::<8>();
     let last = byte(std::array::from_fn(|at| rest.get(at).map_or(0, |&code| test(code).into())));
-    let bytes: Vec<u8> = eights.iter().map(|codes| byte(codes.map(|code| test(code).into()))).chain([last]).collect();
+    let bytes: Vec<u8> = eights
+        .iter()
+        .map(|codes| byte(codes.map(|code| test(code).into())))
+        .chain([last])
+        .collect();
     BooleanBuffer::new(bytes.into(), 0, codes.len())
 }
 
@@ -139,16 +159,29 @@ pub(crate) struct Reader {
 impl ParquetScan {
     /// `cursor` is the next row group that no stream has taken.
     pub fn reader(self: Arc<Self>, cursor: Arc<AtomicUsize>, batch_rows: usize) -> Reader {
-        let trials = (0..self.tests.len()).map(|test| Trial { test, seen: 0.0, passed: 0.0, verdicts: None }).collect();
-        Reader { cursor, batch_rows, rows_left: self.limit.unwrap_or(usize::MAX), open: None, trials, scan: self }
+        let trials = (0..self.tests.len())
+            .map(|test| Trial { test, seen: 0.0, passed: 0.0, verdicts: None })
+            .collect();
+        Reader {
+            cursor,
+            batch_rows,
+            rows_left: self.limit.unwrap_or(usize::MAX),
+            open: None,
+            trials,
+            scan: self,
+        }
     }
 
     fn excludes(&self, group: &RowGroup) -> bool {
-        self.tests.iter().filter(|test| test.keys.is_some() || !test.bounds.is_empty()).any(|test| {
-            let range = group.file.ranges(self.columns[test.columns[0]]);
-            let end = |ends: &ArrayRef| ScalarValue::try_from_array(ends, group.index).ok();
-            range.and_then(|(least, greatest)| end(least).zip(end(greatest))).is_some_and(|(least, greatest)| test.excludes(&least, &greatest))
-        })
+        self.tests.iter().filter(|test| test.keys.is_some() || !test.bounds.is_empty()).any(
+            |test| {
+                let range = group.file.ranges(self.columns[test.columns[0]]);
+                let end = |ends: &ArrayRef| ScalarValue::try_from_array(ends, group.index).ok();
+                range
+                    .and_then(|(least, greatest)| end(least).zip(end(greatest)))
+                    .is_some_and(|(least, greatest)| test.excludes(&least, &greatest))
+            },
+        )
     }
 }
 
@@ -162,54 +195,106 @@ impl Reader {
         let mut open = match self.open.take() {
             Some(open) => open,
             None => {
-                let groups = std::iter::from_fn(|| self.scan.table.groups.get(self.cursor.fetch_add(1, Ordering::Relaxed)));
-                let Some(group) = groups.filter(|group| group.rows() > 0).find(|group| !self.scan.excludes(group)).cloned() else { return Ok(None) };
+                let groups = std::iter::from_fn(|| {
+                    self.scan.table.groups.get(self.cursor.fetch_add(1, Ordering::Relaxed))
+                });
+                let Some(group) = groups
+                    .filter(|group| group.rows() > 0)
+                    .find(|group| !self.scan.excludes(group))
+                    .cloned()
+                else {
+                    return Ok(None);
+                };
                 self.trials.iter_mut().for_each(|trial| trial.verdicts = None);
-                OpenGroup { file: group.file.version.open()?, readers: self.scan.columns.iter().map(|_| None).collect(), next_row: 0, group }
+                OpenGroup {
+                    file: group.file.version.open()?,
+                    readers: self.scan.columns.iter().map(|_| None).collect(),
+                    next_row: 0,
+                    group,
+                }
             }
         };
         let (mut parts, mut rows) = (Vec::new(), 0);
-        while rows < (self.batch_rows / 2).clamp(1, self.rows_left) && open.next_row < open.group.rows() {
+        while rows < (self.batch_rows / 2).clamp(1, self.rows_left)
+            && open.next_row < open.group.rows()
+        {
             let part = self.sift(&mut open)?;
             rows += part.as_ref().map_or(0, RecordBatch::num_rows);
             parts.extend(part);
         }
         self.rows_left = self.rows_left.saturating_sub(rows);
         self.open = Some(open).filter(|open| open.next_row < open.group.rows());
-        Ok(Some(if parts.len() == 1 { parts.remove(0) } else { concat_batches(&self.scan.schema, &parts)? }))
+        Ok(Some(if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            concat_batches(&self.scan.schema, &parts)?
+        }))
     }
 
     /// Tests the next rows of a row group.
     fn sift(&mut self, open: &mut OpenGroup) -> Result<Option<RecordBatch>> {
         let (scan, group_rows, start) = (&*self.scan, open.group.rows(), open.next_row);
-        self.trials.retain(|trial| scan.tests[trial.test].keys.is_none() || trial.seen < TRIAL_ROWS || trial.share() < USELESS_SHARE);
-        self.trials.sort_by_key(|trial| if scan.tests[trial.test].risky { (2, trial.test) } else { (1, (trial.share() * 1000.0) as usize) });
+        self.trials.retain(|trial| {
+            scan.tests[trial.test].keys.is_none()
+                || trial.seen < TRIAL_ROWS
+                || trial.share() < USELESS_SHARE
+        });
+        self.trials.sort_by_key(|trial| {
+            if scan.tests[trial.test].risky {
+                (2, trial.test)
+            } else {
+                (1, (trial.share() * 1000.0) as usize)
+            }
+        });
         // The fewer rows pass, the more are read at a time.
-        let share: f64 = self.trials.iter().map(|trial| if trial.seen == 0.0 { 1.0 } else { trial.share() }).product();
-        let chunk = if scan.tests.is_empty() { self.batch_rows.min(self.rows_left) } else { self.batch_rows * (1.0 / share).clamp(1.0, 4.0) as usize };
+        let share: f64 = self
+            .trials
+            .iter()
+            .map(|trial| if trial.seen == 0.0 { 1.0 } else { trial.share() })
+            .product();
+        let chunk = if scan.tests.is_empty() {
+            self.batch_rows.min(self.rows_left)
+        } else {
+            self.batch_rows * (1.0 / share).clamp(1.0, 4.0) as usize
+        };
         let count = chunk.max(1).min(group_rows - start);
         open.next_row += count;
 
-        let (mut kept, mut loaded): (Option<Vec<u32>>, Vec<Option<Decoded>>) = (None, vec![None; scan.columns.len()]);
-        let mut load = |column: usize, loaded: &mut [Option<Decoded>], kept: Option<&[u32]>| -> Result<Decoded> {
+        let (mut kept, mut loaded): (Option<Vec<u32>>, Vec<Option<Decoded>>) =
+            (None, vec![None; scan.columns.len()]);
+        let mut load = |column: usize,
+                        loaded: &mut [Option<Decoded>],
+                        kept: Option<&[u32]>|
+         -> Result<Decoded> {
             if let Some(values) = &loaded[column] {
                 return Ok(values.clone());
             }
             let mut read = || {
                 let reader = match &mut open.readers[column] {
                     Some(reader) => reader,
-                    unopened => unopened.insert(ColumnReader::open(&open.group, &mut open.file, scan.columns[column])?),
+                    unopened => unopened.insert(ColumnReader::open(
+                        &open.group,
+                        &mut open.file,
+                        scan.columns[column],
+                    )?),
                 };
                 reader.read(start, count, kept)
             };
-            Ok(loaded[column].insert(read().map_err(|error| open.group.file.version.error(error.message()))?).clone())
+            Ok(loaded[column]
+                .insert(read().map_err(|error| open.group.file.version.error(error.message()))?)
+                .clone())
         };
         for at in 0..self.trials.len() {
-            let (test, rows) = (&scan.tests[self.trials[at].test], kept.as_ref().map_or(count, Vec::len));
+            let (test, rows) =
+                (&scan.tests[self.trials[at].test], kept.as_ref().map_or(count, Vec::len));
             if test.keys.as_ref().is_some_and(|keys| !keys.is_ready()) {
                 continue;
             }
-            let columns = test.columns.iter().map(|&column| load(column, &mut loaded, kept.as_deref())).try_collect()?;
+            let columns = test
+                .columns
+                .iter()
+                .map(|&column| load(column, &mut loaded, kept.as_deref()))
+                .try_collect()?;
             let trial = &mut self.trials[at];
             let passes = trial.run(test, columns, rows, group_rows * rows / count)?;
             let passed = passes.count_set_bits();
@@ -227,11 +312,22 @@ impl Reader {
             kept = Some(rows_kept);
             let keep = FilterBuilder::new(&BooleanArray::new(passes, None)).build();
             for (column, values) in loaded.iter_mut().enumerate() {
-                let read_again = scan.output.contains(&column) || self.trials[at + 1..].iter().any(|trial| scan.tests[trial.test].columns.contains(&column));
-                *values = values.as_ref().filter(|_| read_again).map(|values| values.filtered(&keep)).transpose()?;
+                let read_again = scan.output.contains(&column)
+                    || self.trials[at + 1..]
+                        .iter()
+                        .any(|trial| scan.tests[trial.test].columns.contains(&column));
+                *values = values
+                    .as_ref()
+                    .filter(|_| read_again)
+                    .map(|values| values.filtered(&keep))
+                    .transpose()?;
             }
         }
-        let columns = scan.output.iter().map(|&column| load(column, &mut loaded, kept.as_deref())?.into_array()).try_collect()?;
+        let columns = scan
+            .output
+            .iter()
+            .map(|&column| load(column, &mut loaded, kept.as_deref())?.into_array())
+            .try_collect()?;
         batch(&scan.schema, columns, kept.map_or(count, |kept| kept.len())).map(Some)
     }
 }

@@ -1,11 +1,15 @@
 //! Parses SQL within limits, and corrects the syntax tree where DataFusion's binder misreads it.
 
+mod using;
+
 use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::sql::parser::{CopyToSource, DFParserBuilder, Statement};
-use datafusion::sql::sqlparser::ast::{self, Expr, JoinConstraint, JoinOperator, NamedWindowExpr, VisitMut, VisitorMut, WindowType};
+use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::ast::{
+    self, Expr, NamedWindowExpr, VisitMut, VisitorMut, WindowType,
+};
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 
 /// The longest statement accepted.
@@ -17,33 +21,49 @@ pub const MAX_EXPRESSION_DEPTH: usize = 2_000;
 /// The most set operations accepted in one chain.
 pub const MAX_SET_OPERATIONS: usize = 10_000;
 
-pub(crate) fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
+pub(crate) async fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
     if sql.len() > MAX_STATEMENT_BYTES {
         return plan_err!("the statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes");
     }
-    let dialect = dialect_from_str(state.config_options().sql_parser.dialect).unwrap_or_else(|| Box::new(GenericDialect));
-    let mut parser = DFParserBuilder::new(sql).with_dialect(&*dialect).with_recursion_limit(MAX_PARENTHESES).build()?;
-    let mut statements = parser.parse_statements().map_err(|error| match error.to_string().contains("RecursionLimitExceeded") {
-        true => plan_datafusion_err!("the statement is nested deeper than the limit of {MAX_PARENTHESES}"),
-        false => error,
-    })?;
-    let (Some(mut statement), None) = (statements.pop_front(), statements.front()) else {
-        return plan_err!("expected exactly one statement");
-    };
-    match correct(&mut statement) {
-        ControlFlow::Break(error) => Err(error),
-        ControlFlow::Continue(()) => Ok(statement),
+    let mut statement = parse_one(state, sql)?;
+    let mut corrector = Corrector::default();
+    if let ControlFlow::Break(error) = visit(&mut statement, &mut corrector) {
+        return Err(error);
     }
+    if corrector.shares_columns {
+        using::spell_out(state, &mut statement).await;
+    }
+    Ok(statement)
 }
 
-fn correct(statement: &mut Statement) -> ControlFlow<DataFusionError> {
+fn parse_one(state: &SessionState, sql: &str) -> Result<Statement> {
+    let dialect = dialect_from_str(state.config_options().sql_parser.dialect)
+        .unwrap_or_else(|| Box::new(GenericDialect));
+    let mut parser = DFParserBuilder::new(sql)
+        .with_dialect(&*dialect)
+        .with_recursion_limit(MAX_PARENTHESES)
+        .build()?;
+    let mut statements = parser.parse_statements().map_err(|error| {
+        match error.to_string().contains("RecursionLimitExceeded") {
+            true => plan_datafusion_err!(
+                "the statement is nested deeper than the limit of {MAX_PARENTHESES}"
+            ),
+            false => error,
+        }
+    })?;
+    statements
+        .pop_front()
+        .filter(|_| statements.is_empty())
+        .ok_or_else(|| plan_datafusion_err!("expected exactly one statement"))
+}
+
+fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> ControlFlow<V::Break> {
     match statement {
-        Statement::Statement(statement) => statement.visit(&mut Corrector::default()),
-        Statement::Explain(explain) => correct(&mut explain.statement),
-        Statement::CopyTo(copy) => match &mut copy.source {
-            CopyToSource::Query(query) => query.visit(&mut Corrector::default()),
-            CopyToSource::Relation(_) => ControlFlow::Continue(()),
-        },
+        Statement::Statement(statement) => statement.visit(visitor),
+        Statement::Explain(explain) => visit(&mut explain.statement, visitor),
+        Statement::CopyTo(CopyToStatement { source: CopyToSource::Query(query), .. }) => {
+            query.visit(visitor)
+        }
         _ => ControlFlow::Continue(()),
     }
 }
@@ -51,6 +71,7 @@ fn correct(statement: &mut Statement) -> ControlFlow<DataFusionError> {
 #[derive(Default)]
 struct Corrector {
     depth: usize,
+    shares_columns: bool,
     /// The named windows of each enclosing query or select, in full.
     windows: Vec<Vec<(String, ast::WindowSpec)>>,
 }
@@ -64,27 +85,44 @@ fn normalized(name: &ast::Ident) -> String {
 }
 
 /// The window with the clauses of the one that it extends.
-fn completed(spec: &ast::WindowSpec, known: &[(String, ast::WindowSpec)]) -> Result<ast::WindowSpec> {
+fn completed(
+    spec: &ast::WindowSpec,
+    known: &[(String, ast::WindowSpec)],
+) -> Result<ast::WindowSpec> {
     let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
     let Some((_, base)) = known.iter().find(|(other, _)| *other == normalized(name)) else {
         return plan_err!("the window `{name}` is not defined");
     };
     let framed_twice = spec.window_frame.is_some() && base.window_frame.is_some();
-    if !spec.partition_by.is_empty() || !spec.order_by.is_empty() && !base.order_by.is_empty() || framed_twice {
+    if !spec.partition_by.is_empty()
+        || !spec.order_by.is_empty() && !base.order_by.is_empty()
+        || framed_twice
+    {
         return plan_err!("a window that extends `{name}` cannot replace its clauses");
     }
     let order_by = [&base.order_by[..], &spec.order_by].concat();
-    Ok(ast::WindowSpec { order_by, window_frame: spec.window_frame.clone().or(base.window_frame.clone()), ..base.clone() })
+    Ok(ast::WindowSpec {
+        order_by,
+        window_frame: spec.window_frame.clone().or(base.window_frame.clone()),
+        ..base.clone()
+    })
 }
 
 fn named(name: &ast::Ident) -> ast::WindowSpec {
-    ast::WindowSpec { window_name: Some(name.clone()), partition_by: Vec::new(), order_by: Vec::new(), window_frame: None }
+    ast::WindowSpec {
+        window_name: Some(name.clone()),
+        partition_by: Vec::new(),
+        order_by: Vec::new(),
+        window_frame: None,
+    }
 }
 
 impl Corrector {
     fn enter(&mut self, select: Option<&ast::Select>) -> Result<()> {
         let mut known = Vec::new();
-        for ast::NamedWindowDefinition(name, window) in select.iter().flat_map(|select| &select.named_window) {
+        for ast::NamedWindowDefinition(name, window) in
+            select.iter().flat_map(|select| &select.named_window)
+        {
             let spec = match window {
                 NamedWindowExpr::NamedWindow(other) => completed(&named(other), &known),
                 NamedWindowExpr::WindowSpec(spec) => completed(spec, &known),
@@ -96,37 +134,6 @@ impl Corrector {
     }
 }
 
-/// `t.*` gives the table's own columns, but the binder's output does not show that they were
-/// qualified. Naming each shared column of a right or full join does.
-fn qualify_shared_columns(select: &mut ast::Select) -> Result<()> {
-    let joins = select.from.iter().flat_map(|from| &from.joins);
-    let constraints: Vec<_> = joins
-        .filter_map(|join| match &join.join_operator {
-            JoinOperator::Right(on) | JoinOperator::RightOuter(on) | JoinOperator::FullOuter(on) => Some(on),
-            _ => None,
-        })
-        .collect();
-    for item in &mut select.projection {
-        let ast::SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::ObjectName(table), options) = item else { continue };
-        for constraint in &constraints {
-            let columns = match constraint {
-                JoinConstraint::Using(columns) => columns,
-                JoinConstraint::Natural => return plan_err!("`{table}.*` over a NATURAL right or full join is not supported: use USING"),
-                _ => continue,
-            };
-            let items = &mut options.opt_replace.get_or_insert(ast::ReplaceSelectItem { items: Vec::new() }).items;
-            for column in columns.iter().filter_map(|column| column.0.last()?.as_ident()) {
-                if items.iter().all(|item| normalized(&item.column_name) != normalized(column)) {
-                    let path = table.0.iter().filter_map(|part| part.as_ident()).chain([column]).cloned().collect();
-                    let (expr, column_name) = (Expr::CompoundIdentifier(path), column.clone());
-                    items.push(Box::new(ast::ReplaceSelectElement { expr, column_name, as_keyword: true }));
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
 impl VisitorMut for Corrector {
     type Break = DataFusionError;
 
@@ -136,7 +143,9 @@ impl VisitorMut for Corrector {
             _ => None,
         });
         if chain.count() > MAX_SET_OPERATIONS + 1 {
-            return flow(plan_err!("the query has more than the limit of {MAX_SET_OPERATIONS} set operations"));
+            return flow(plan_err!(
+                "the query has more than the limit of {MAX_SET_OPERATIONS} set operations"
+            ));
         }
         flow(self.enter(query.body.as_select()))
     }
@@ -147,7 +156,9 @@ impl VisitorMut for Corrector {
     }
 
     fn pre_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<DataFusionError> {
-        flow(self.enter(Some(select)).and_then(|()| qualify_shared_columns(select)))
+        self.shares_columns |=
+            select.from.iter_mut().any(|from| using::tables(from, &mut Vec::new()));
+        flow(self.enter(Some(select)))
     }
 
     fn post_visit_select(&mut self, _: &mut ast::Select) -> ControlFlow<DataFusionError> {
@@ -158,7 +169,9 @@ impl VisitorMut for Corrector {
     fn pre_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<DataFusionError> {
         self.depth += 1;
         if self.depth > MAX_EXPRESSION_DEPTH {
-            return flow(plan_err!("an expression is nested deeper than the limit of {MAX_EXPRESSION_DEPTH}"));
+            return flow(plan_err!(
+                "an expression is nested deeper than the limit of {MAX_EXPRESSION_DEPTH}"
+            ));
         }
         ControlFlow::Continue(())
     }
@@ -175,10 +188,16 @@ impl VisitorMut for Corrector {
                 return flow(spec.map(|spec| *window = WindowType::WindowSpec(spec)));
             }
             // With decimals turned on, the binder would take `1e3` for one too.
-            Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, _), .. }) if text.contains(['e', 'E']) => {
+            Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, _), .. })
+                if text.contains(['e', 'E']) =>
+            {
                 let value = ast::Value::SingleQuotedString(std::mem::take(text)).with_empty_span();
                 let data_type = ast::DataType::Double(ast::ExactNumberInfo::None);
-                *expr = Expr::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: false });
+                *expr = Expr::TypedString(ast::TypedString {
+                    data_type,
+                    value,
+                    uses_odbc_syntax: false,
+                });
             }
             _ => {}
         }

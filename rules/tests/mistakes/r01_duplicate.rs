@@ -1,0 +1,3 @@
+weir_rules::rules!("./r01_duplicate.rules");
+
+fn main() {}

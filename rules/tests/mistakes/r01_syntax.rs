@@ -1,0 +1,3 @@
+weir_rules::rules!("./r01_syntax.rules");
+
+fn main() {}

@@ -1,0 +1,3 @@
+weir_rules::rules!("./r02_unknown.rules");
+
+fn main() {}

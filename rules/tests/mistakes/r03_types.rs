@@ -1,0 +1,3 @@
+weir_rules::rules!("./r03_types.rules");
+
+fn main() {}

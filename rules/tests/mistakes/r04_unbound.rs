@@ -1,0 +1,3 @@
+weir_rules::rules!("./r04_unbound.rules");
+
+fn main() {}

@@ -1,0 +1,3 @@
+weir_rules::rules!("./r06_stage.rules");
+
+fn main() {}

@@ -1,0 +1,3 @@
+weir_rules::rules!("./r07_needs.rules");
+
+fn main() {}

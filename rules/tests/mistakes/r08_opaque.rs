@@ -1,0 +1,3 @@
+weir_rules::rules!("./r08_opaque.rules");
+
+fn main() {}

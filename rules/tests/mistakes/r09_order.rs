@@ -1,0 +1,3 @@
+weir_rules::rules!("./r09_order.rules");
+
+fn main() {}

@@ -1,0 +1,3 @@
+weir_rules::rules!("./r10_shadowed.rules");
+
+fn main() {}

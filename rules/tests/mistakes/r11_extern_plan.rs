@@ -1,0 +1,3 @@
+weir_rules::rules!("./r11_extern_plan.rules");
+
+fn main() {}

@@ -1,0 +1,4 @@
+#![deny(deprecated)]
+weir_rules::rules!("./r12_unused.rules");
+
+fn main() {}

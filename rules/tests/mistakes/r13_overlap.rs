@@ -1,0 +1,4 @@
+#![deny(deprecated)]
+weir_rules::rules!("./r13_overlap.rules");
+
+fn main() {}

@@ -1,0 +1,4 @@
+#![deny(deprecated)]
+weir_rules::rules!("./r16_dropped.rules");
+
+fn main() {}

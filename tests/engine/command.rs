@@ -1,0 +1,111 @@
+//! The `weir` command, run as a user runs it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+fn weir(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
+    command
+        .args(args)
+        .env("WEIR_CACHE", env!("CARGO_TARGET_TMPDIR"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+/// The exit status, standard output and standard error.
+pub fn run(args: &[&str], input: &str) -> (Option<i32>, String, String) {
+    let mut child = weir(args).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    (
+        output.status.code(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+#[test]
+fn csv_has_only_rows() {
+    let script = "\u{feff}CREATE TABLE t (a INT, b TEXT); -- one; two\r\nINSERT INTO t VALUES (1, 'x;''y'), (NULL, E'\\';');\n/* ; /* ; */ */ SET cbo_cte_reuse = false;\nSELECT a, b, [a] AS \"l;\" FROM t ORDER BY a";
+    assert_eq!(
+        run(&["sql", "--format", "csv", "--null", "\\N"], script),
+        (Some(0), "a,b,l;\n1,x;'y,[1]\n\\N,';,[NULL]\n".into(), String::new())
+    );
+    assert_eq!(
+        run(&["sql", "--format", "json", "-c", "SELECT 1 AS a, NULL AS b"], "").1,
+        "{\"a\":1,\"b\":null}\n"
+    );
+    assert_eq!(run(&["sql", "--format", "csv", "-c", "SELECT 1 AS a WHERE false"], "").1, "a\n");
+}
+
+#[test]
+fn each_statement_runs_as_soon_as_it_arrives() {
+    let mut child = weir(&["sql", "--format", "csv", "--no-header", "--timing"]).spawn().unwrap();
+    let (mut input, mut said) = (child.stdin.take().unwrap(), String::new());
+    writeln!(input, "SELECT 0.1 + 0.2,\n 1e1;").unwrap();
+    BufReader::new(child.stderr.take().unwrap()).read_line(&mut said).unwrap();
+    assert!(
+        regex::Regex::new(r"^plan [\d.]+ ms, run [\d.]+ ms\n$").unwrap().is_match(&said),
+        "{said}"
+    );
+    drop(input);
+    assert_eq!(child.wait_with_output().unwrap().stdout, b"0.3,10.0\n");
+}
+
+#[test]
+fn the_first_error_ends_the_run_and_names_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("broken.parquet"), "not Parquet at all").unwrap();
+    let data = folder.path().to_str().unwrap();
+    let failures: [(&[&str], &str); 7] = [
+        (&["-c", "SELEC 1; SELECT 2"], "SELEC"),
+        (&["-c", "SELECT * FROM absent"], "absent"),
+        (&["--data", data, "-c", "SELECT * FROM broken"], "broken.parquet"),
+        (&["--data", "no/such/folder", "-c", "SELECT 1"], "no/such/folder"),
+        (&["absent.sql"], "absent.sql"),
+        (&["--set", "cbo_cte_resue=false", "-c", "SELECT 1"], "did you mean `cbo_cte_reuse`?"),
+        (&["-c", "SET disable_rules = 'MergeFilter'"], "did you mean `MergeFilters`?"),
+    ];
+    for (args, cause) in failures {
+        let (status, out, said) = run(&[&["sql"], args].concat(), "");
+        assert!(
+            status == Some(1)
+                && out.is_empty()
+                && said.starts_with("error: ")
+                && said.contains(cause),
+            "{args:?}: {said}"
+        );
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let mut child =
+        weir(&["sql", "--format", "csv", "-c", "SELECT * FROM range(10000000)"]).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn the_demo_and_the_benchmark_run_all_22_queries() {
+    for args in
+        [&["demo", "--scale", "0.01"][..], &["bench", "--scale", "0.01", "--runs", "1", "--plugin"]]
+    {
+        let (status, out, said) = run(args, "");
+        assert_eq!(
+            (
+                status,
+                out.lines()
+                    .filter(|line| line.starts_with("q0")
+                        || line.starts_with("q1")
+                        || line.starts_with("q2"))
+                    .count()
+            ),
+            (Some(0), 22),
+            "{said}"
+        );
+    }
+}

@@ -1,0 +1,105 @@
+//! Tables of the data folder.
+
+use crate::{block_on, rows, session_on};
+
+const QUERY: &str = "SELECT name, day + INTERVAL '1 day', price * 2, zip FROM t ORDER BY name";
+const CLEAN: &str = "name,day,price,zip\nAnn,2024-01-13,1200.50,01234\nBo,2024-02-01,3.25,\n";
+
+fn query(file: &str, bytes: &[u8]) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(file), bytes).unwrap();
+    block_on(rows(&mut session_on(folder.path()), QUERY))
+}
+
+#[test]
+fn csv_as_people_save_it_reads_like_a_clean_file() {
+    let variants = [
+        CLEAN.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace(',', "\t"),
+        CLEAN.replace(',', " | "),
+        CLEAN.replace(',', ";").replace('.', ","),
+        format!("Sales, by day\n\n{CLEAN}"),
+        format!("Sales,,,\n,,,\n{}\n,,,\n", CLEAN.replace("\nBo", "\n\nBo")),
+        CLEAN.replace("name,day", "NAME, Day"),
+        CLEAN.replace("2024-01-13", "13/01/2024").replace("2024-02-01", "01/02/2024"),
+        CLEAN.replace("1200.50", "\"1,200.50\""),
+    ];
+    for text in variants {
+        assert_eq!(
+            query("T.CSV", text.as_bytes()).as_deref(),
+            Ok("Ann 2024-01-14 2401.00 01234\nBo 2024-02-02 6.50 NULL"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn csv_that_is_broken_or_ambiguous_names_the_cause() {
+    let failures: [(Vec<u8>, &str); 5] = [
+        (
+            CLEAN.replace("2024-01-13", "03/01/2024").replace("2024-02-01", "01/02/2024").into(),
+            "the day or the month first",
+        ),
+        (
+            CLEAN.replace("1200.50", "\"1,200\"").replace("3.25", "3").into(),
+            "thousands or decimals",
+        ),
+        (format!("{CLEAN}Cy,2024-03-01,1,2,3\n").into(), "line 4 has 5 cells"),
+        ([CLEAN.as_bytes(), b"Z\xf6e,,,\n"].concat(), "UTF-8"),
+        (Vec::new(), "no header"),
+    ];
+    for (bytes, cause) in failures {
+        let error = query("t.csv", &bytes).unwrap_err();
+        assert!(error.contains(cause) && error.contains("t.csv"), "{error}");
+    }
+}
+
+#[test]
+fn a_changed_file_never_meets_its_old_metadata() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut session, path) = (session_on(folder.path()), folder.path().join("t.parquet"));
+    block_on(async {
+        for (values, nulls) in [("(1), (2)", "0"), ("(NULL), (7)", "1")] {
+            session
+                .sql(&format!(
+                    "COPY (SELECT * FROM (VALUES {values}) v(x)) TO '{}'",
+                    path.display()
+                ))
+                .await
+                .unwrap();
+            assert_eq!(
+                rows(&mut session, "SELECT 2 - count(*) FROM t WHERE x IS NOT NULL").await.unwrap(),
+                nulls
+            );
+        }
+        assert_eq!(rows(&mut session, "ANALYZE").await.unwrap(), "");
+        assert!(rows(&mut session, "DROP TABLE t").await.is_err() && path.exists());
+        assert_eq!(rows(&mut session, "SELECT x FROM t WHERE x > 5").await.unwrap(), "7");
+    });
+}
+
+#[test]
+fn a_folder_is_a_table_with_its_partition_columns() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut session, root) = (session_on(folder.path()), folder.path().display().to_string());
+    block_on(async {
+        let source = "COPY (SELECT * FROM (VALUES (1, 'a'), (2, 'b')) v(x, part)) TO";
+        session
+            .sql(&format!("{source} '{root}/split/' STORED AS PARQUET PARTITIONED BY (part)"))
+            .await
+            .unwrap();
+        for file in ["one", "two"] {
+            session.sql(&format!("{source} '{root}/whole/{file}.parquet'")).await.unwrap();
+        }
+        assert_eq!(
+            rows(
+                &mut session,
+                "SELECT sum(s.x) FROM split s JOIN whole w ON s.x = w.x WHERE s.part = 'b'"
+            )
+            .await
+            .unwrap(),
+            "4"
+        );
+    });
+}
