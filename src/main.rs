@@ -123,10 +123,16 @@ fn report(error: &anyhow::Error) {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    // A library's panic on bad input becomes an error, which is reported once, below.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let fault = |_| {
+        Err(anyhow::anyhow!("Weir stopped on a fault of its own; RUST_BACKTRACE=1 shows where"))
+    };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
-    match thread.map_err(anyhow::Error::from).and_then(|thread| {
-        thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("Weir stopped on a fault of its own")))
-    }) {
+    match thread.map_err(anyhow::Error::from).and_then(|thread| thread.join().unwrap_or_else(fault))
+    {
         Err(error)
             if error
                 .downcast_ref::<std::io::Error>()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{RecordBatch, StringArray};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::{DFSchema, DFSchemaRef, Result};
@@ -61,6 +61,8 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     let state = context.state_ref();
     let mut state = state.write();
     state.config_mut().options_mut().sql_parser.collect_spans = true;
+    // A subquery's order costs nothing unless a LIMIT or the result needs it, and then users expect it.
+    state.config_mut().options_mut().sql_parser.enable_subquery_sort_elimination = false;
     let replaced = ["type_coercion", "resolve_grouping_function", SEAL];
     let own =
         state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
@@ -123,8 +125,18 @@ impl AnalyzerRule for Seal {
     }
 
     fn analyze(&self, mut plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
+        let inserts = matches!(plan, LogicalPlan::Dml(_));
         if let Some(query) = consumed(&mut plan) {
-            *query = Arc::new(self.analyze(Arc::unwrap_or_clone(query.clone()), config)?);
+            let mut rows = LogicalPlanBuilder::from(query.clone());
+            if inserts && unsealed(query).is_none() {
+                // The binder leaves out a cast where it takes the types to agree, before coercion.
+                let cast = |(table, field): (_, &FieldRef)| {
+                    df::cast(Expr::from((table, field)), field.data_type().clone())
+                        .alias(field.name())
+                };
+                rows = rows.project(query.schema().iter().map(cast))?;
+            }
+            *query = Arc::new(self.analyze(rows.build()?, config)?);
             return Ok(plan);
         }
         match plan {

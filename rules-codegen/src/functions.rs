@@ -24,37 +24,11 @@ impl Generator<'_> {
         let types: Vec<_> = function.params.iter().map(|param| self.ty(&param.ty)).collect();
         let mut body = match &function.body {
             Some(body) => self.expr(body),
-            None => {
-                // A trait carries the message, so that rustc names the helper that differs.
-                let rust =
-                    quote!(fn #name<'a>(cx: &Cx<'a> #(, #params: #types)*) -> #result).to_string();
-                let rust = ["rt :: ", ":: core :: option :: "]
-                    .iter()
-                    .fold(rust, |text, path| text.replace(path, ""));
-                let rust = [
-                    (" <", "<"),
-                    ("< ", "<"),
-                    (" >", ">"),
-                    (" :", ":"),
-                    (" ,", ","),
-                    ("& ", "&"),
-                    ("> (", ">("),
-                ]
-                .iter()
-                .fold(rust, |text, (loose, tight)| text.replace(loose, tight));
-                let message =
-                    format!("the Rust function `{text}` differs from its `extern` declaration");
-                let note = format!("expected `{rust}`");
-                quote! {{
-                    #[diagnostic::on_unimplemented(message = #message, label = "declared in these rules", note = #note)]
-                    trait __Declared<'a> { fn run(self, cx: &rt::Cx<'a>, #(#params: #types),*) -> #result; }
-                    #[diagnostic::do_not_recommend]
-                    impl<'a, __F: ::core::ops::Fn(&rt::Cx<'a>, #(#types),*) -> #result> __Declared<'a> for __F {
-                        fn run(self, cx: &rt::Cx<'a>, #(#params: #types),*) -> #result { self(cx, #(#params),*) }
-                    }
-                    __Declared::run(super::#name, cx, #(#params),*)
-                }}
-            }
+            // If the Rust signature differs, rustc's message names the function and shows both.
+            None => quote!({
+                let __declared: fn(&rt::Cx<'a>, #(#types),*) -> #result = super::#name;
+                __declared(cx, #(#params),*)
+            }),
         };
         if function.cached {
             body = quote!({ static NAME: &str = #text; rt::property(cx, &NAME, #(#params)*, || #body) });

@@ -24,6 +24,7 @@ fn csv_as_people_save_it_reads_like_a_clean_file() {
         CLEAN.replace("name,day", "NAME, Day"),
         CLEAN.replace("2024-01-13", "13/01/2024").replace("2024-02-01", "01/02/2024"),
         CLEAN.replace("1200.50", "\"1,200.50\""),
+        CLEAN.replace("Ann,", "\"Ann\","),
     ];
     for text in variants {
         assert_eq!(
@@ -102,4 +103,15 @@ fn a_folder_is_a_table_with_its_partition_columns() {
             "4"
         );
     });
+}
+
+#[test]
+fn a_marker_for_a_missing_value_is_null_except_among_text() {
+    assert_eq!(
+        query("t.csv", CLEAN.replace("Bo", "NA").replace("3.25", "N/A").as_bytes())
+            .unwrap()
+            .lines()
+            .last(),
+        Some("NA 2024-02-02 NULL NULL")
+    );
 }

@@ -27,7 +27,7 @@ const QUERIES: [(&str, &str); 7] = [
     ),
     (
         "cheap_cte",
-        "WITH t AS (SELECT id, amount FROM sales), u AS (SELECT 1 AS one UNION ALL SELECT 2) SELECT a.id, b.one FROM u b, u c, t a WHERE b.one = 1 AND c.one = 2",
+        "WITH t AS (SELECT 1 AS side, id FROM sales UNION ALL SELECT 2, item FROM items) SELECT a.id FROM t a JOIN t b ON a.id = b.id WHERE a.side = 1 AND b.side = 2",
     ),
     ("rollup", "SELECT shop, amount, count(*) FROM sales GROUP BY ROLLUP (shop, amount)"),
 ];

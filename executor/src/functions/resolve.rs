@@ -48,12 +48,45 @@ pub(crate) fn is_builtin(udf: &ScalarUDF) -> bool {
 }
 
 impl Functions<'_> {
-    fn fields(&self, types: &[Type]) -> Vec<FieldRef> {
-        types.iter().map(|ty| Arc::new(Field::new("", self.data_type(*ty), true))).collect()
+    /// The types of values that meet in one operation. DataFusion would make a float that meets a
+    /// decimal a decimal, and so lose or refuse very small and very large ones.
+    pub fn meeting(&self, types: &[Type]) -> Vec<DataType> {
+        let inexact = types.iter().any(|ty| matches!(ty, Type::Float(_)));
+        types
+            .iter()
+            .map(|&ty| {
+                if inexact && matches!(ty, Type::Decimal(..)) {
+                    DataType::Float64
+                } else {
+                    self.data_type(ty)
+                }
+            })
+            .collect()
+    }
+
+    pub fn pair(&self, a: Type, b: Type) -> [DataType; 2] {
+        let mut both = self.meeting(&[a, b]);
+        [both.remove(0), both.remove(0)]
     }
 
     fn coerced(&self, args: &[Type], function: &impl UDFCoercionExt) -> Result<Vec<FieldRef>> {
-        if args.is_empty() { Ok(Vec::new()) } else { fields_with_udf(&self.fields(args), function) }
+        let fields = |types: Vec<DataType>| {
+            types
+                .into_iter()
+                .map(|data_type| Arc::new(Field::new("", data_type, true)))
+                .collect::<Vec<_>>()
+        };
+        if args.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Arguments that the function takes as they are do not meet.
+        let given = fields(args.iter().map(|ty| self.data_type(*ty)).collect());
+        let coerced = fields_with_udf(&given, function)?;
+        let demoted = given
+            .iter()
+            .zip(&coerced)
+            .any(|(from, to)| from.data_type().is_floating() && to.data_type().is_decimal());
+        if demoted { fields_with_udf(&fields(self.meeting(args)), function) } else { Ok(coerced) }
     }
 
     /// Makes the handle. `traits` sets what differs from a function that is safe and not strict.
@@ -85,7 +118,7 @@ impl Functions<'_> {
     }
 
     pub fn binary<'a>(&self, cx: &Cx<'a>, op: Operator, a: Type, b: Type) -> Result<Func<'a>> {
-        let (a, b) = (self.data_type(a), self.data_type(b));
+        let [a, b] = self.pair(a, b);
         let (a, b) = BinaryTypeCoercer::new(&a, &op, &b).get_input_types()?;
         let result = BinaryTypeCoercer::new(&a, &op, &b).get_result_type()?;
         let fails = match op {

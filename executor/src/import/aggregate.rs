@@ -167,6 +167,7 @@ impl<'a> Importer<'a, '_> {
                     self.functions.ty(&DataType::Decimal256(precision as u8 + 20, scale as i8));
                 (vec![self.cast(args[0], wide)?], Some(Type::Decimal(38, (scale + 4).min(38))))
             }
+            _ if distinct => (args.into_iter().map(|arg| self.one_zero(arg)).try_collect()?, None),
             _ => (args, None),
         })
     }

@@ -1,4 +1,5 @@
-//! Common table expressions. The binder clones one for each reference, but the clones share a pointer.
+//! Common table expressions. The binder clones one for each reference, but the clones
+//! share the schema of their alias, which two look-alike subqueries do not.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use weir_plan::{Col, CteScan, Cx, Def, Recursive, Rel, Type, With, WorkTable};
 use super::{Importer, Relation, Scope};
 
 fn identity(alias: &df::SubqueryAlias) -> usize {
-    Arc::as_ptr(&alias.input).addr()
+    Arc::as_ptr(&alias.schema).addr()
 }
 
 /// Shows each node once, within subqueries and views too, and each further reference to a CTE.
@@ -42,10 +43,17 @@ pub(super) fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Re
     within(plan, &mut HashSet::default(), &mut see)
 }
 
+struct Shared<'a> {
+    written: Arc<LogicalPlan>,
+    id: Col,
+    def: Rel<'a>,
+    cols: Vec<Col>,
+}
+
 pub(super) struct Ctes<'a> {
     references: HashMap<usize, usize>,
     /// The CTEs with several readers, each after those that it reads.
-    shared: indexmap::IndexMap<usize, (Col, Rel<'a>, Vec<Col>)>,
+    shared: indexmap::IndexMap<usize, Shared<'a>>,
     /// The recursive CTEs being imported: name, id and column types.
     recursing: Vec<(String, Col, Vec<Type>)>,
 }
@@ -62,20 +70,22 @@ impl<'a> Ctes<'a> {
     }
 
     pub fn around(&self, cx: &Cx<'a>, body: Rel<'a>) -> Rel<'a> {
-        self.shared
-            .values()
-            .rev()
-            .fold(body, |body, &(id, def, _)| cx.rel(With { id, optional: false, body, def }))
+        self.shared.values().rev().fold(body, |body, &Shared { id, def, .. }| {
+            cx.rel(With { id, optional: false, body, def })
+        })
     }
 }
 
 impl<'a> Importer<'a, '_> {
     pub(super) fn alias(&mut self, alias: &df::SubqueryAlias) -> Result<Relation<'a>> {
         let (cx, key) = (self.cx, identity(alias));
-        if !self.ctes.shared.contains_key(&key) {
+        // An analyzer rule may have rewritten one clone and not another.
+        let known = self.ctes.shared.get(&key).map(|shared| shared.written == alias.input);
+        if known != Some(true) {
             let mut input = self.relation(&alias.input)?;
             // One that reads an enclosing query differs from row to row, so each reference has its own.
-            if self.ctes.references.get(&key).is_none_or(|count| *count < 2)
+            if known.is_some()
+                || self.ctes.references.get(&key).is_none_or(|count| *count < 2)
                 || !input.plan(cx).outer().is_empty()
             {
                 return Ok(Relation {
@@ -84,9 +94,17 @@ impl<'a> Importer<'a, '_> {
                 });
             }
             let id = cx.column(alias.alias.table(), Type::Token);
-            self.ctes.shared.insert(key, (id, input.rel, input.scope.cols().collect()));
+            self.ctes.shared.insert(
+                key,
+                Shared {
+                    written: alias.input.clone(),
+                    id,
+                    def: input.rel,
+                    cols: input.scope.cols().collect(),
+                },
+            );
         }
-        let (id, _, defined) = &self.ctes.shared[&key];
+        let Shared { id, cols: defined, .. } = &self.ctes.shared[&key];
         let mut own: indexmap::IndexMap<Col, Col> = Default::default();
         let named = defined.iter().zip(alias.schema.fields());
         let cols: Vec<_> = named

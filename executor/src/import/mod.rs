@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use datafusion::common::{Column, DFSchemaRef, Result, TableReference, plan_err};
 use datafusion::logical_expr::{self as df, LogicalPlan, TableSource};
-use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table};
+use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table, Type, Value};
 
 use crate::functions::Functions;
 pub(crate) use scalar::COMPARISONS;
@@ -213,6 +213,18 @@ impl<'a> Importer<'a, '_> {
 
     fn column(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Col> {
         let expr = self.expr(input, expr)?;
-        Ok(input.column(self.cx, expr, "key"))
+        Ok(input.column(self.cx, self.one_zero(expr)?, "key"))
+    }
+
+    /// Sorts and DISTINCT arguments tell -0 from 0 by their bits. Adding 0 leaves only the one.
+    fn one_zero(&self, expr: Expr<'a>) -> Result<Expr<'a>> {
+        match expr.ty() {
+            ty @ Type::Float(_) => self.binary(
+                df::Operator::Plus,
+                expr,
+                self.cast(self.cx.literal(Value::Int(0), Type::Int(64)), ty)?,
+            ),
+            _ => Ok(expr),
+        }
     }
 }

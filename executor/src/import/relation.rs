@@ -151,6 +151,18 @@ impl<'a> Importer<'a, '_> {
                 }
             });
         }
+        if matches!(input.block, Some(Block::Grouped(_))) {
+            let rows = input.plan(self.cx);
+            let read = bindings.iter().map(|binding| binding.col).chain(rows.outer().iter());
+            if let Some(col) =
+                read.filter(|col| input.scope.has(*col)).find(|col| !rows.cols().contains(*col))
+            {
+                return plan_err!(
+                    "`{}` must be a grouping key or within an aggregate",
+                    self.cx.column_name(col)
+                );
+            }
+        }
         let scope =
             Scope { hidden: Some(Rc::new(input.scope.clone())), ..Scope::new(schema, bindings) };
         Ok(Relation { scope, block: None, ..input })
@@ -238,8 +250,7 @@ impl<'a> Importer<'a, '_> {
         if a == b {
             return Ok(a);
         }
-        let (a, b): (DataType, DataType) =
-            (self.functions.data_type(a), self.functions.data_type(b));
+        let [a, b] = self.functions.pair(a, b);
         let common = type_union_coercion(&a, &b)
             .ok_or_else(|| plan_datafusion_err!("{a} and {b} have no common type"))?;
         Ok(self.functions.ty(&common))

@@ -1,7 +1,6 @@
 //! Expressions, with their operands cast to the types that they take.
 
 use datafusion::arrow::compute::can_cast_types;
-use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, Result, not_impl_err, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::binary::comparison_coercion;
 use datafusion::logical_expr::expr::SetQuantifier;
@@ -143,6 +142,8 @@ impl<'a> Importer<'a, '_> {
                     .dedup()
                     .try_fold(arg.ty(), |ty, item| self.comparable_type(ty, item))?;
                 let items = self.cast_all(&items, &vec![ty; items.len()])?;
+                let constant = items.iter().all(|item| matches!(item.op(), ExprOp::Literal(_)));
+                let arg = if constant { arg } else { self.once(input, arg) };
                 not_if(list.negated, cx.expr(InList { arg: self.cast(arg, ty)?, items }))
             }
             E::Case(case) => self.case(input, case)?,
@@ -185,6 +186,11 @@ impl<'a> Importer<'a, '_> {
         if !expr.volatile() && expr.size() <= REPEATABLE_SIZE {
             return expr;
         }
+        self.computed_ahead(input, expr)
+    }
+
+    /// The expression as a column of the input, computed only for rows that pass the guards if it can fail.
+    pub(super) fn computed_ahead(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Expr<'a> {
         let cx = self.cx;
         let guarded = match expr.fallible() && !self.guards.is_empty() {
             true => {
@@ -240,7 +246,7 @@ impl<'a> Importer<'a, '_> {
         if a == b {
             return Ok(if a == Type::Null { Type::Bool } else { a });
         }
-        let (a, b) = (self.functions.data_type(a), self.functions.data_type(b));
+        let [a, b] = self.functions.pair(a, b);
         Ok(self.functions.ty(&comparison_coercion(&a, &b)
             .ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?))
     }
@@ -252,12 +258,8 @@ impl<'a> Importer<'a, '_> {
 
     /// The values of a CASE or COALESCE, cast to one type.
     fn branches(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
-        let types: Vec<DataType> = values
-            .iter()
-            .map(|value| value.ty())
-            .dedup()
-            .map(|ty| self.functions.data_type(ty))
-            .collect();
+        let types =
+            self.functions.meeting(&values.iter().map(|value| value.ty()).dedup().collect_vec());
         let common = get_coerce_type_for_case_expression(&types, None);
         let common = common.ok_or_else(|| {
             plan_datafusion_err!("{} have no common type", types.iter().join(" and "))

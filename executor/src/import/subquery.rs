@@ -153,7 +153,12 @@ impl<'a> Importer<'a, '_> {
     ) -> Result<Expr<'a>> {
         let (cx, (mut rows, value)) = (self.cx, self.single_column(input, subquery)?);
         let ty = self.comparable_type(arg.ty(), value.ty())?;
-        // Rules read the argument several times.
+        // Rules read the argument several times, and outside any CASE around it.
+        let arg = if arg.fallible() && !self.guards.is_empty() {
+            self.computed_ahead(input, arg)
+        } else {
+            arg
+        };
         let (arg, value) = (
             self.once(input, self.cast(arg, ty)?),
             self.own_column(&mut rows, self.cast(value, ty)?),

@@ -17,7 +17,10 @@ impl<'a> Importer<'a, '_> {
             .exprs(input, exprs)?
             .into_iter()
             .filter(|key| !key.cols().is_empty() || key.volatile());
-        Ok(Cols::of(self.cx, &keys.map(|key| self.own_column(input, key)).collect_vec()))
+        let keys: Vec<_> = keys
+            .map(|key| self.one_zero(key).map(|key| self.own_column(input, key)))
+            .try_collect()?;
+        Ok(Cols::of(self.cx, &keys))
     }
 
     pub(super) fn window(&mut self, window: &df::Window) -> Result<Relation<'a>> {

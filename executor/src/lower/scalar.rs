@@ -8,10 +8,10 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{self as df, BinaryExpr};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use itertools::Itertools;
-use weir_plan::{Col, Comparison, Cx, Expr, ExprOp};
+use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Type};
 
 use crate::functions::{Callable, Functions};
-use crate::operators::{Lazy, LazyKind, decimal_arithmetic};
+use crate::operators::{Lazy, LazyKind, decimal_arithmetic, with_one_nan};
 
 /// Lowers expressions over rows of one layout.
 pub(crate) struct Scalars<'a, 's> {
@@ -55,6 +55,22 @@ impl<'a> Scalars<'a, '_> {
     }
 
     pub fn expr(&self, expr: Expr<'a>) -> Result<PhysicalExprRef> {
+        let lowered = self.node(expr)?;
+        let computed = match expr.op() {
+            ExprOp::Cast(cast) => matches!(cast.arg.ty(), Type::Text(_)),
+            other => matches!(other, ExprOp::Call(_)),
+        };
+        Ok(match expr.ty() {
+            ty @ Type::Float(_) if computed => with_one_nan(
+                lowered,
+                self.functions.data_type(ty),
+                self.functions.session.config().options().clone(),
+            ),
+            _ => lowered,
+        })
+    }
+
+    fn node(&self, expr: Expr<'a>) -> Result<PhysicalExprRef> {
         let functions = self.functions;
         Ok(match *expr.op() {
             ExprOp::Column(column) => {
@@ -82,6 +98,14 @@ impl<'a> Scalars<'a, '_> {
                 _ => df::not(self.expr(not.arg)?)?,
             },
             ExprOp::IsNull(test) => df::is_null(self.expr(test.arg)?)?,
+            // DataFusion tries the items on no rows to learn whether they are constant, which a CASE passes.
+            ExprOp::InList(list)
+                if list.items.iter().any(|item| !matches!(item.op(), ExprOp::Literal(_))) =>
+            {
+                let equal =
+                    |&b| self.cx.expr(weir_plan::Compare { op: Comparison::Eq, a: list.arg, b });
+                self.connected(&list.items.iter().map(equal).collect_vec(), Operator::Or)?
+            }
             ExprOp::InList(list) => {
                 df::in_list(self.expr(list.arg)?, self.exprs(list.items)?, &false, self.schema)?
             }

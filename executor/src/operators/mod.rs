@@ -3,6 +3,7 @@
 mod decimal;
 mod key_filter;
 mod lazy;
+mod nan;
 mod recursion;
 mod scan;
 mod shared;
@@ -30,6 +31,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use key_filter::KeyFilter;
 pub(crate) use lazy::{Lazy, LazyKind};
+pub(crate) use nan::{one_nan, with_one_nan};
 pub(crate) use recursion::WorkRows;
 pub(crate) use scan::{PendingScan, parquet_scan};
 pub(crate) use shared::SharedRows;

@@ -153,7 +153,11 @@ impl Operator for Arc<PendingScan> {
         let rows = futures::stream::select_all(parts.collect::<Result<Vec<_>>>()?);
         Ok(rows
             .and_then(move |rows| {
-                std::future::ready(batch(&schema, rows.columns().to_vec(), rows.num_rows()))
+                std::future::ready(batch(
+                    &schema,
+                    rows.columns().iter().cloned().map(super::one_nan).collect(),
+                    rows.num_rows(),
+                ))
             })
             .boxed())
     }

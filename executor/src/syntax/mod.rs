@@ -8,9 +8,10 @@ use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err}
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, NamedWindowExpr, VisitMut, VisitorMut, WindowType,
+    self, Expr, NamedWindowExpr, SetExpr, VisitMut, VisitorMut, WindowType,
 };
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
+use itertools::Itertools;
 
 /// The longest statement accepted.
 pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -134,12 +135,48 @@ impl Corrector {
     }
 }
 
+/// The binder walks all of a union's left side again at each link, which is quadratic in a long
+/// chain. Unions of one kind associate, so the chain becomes a balanced tree.
+fn balance_unions(body: &mut SetExpr) {
+    let SetExpr::SetOperation { op: op @ ast::SetOperator::Union, set_quantifier, .. } = *body
+    else {
+        return;
+    };
+    if !matches!(
+        set_quantifier,
+        ast::SetQuantifier::All | ast::SetQuantifier::Distinct | ast::SetQuantifier::None
+    ) {
+        return;
+    }
+    let blank = SetExpr::Values(ast::Values {
+        explicit_row: false,
+        value_keyword: false,
+        rows: Vec::new(),
+    });
+    let (mut rest, mut branches) = (std::mem::replace(body, blank), Vec::new());
+    loop {
+        match rest {
+            SetExpr::SetOperation { op: link, set_quantifier: kind, left, right }
+                if link == op && kind == set_quantifier =>
+            {
+                branches.push(right);
+                rest = *left;
+            }
+            first => break balance_unions(branches.push_mut(Box::new(first))),
+        }
+    }
+    let linked = |left, right| Box::new(SetExpr::SetOperation { op, set_quantifier, left, right });
+    if let Some(tree) = branches.into_iter().rev().tree_reduce(linked) {
+        *body = *tree;
+    }
+}
+
 impl VisitorMut for Corrector {
     type Break = DataFusionError;
 
     fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<DataFusionError> {
         let chain = std::iter::successors(Some(&*query.body), |body| match body {
-            ast::SetExpr::SetOperation { left, .. } => Some(left),
+            SetExpr::SetOperation { left, .. } => Some(left),
             _ => None,
         });
         if chain.count() > MAX_SET_OPERATIONS + 1 {
@@ -147,6 +184,7 @@ impl VisitorMut for Corrector {
                 "the query has more than the limit of {MAX_SET_OPERATIONS} set operations"
             ));
         }
+        balance_unions(&mut query.body);
         flow(self.enter(query.body.as_select()))
     }
 

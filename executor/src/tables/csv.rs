@@ -24,6 +24,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The rows looked at to find the separator and the header.
 const PREVIEW: usize = 200;
 const BATCH_ROWS: usize = 8192;
+const MISSING: [&str; 5] = ["NA", "N/A", "#N/A", "NULL", "\\N"];
 const DATE_FORMATS: [&str; 12] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -165,12 +166,19 @@ pub(super) fn read(files: &[Version]) -> Result<CsvTable> {
 }
 
 /// The column as the narrowest type that loses nothing of any cell.
-fn typed(text: StringViewArray, decimal_comma: bool) -> Result<ArrayRef, String> {
+fn typed(whole: StringViewArray, decimal_comma: bool) -> Result<ArrayRef, String> {
+    // Among text, `NA` may be Namibia; among numbers or dates, it can only be a missing value.
+    let present = |cell: &&str| !MISSING.iter().any(|marker| cell.eq_ignore_ascii_case(marker));
+    let text = if whole.iter().flatten().all(|cell| present(&cell)) {
+        whole.clone()
+    } else {
+        whole.iter().map(|cell| cell.filter(present)).collect()
+    };
     let cells = || text.iter().flatten();
     let cast = |text: &StringViewArray, to| {
         cast_with_options(text, &to, &CastOptions { safe: false, ..Default::default() }).ok()
     };
-    let Some(first) = cells().next() else { return Ok(Arc::new(text)) };
+    let Some(first) = cells().next() else { return Ok(Arc::new(whole)) };
     let converted = if cells()
         .all(|cell| cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false"))
     {
@@ -182,7 +190,7 @@ fn typed(text: StringViewArray, decimal_comma: bool) -> Result<ArrayRef, String>
     } else {
         dates(&text)?
     };
-    Ok(converted.unwrap_or_else(|| Arc::new(text)))
+    Ok(converted.unwrap_or_else(|| Arc::new(whole)))
 }
 
 /// The digits of a number with `point` as its decimal mark and perhaps groups of three, in plain form.
@@ -235,10 +243,12 @@ fn numbers(
         (Some(plain), _) | (None, Some(plain)) => plain,
         (None, None) => {
             let float = |cell: &str| {
-                cell.parse::<f64>().is_ok_and(f64::is_finite)
-                    && (cell.contains(['e', 'E']) || plain_number(cell, '.').is_some())
+                cell.parse::<f64>().is_ok()
+                    && (cell.contains(char::is_alphabetic) || plain_number(cell, '.').is_some())
             };
-            return Ok(text.iter().flatten().all(float).then(|| (text.clone(), DataType::Float64)));
+            let cells = || text.iter().flatten();
+            let floats = cells().all(float) && cells().any(|cell| cell.contains(char::is_numeric));
+            return Ok(floats.then(|| (text.clone(), DataType::Float64)));
         }
     };
     let lengths = plain

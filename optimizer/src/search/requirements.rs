@@ -29,7 +29,15 @@ pub(super) fn of_inputs<'a>(
         };
         let ctes = ctes.intersect(cx, needs.input.shared());
         let own = Required { dist: needs.dist, order: needs.order, ctes };
-        (needs.input, if needs.dist == Dist::Parent { Required { ctes, ..parent } } else { own })
+        let required = match (needs.dist, parent.dist) {
+            // These hold only directly under the operator that asked.
+            (Dist::Parent, Dist::Broadcast | Dist::OrderedGather) => {
+                Required { dist: Dist::Any, ..own }
+            }
+            (Dist::Parent, _) => Required { ctes, ..parent },
+            _ => own,
+        };
+        (needs.input, required)
     };
     let inputs =
         if matches!(op.op(), RelOp::Needs(_)) { std::slice::from_ref(&op) } else { op.inputs() };

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -22,12 +23,13 @@ use itertools::Itertools;
 use super::RowGroup;
 use super::pages::{Layout, Pages};
 use super::runs::corrupt;
+use crate::operators::one_nan;
 
 /// Some values of a column.
 #[derive(Clone)]
 pub(super) enum Decoded {
     Plain(ArrayRef),
-    /// A dictionary without NULLs, and positions in it. The position of a NULL is zero.
+    /// A dictionary without NULLs, and positions in it. A NULL has a valid position too.
     Coded(ArrayRef, UInt32Array),
 }
 
@@ -158,7 +160,7 @@ impl General {
         while done < count {
             let values = match self.rest.take().filter(|rest| !rest.is_empty()) {
                 Some(rest) => rest,
-                None => self.batches.next().ok_or_else(corrupt)??.column(0).clone(),
+                None => one_nan(self.batches.next().ok_or_else(corrupt)??.column(0).clone()),
             };
             let rows = values.len().min(count - done);
             match wanted.as_mut().and_then(|wanted| {
@@ -236,10 +238,12 @@ impl ColumnReader {
     pub fn read(&mut self, start: usize, count: usize, wanted: Option<&[u32]>) -> Result<Decoded> {
         let mut parts = Vec::new();
         for (count, wanted) in [(start - self.position, Some(&[][..])), (count, wanted)] {
-            match &mut self.decoder {
-                Decoder::Pages(pages) => pages.read(count, wanted, &mut parts)?,
-                Decoder::General(general) => general.read(count, wanted, &mut parts)?,
-            }
+            // The `parquet` crate panics on some damaged pages.
+            let read = AssertUnwindSafe(|| match &mut self.decoder {
+                Decoder::Pages(pages) => pages.read(count, wanted, &mut parts),
+                Decoder::General(general) => general.read(count, wanted, &mut parts),
+            });
+            catch_unwind(read).map_err(|_| corrupt())??;
         }
         self.position = start + count;
         Decoded::joined(parts)

@@ -9,7 +9,6 @@ use datafusion::arrow::array::{
     new_null_array,
 };
 use datafusion::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
-use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
 };
@@ -19,7 +18,7 @@ use datafusion::parquet::column::page::{Page, PageReader};
 use datafusion::parquet::file::metadata::ColumnChunkMetaData;
 
 use super::column::Decoded;
-use super::runs::{Runs, corrupt};
+use super::runs::{Runs, corrupt, pack};
 
 /// How a column's plain values are laid out.
 #[derive(Clone, Copy)]
@@ -75,35 +74,51 @@ impl Layout {
         data: &mut Bytes,
         count: usize,
         positions: Option<&[u32]>,
+        nulls: Option<NullBuffer>,
     ) -> Result<ArrayRef> {
-        fn fixed<T: ArrowPrimitiveType, const N: usize>(
-            (data_type, data, count, positions): (&DataType, &mut Bytes, usize, Option<&[u32]>),
-            convert: impl Fn([u8; N]) -> T::Native,
-        ) -> Result<ArrayRef> {
-            let bytes = front(data, count * N)?;
+        fn gather<V, const N: usize>(
+            bytes: &[u8],
+            positions: Option<&[u32]>,
+            convert: impl Fn([u8; N]) -> V,
+        ) -> Vec<V> {
             let (all, _) = bytes.as_chunks::<N>();
-            let values: Vec<_> = match positions {
+            match positions {
                 Some(positions) => positions.iter().map(|&at| convert(all[at as usize])).collect(),
                 None => all.iter().copied().map(convert).collect(),
-            };
-            Ok(Arc::new(
-                PrimitiveArray::<T>::new(values.into(), None).with_data_type(data_type.clone()),
-            ))
+            }
         }
-        let job = (data_type, &mut *data, count, positions);
-        match self {
-            Self::Int32 => fixed::<Int32Type, 4>(job, i32::from_le_bytes),
-            Self::Date => fixed::<Date32Type, 4>(job, i32::from_le_bytes),
-            Self::Int64 => fixed::<Int64Type, 8>(job, i64::from_le_bytes),
-            Self::Double => fixed::<Float64Type, 8>(job, f64::from_le_bytes),
-            Self::Decimal(4) => {
-                fixed::<Decimal128Type, 4>(job, |bytes| i32::from_le_bytes(bytes).into())
-            }
-            Self::Decimal(_) => {
-                fixed::<Decimal128Type, 8>(job, |bytes| i64::from_le_bytes(bytes).into())
-            }
-            Self::BigEndianDecimal(width) => {
-                let bytes = front(data, count * width)?;
+        fn array<T: ArrowPrimitiveType>(
+            values: Vec<T::Native>,
+            (nulls, data_type): (Option<NullBuffer>, &DataType),
+        ) -> ArrayRef {
+            Arc::new(
+                PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(data_type.clone()),
+            )
+        }
+        let width = match self {
+            Self::Text => return strings(data, count, positions, nulls),
+            Self::Int32 | Self::Date => 4,
+            Self::Int64 | Self::Double => 8,
+            Self::Decimal(width) | Self::BigEndianDecimal(width) => width,
+        };
+        let (bytes, form) = (front(data, count * width)?, (nulls, data_type));
+        Ok(match self {
+            Self::Int32 => array::<Int32Type>(gather(&bytes, positions, i32::from_le_bytes), form),
+            Self::Date => array::<Date32Type>(gather(&bytes, positions, i32::from_le_bytes), form),
+            Self::Int64 => array::<Int64Type>(gather(&bytes, positions, i64::from_le_bytes), form),
+            Self::Double => crate::operators::one_nan(array::<Float64Type>(
+                gather(&bytes, positions, f64::from_le_bytes),
+                form,
+            )),
+            Self::Decimal(4) => array::<Decimal128Type>(
+                gather(&bytes, positions, |bytes| i32::from_le_bytes(bytes).into()),
+                form,
+            ),
+            Self::Decimal(_) => array::<Decimal128Type>(
+                gather(&bytes, positions, |bytes| i64::from_le_bytes(bytes).into()),
+                form,
+            ),
+            _ => {
                 let value = |at: usize| {
                     bytes[at * width + 1..(at + 1) * width]
                         .iter()
@@ -111,17 +126,15 @@ impl Layout {
                             n << 8 | i128::from(byte)
                         })
                 };
-                let values: Vec<_> = positions.map_or_else(
-                    || (0..count).map(value).collect(),
-                    |all| all.iter().map(|&at| value(at as usize)).collect(),
-                );
-                Ok(Arc::new(
-                    PrimitiveArray::<Decimal128Type>::new(values.into(), None)
-                        .with_data_type(data_type.clone()),
-                ))
+                array::<Decimal128Type>(
+                    positions.map_or_else(
+                        || (0..count).map(value).collect(),
+                        |all| all.iter().map(|&at| value(at as usize)).collect(),
+                    ),
+                    form,
+                )
             }
-            Self::Text => strings(data, count, positions),
-        }
+        })
     }
 }
 
@@ -134,7 +147,12 @@ fn length_at(data: &[u8], at: usize) -> Result<usize> {
         as usize)
 }
 
-fn strings(data: &mut Bytes, count: usize, positions: Option<&[u32]>) -> Result<ArrayRef> {
+fn strings(
+    data: &mut Bytes,
+    count: usize,
+    positions: Option<&[u32]>,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
     if count > data.len() {
         return Err(corrupt());
     }
@@ -146,9 +164,14 @@ fn strings(data: &mut Bytes, count: usize, positions: Option<&[u32]>) -> Result<
     for value in 0..count as u32 {
         let (start, length) = (at + 4, length_at(data, at)?);
         at = start + length;
-        if positions.is_none_or(|positions| positions.get(taken) == Some(&value)) {
+        while positions
+            .map_or(taken == value as usize, |positions| positions.get(taken) == Some(&value))
+        {
             taken += 1;
             match block {
+                _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(taken - 1)) => {
+                    views.append_null()
+                }
                 Some(block) => views.try_append_view(block, start as u32, length as u32)?,
                 None => views.append_value(
                     data.get(start..at)
@@ -183,35 +206,33 @@ pub(super) struct Pages {
     page: Option<OpenPage>,
 }
 
-/// For some ascending rows, whether each has a value, and the positions of those values.
-fn locate(present: &BooleanBuffer, rows: &[u32]) -> (BooleanBuffer, Vec<u32>) {
-    let mut before = 0;
+/// For some ascending rows or all, which have a value, and the position of each one's value. A row
+/// without one gets a neighbour's position, so that no loop has to branch on it.
+fn locate(present: BooleanBuffer, rows: Option<&[u32]>, values: usize) -> (NullBuffer, Vec<u32>) {
+    let (mut before, last) = (0, values.saturating_sub(1) as u32);
+    let Some(rows) = rows else {
+        let mut ranks = vec![0; present.len().next_multiple_of(64)];
+        for (ranks, word) in ranks.chunks_exact_mut(64).zip(present.bit_chunks().iter_padded()) {
+            for (bit, rank) in ranks.iter_mut().enumerate() {
+                (*rank, before) = (last.min(before), before + (word >> bit & 1) as u32);
+            }
+        }
+        ranks.truncate(present.len());
+        return (present.into(), ranks);
+    };
     let with_rank = |word: u64| {
         before += word.count_ones();
         (word, before - word.count_ones())
     };
     let words: Vec<_> = present.bit_chunks().iter_padded().map(with_rank).collect();
-    let mut positions = Vec::with_capacity(rows.len());
-    let valid = BooleanBuffer::collect_bool(rows.len(), |at| {
-        let ((word, before), bit) = (words[rows[at] as usize / 64], rows[at] % 64);
-        let valid = word >> bit & 1 == 1;
-        positions.extend(valid.then(|| before + (word & ((1 << bit) - 1)).count_ones()));
-        valid
-    });
-    (valid, positions)
-}
-
-/// The values in the rows that have one, and zero in the others.
-fn spread(values: Vec<u32>, valid: Option<BooleanBuffer>) -> UInt32Array {
-    let Some(valid) = valid.filter(|valid| valid.len() > values.len()) else {
-        return values.into();
+    let rank = |row: &u32| {
+        let (word, before) = words[*row as usize / 64];
+        last.min(before + (word & ((1 << (row % 64)) - 1)).count_ones())
     };
-    let (mut all, mut taken) = (vec![0; valid.len()], 0);
-    for (start, end) in valid.set_slices() {
-        all[start..end].copy_from_slice(&values[taken..taken + end - start]);
-        taken += end - start;
-    }
-    UInt32Array::new(all.into(), Some(NullBuffer::new(valid)))
+    (
+        pack(rows, |row| words[row as usize / 64].0 >> (row % 64) & 1 == 1).into(),
+        rows.iter().map(rank).collect(),
+    )
 }
 
 impl Pages {
@@ -232,6 +253,7 @@ impl Pages {
                         &self.data_type,
                         &mut buf,
                         num_values as usize,
+                        None,
                         None,
                     )?);
                     return Ok(());
@@ -310,34 +332,34 @@ impl Pages {
         let Some(mut page) = self.page.take() else { return Ok(None) };
         let present = page.present.as_mut().map(|flags| flags.flags(rows)).transpose()?.flatten();
         let count = present.as_ref().map_or(rows, BooleanBuffer::count_set_bits);
-        let located = present.as_ref().zip(wanted).map(|(present, wanted)| locate(present, wanted));
-        let (valid, positions) = located
-            .as_ref()
-            .map_or((present, wanted), |(valid, positions)| (Some(valid.clone()), Some(positions)));
+        let (nulls, ranks) =
+            present.filter(|_| count < rows).map(|present| locate(present, wanted, count)).unzip();
+        let (positions, nulls) =
+            (ranks.as_deref().or(wanted), nulls.filter(|nulls| nulls.null_count() > 0));
         let decoded = match &mut page.values {
+            _ if count == 0 => {
+                Decoded::Plain(new_null_array(&self.data_type, wanted.map_or(rows, <[u32]>::len)))
+            }
             Values::Codes(codes) => {
                 let codes = match positions {
                     Some(positions) => codes.pick(count, positions)?,
                     None => codes.read(count)?,
                 };
-                match (&self.dictionary, codes.iter().copied().reduce(u32::max)) {
-                    (_, None) => Decoded::Plain(new_null_array(
-                        &self.data_type,
-                        wanted.map_or(rows, <[u32]>::len),
-                    )),
-                    (Some(dictionary), Some(most)) if (most as usize) < dictionary.len() => {
-                        Decoded::Coded(dictionary.clone(), spread(codes, valid))
-                    }
-                    _ => return Err(corrupt()),
-                }
+                let most = codes.iter().copied().fold(0, u32::max) as usize;
+                let dictionary = self
+                    .dictionary
+                    .clone()
+                    .filter(|dictionary| most < dictionary.len())
+                    .ok_or_else(corrupt)?;
+                Decoded::Coded(dictionary, UInt32Array::new(codes.into(), nulls))
             }
-            Values::Plain(data) => {
-                let values = self.layout.decode(&self.data_type, data, count, positions)?;
-                let padded = valid.filter(|valid| valid.len() > values.len());
-                Decoded::Plain(padded.map_or(Ok(values.clone()), |valid| {
-                    take(&values, &spread((0..values.len() as u32).collect(), Some(valid)), None)
-                })?)
-            }
+            Values::Plain(data) => Decoded::Plain(self.layout.decode(
+                &self.data_type,
+                data,
+                count,
+                positions,
+                nulls,
+            )?),
         };
         page.rows -= rows;
         self.page = Some(page).filter(|page| page.rows > 0);

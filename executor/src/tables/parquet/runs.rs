@@ -2,7 +2,6 @@
 //! The `parquet` crate keeps its decoder private, and cannot pick single values out of a run.
 
 use bytes::Bytes;
-use datafusion::arrow::array::BooleanBufferBuilder;
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
@@ -37,40 +36,31 @@ fn value_at(data: &[u8], bit: usize, width: usize) -> u32 {
 }
 
 /// Eight values take `WIDTH` bytes, so with the width known every shift is a constant.
-fn unpack_eights<const WIDTH: usize>(data: &[u8], out: &mut [[u32; 8]]) {
-    for (group, values) in out.iter_mut().enumerate() {
-        let Some(bytes) = data.get(group * WIDTH..group * WIDTH + WIDTH + 8) else {
-            *values = std::array::from_fn(|at| value_at(data, (group * 8 + at) * WIDTH, WIDTH));
-            continue;
-        };
-        for (at, value) in values.iter_mut().enumerate() {
-            *value = value_at(bytes, at * WIDTH, WIDTH);
-        }
+#[inline]
+fn unpack_eight<const WIDTH: usize>(bytes: &[u8]) -> [u32; 8] {
+    let mut values = [0; 8];
+    let padded = bytes.get(..WIDTH + 8);
+    for (at, value) in values.iter_mut().enumerate() {
+        *value = padded.map_or_else(
+            || value_at(bytes, at * WIDTH, WIDTH),
+            |bytes| value_at(bytes, at * WIDTH, WIDTH),
+        );
     }
+    values
 }
 
-fn unpack(data: &[u8], bit: usize, width: usize, out: &mut [u32]) {
-    let aligned =
-        (0..out.len()).find(|at| (bit + at * width).is_multiple_of(8)).unwrap_or(out.len());
-    let (head, rest) = out.split_at_mut(aligned);
-    let (groups, tail) = rest.as_chunks_mut::<8>();
-    let (start, end) = (bit + aligned * width, bit + (aligned + groups.len() * 8) * width);
-    for (values, first) in [(head, bit), (tail, end)] {
-        values
-            .iter_mut()
-            .enumerate()
-            .for_each(|(at, value)| *value = value_at(data, first + at * width, width));
-    }
-    let bytes = data.get(start / 8..).unwrap_or_default();
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match width {
-                $($width => unpack_eights::<$width>(bytes, groups),)*
-                _ => groups.as_flattened_mut().iter_mut().enumerate().for_each(|(at, value)| *value = value_at(bytes, at * width, width)),
-            }
-        };
-    }
-    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
+/// A bit for each number. Eight flags at a time are gathered into a byte by one multiplication.
+#[inline]
+pub(super) fn pack(numbers: &[u32], test: impl Fn(u32) -> bool) -> BooleanBuffer {
+    let byte = |numbers: &[u32]| {
+        let flags = (0..)
+            .zip(numbers)
+            .fold(0, |flags, (at, &number)| flags | u64::from(test(number)) << (8 * at));
+        (flags.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
+    let (eights, rest) = numbers.as_chunks::<8>();
+    let bytes: Vec<u8> = eights.iter().map(|eight| byte(eight)).chain([byte(rest)]).collect();
+    BooleanBuffer::new(bytes.into(), 0, numbers.len())
 }
 
 impl Runs {
@@ -82,6 +72,7 @@ impl Runs {
         }
     }
 
+    #[inline(always)]
     fn start_run(&mut self) -> Result<()> {
         let mut header = 0;
         for shift in (0..35).step_by(7) {
@@ -94,10 +85,9 @@ impl Runs {
         let (count, bit) = (header >> 1, self.next * 8);
         if header & 1 == 1 {
             // A writer may leave out the padding of the last group.
-            let available =
-                ((self.data.len() - self.next) * 8).checked_div(self.width).unwrap_or(usize::MAX);
-            (self.run, self.left, self.next) =
-                (Run::Packed(bit), (count * 8).min(available), self.next + count * self.width);
+            let (rest, bytes) = (self.data.len() - self.next, count * self.width);
+            let values = if bytes <= rest { count * 8 } else { rest * 8 / self.width };
+            (self.run, self.left, self.next) = (Run::Packed(bit), values, self.next + bytes);
         } else {
             let bytes = self.width.div_ceil(8);
             (self.run, self.left, self.next) =
@@ -107,7 +97,7 @@ impl Runs {
     }
 
     /// Moves past `count` values, showing each stretch of a run with its offset and length.
-    #[inline]
+    #[inline(always)]
     fn advance(
         &mut self,
         count: usize,
@@ -129,20 +119,51 @@ impl Runs {
     }
 
     pub fn read(&mut self, count: usize) -> Result<Vec<u32>> {
-        let (mut values, width) = (vec![0; count], self.width);
+        macro_rules! by_width {
+            ($($width:literal)*) => {
+                match self.width {
+                    $($width => self.read_as::<$width>(count),)*
+                    _ => self.pick_sparse(count, &(0..count as u32).collect::<Vec<_>>()),
+                }
+            };
+        }
+        by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20)
+    }
+
+    /// Runs are often short, so values are written eight at a time, and the next run overwrites any excess.
+    fn read_as<const WIDTH: usize>(&mut self, count: usize) -> Result<Vec<u32>> {
+        let mut values = vec![0; count + 16];
         self.advance(count, |data, run, offset, length| match run {
+            Run::Repeated(value) if length <= 16 => values[offset..offset + 16].fill(value),
             Run::Repeated(value) => values[offset..offset + length].fill(value),
-            Run::Packed(bit) => unpack(data, bit, width, &mut values[offset..offset + length]),
+            Run::Packed(bit) => {
+                let unaligned =
+                    (0..length).take_while(|at| !(bit + at * WIDTH).is_multiple_of(8)).count();
+                (0..unaligned)
+                    .for_each(|at| values[offset + at] = value_at(data, bit + at * WIDTH, WIDTH));
+                let (groups, _) =
+                    values[offset + unaligned..offset + length + 7].as_chunks_mut::<8>();
+                for (group, start) in
+                    groups.iter_mut().zip(((bit + unaligned * WIDTH) / 8..).step_by(WIDTH))
+                {
+                    *group = unpack_eight::<WIDTH>(data.get(start..).unwrap_or_default());
+                }
+            }
         })?;
+        values.truncate(count);
         Ok(values)
     }
 
     /// Of the next `count` values, those at some ascending positions.
     pub fn pick(&mut self, count: usize, positions: &[u32]) -> Result<Vec<u32>> {
-        if positions.len() * 5 > count {
-            let all = self.read(count)?;
-            return Ok(positions.iter().map(|&at| all[at as usize]).collect());
+        if positions.len() * 6 <= count {
+            return self.pick_sparse(count, positions);
         }
+        let all = self.read(count)?;
+        Ok(positions.iter().map(|&at| all[at as usize]).collect())
+    }
+
+    fn pick_sparse(&mut self, count: usize, positions: &[u32]) -> Result<Vec<u32>> {
         let (mut values, width) = (Vec::with_capacity(positions.len()), self.width);
         self.advance(count, |data, run, offset, length| {
             while let Some(at) = positions
@@ -168,11 +189,19 @@ impl Runs {
             self.left -= count;
             return Ok(None);
         }
-        let mut flags = BooleanBufferBuilder::new(count);
-        self.advance(count, |data, run, _, length| match run {
-            Run::Repeated(value) => flags.append_n(length, value != 0),
-            Run::Packed(bit) => flags.append_packed_range(bit..bit + length, data),
+        // Up to 32 flags are added to two words at a time, without a branch on where they fall.
+        let mut words = vec![0u32; count / 32 + 2];
+        self.advance(count, |data, run, offset, length| {
+            for done in (0..length).step_by(32) {
+                let (at, bits) = (offset + done, (length - done).min(32));
+                let flags = match run {
+                    Run::Repeated(value) => ((1u64 << bits) - 1) * u64::from(value != 0),
+                    Run::Packed(bit) => value_at(data, bit + done, bits).into(),
+                } << (at % 32);
+                words[at / 32] |= (flags as u32).to_le();
+                words[at / 32 + 1] |= ((flags >> 32) as u32).to_le();
+            }
         })?;
-        Ok(Some(flags.finish()))
+        Ok(Some(BooleanBuffer::new(words.into(), 0, count)))
     }
 }

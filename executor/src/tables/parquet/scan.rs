@@ -17,6 +17,7 @@ use itertools::Itertools;
 use weir_plan::Comparison;
 
 use super::column::{ColumnReader, Decoded};
+use super::runs::pack;
 use super::{ParquetTable, RowGroup};
 use crate::operators::{KeyFilter, batch};
 
@@ -121,21 +122,6 @@ impl Trial {
         }
         test.holds(columns.into_iter().map(Decoded::into_array).try_collect()?, rows)
     }
-}
-
-/// A bit for each code. Eight flags at a time are gathered into a byte by one multiplication.
-fn pack(codes: &[u32], test: impl Fn(u32) -> bool) -> BooleanBuffer {
-    let byte = |flags: [u8; 8]| {
-        (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    };
-    let (eights, rest) = codes.as_chunks::<8>();
-    let last = byte(std::array::from_fn(|at| rest.get(at).map_or(0, |&code| test(code).into())));
-    let bytes: Vec<u8> = eights
-        .iter()
-        .map(|codes| byte(codes.map(|code| test(code).into())))
-        .chain([last])
-        .collect();
-    BooleanBuffer::new(bytes.into(), 0, codes.len())
 }
 
 struct OpenGroup {
