@@ -47,7 +47,7 @@ pub fn install_with(context: &SessionContext, optimizer: Optimizer) {
 }
 
 /// Like `SessionContext::sql`, but it also corrects what is lost before there is a plan: a window
-/// that extends a named one, and `*` over a USING join.
+/// that extends a named one, `*` over a USING join, and the precedence of `IS DISTINCT FROM`.
 pub async fn sql(context: &SessionContext, sql: &str) -> Result<DataFrame> {
     let state = context.state();
     let plan = with_deep_stack(async {

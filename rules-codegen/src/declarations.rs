@@ -5,11 +5,11 @@ use quote::{format_ident, quote};
 use weir_rules_dsl::ir::{Field, Header, Shape, Sort, Ty, TypeDecl, Variant};
 
 use crate::Generator;
-use crate::names::{ident, op_enum};
+use crate::names::{docs, ident, op_enum};
 
 fn preamble(header: &Header) -> TokenStream {
-    let docs = &header.docs;
-    quote!(#[doc = #docs] #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)])
+    let docs = docs(header);
+    quote!(#docs #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)])
 }
 
 fn walk(ty: &TokenStream, visit: TokenStream, rebuild: TokenStream) -> TokenStream {

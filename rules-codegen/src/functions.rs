@@ -5,7 +5,7 @@ use quote::quote;
 use weir_rules_dsl::ir::Function;
 
 use crate::Generator;
-use crate::names::ident;
+use crate::names::{docs, ident};
 
 impl Generator<'_> {
     pub(crate) fn functions(&self) -> TokenStream {
@@ -18,7 +18,7 @@ impl Generator<'_> {
     }
 
     fn function(&self, function: &Function) -> TokenStream {
-        let (text, docs) = (&function.header.name, &function.header.docs);
+        let (text, docs) = (&function.header.name, docs(&function.header));
         let (name, result) = (ident(text), self.ty(&function.result));
         let params: Vec<_> = function.params.iter().map(|param| ident(&param.name)).collect();
         let types: Vec<_> = function.params.iter().map(|param| self.ty(&param.ty)).collect();
@@ -34,7 +34,7 @@ impl Generator<'_> {
             body = quote!({ static NAME: &str = #text; rt::property(cx, &NAME, #(#params)*, || #body) });
         }
         quote! {
-            #[doc = #docs]
+            #docs
             pub fn #name<'a>(cx: &rt::Cx<'a>, #(#params: #types),*) -> #result { #body }
         }
     }

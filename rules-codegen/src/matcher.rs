@@ -12,33 +12,64 @@ pub(crate) const ROOT: &str = "__node";
 
 enum Branch {
     Try(TokenStream),
-    Test { test: Test, key: Key, then: Vec<Branch> },
+    Test {
+        test: Test,
+        key: Key,
+        then: Vec<Branch>,
+    },
+    /// Ways that search the same list. Each must try all elements before the next tries any, so
+    /// one shared search first finds out whether any can match.
+    Search {
+        key: Key,
+        ways: Vec<(Vec<Test>, TokenStream)>,
+    },
 }
 
 /// A test as text, to compare: the subject if it is a case, and the rest.
 #[derive(PartialEq)]
 struct Key(Option<String>, String);
 
-fn insert(branches: &mut Vec<Branch>, tests: &[Test], leaf: TokenStream) {
+/// `ordered` is false where it matters only whether some leaf is reached.
+fn insert(branches: &mut Vec<Branch>, tests: &[Test], leaf: TokenStream, ordered: bool) {
     let Some((test, rest)) = tests.split_first() else { return branches.push(Branch::Try(leaf)) };
-    let (key, shareable) = match test {
-        Test::Case { subject, shape } => (Key(Some(subject.to_string()), shape.to_string()), true),
-        Test::If(test) => (Key(None, test.to_string()), true),
-        Test::Each { header, searches } => (Key(None, header.to_string()), !searches),
+    let key = match test {
+        Test::Case { subject, shape } => Key(Some(subject.to_string()), shape.to_string()),
+        Test::If(test) | Test::Each { header: test, .. } => Key(None, test.to_string()),
     };
     // Joining an earlier branch keeps the rules' order only past branches that cannot match too.
     for branch in branches.iter_mut().rev() {
         match branch {
-            Branch::Test { key: other, then, .. } if shareable && *other == key => {
-                return insert(then, rest, leaf);
+            Branch::Test { key: other, then, .. } if *other == key => {
+                return insert(then, rest, leaf, ordered);
+            }
+            Branch::Search { key: other, ways } if *other == key => {
+                return ways.push((tests.to_vec(), leaf));
             }
             Branch::Test { key: other, .. } if key.0.is_some() && other.0 == key.0 => {}
+            _ if !ordered => {}
             _ => break,
         }
     }
+    if ordered && matches!(test, Test::Each { searches: true, .. }) {
+        return branches.push(Branch::Search { key, ways: vec![(tests.to_vec(), leaf)] });
+    }
     let mut then = Vec::new();
-    insert(&mut then, rest, leaf);
+    insert(&mut then, rest, leaf, ordered);
     branches.push(Branch::Test { test: test.clone(), key, then });
+}
+
+fn search(ways: &[(Vec<Test>, TokenStream)]) -> TokenStream {
+    let in_turn = ways.iter().map(|(tests, leaf)| {
+        tests.iter().rev().fold(leaf.clone(), |inner, test| test.around(inner))
+    });
+    if ways.len() == 1 {
+        return in_turn.collect();
+    }
+    let mut shared = Vec::new();
+    ways.iter()
+        .for_each(|(tests, _)| insert(&mut shared, tests, quote!(break 'found true;), false));
+    let shared = emit(&shared);
+    quote!(if 'found: { #shared false } { #(#in_turn)* })
 }
 
 fn emit(branches: &[Branch]) -> TokenStream {
@@ -50,6 +81,7 @@ fn emit(branches: &[Branch]) -> TokenStream {
     };
     let run = |run: &[Branch]| match &run[0] {
         Branch::Try(leaf) => leaf.clone(),
+        Branch::Search { ways, .. } => search(ways),
         Branch::Test { test: Test::Case { subject, .. }, .. } if run.len() > 1 => {
             let arms = run.iter().filter_map(arm);
             quote!(match #subject { #(#arms)* _ => {} })
@@ -76,7 +108,7 @@ impl Generator<'_> {
                         if let Some(result) = #function(binder, #root, #(#args),*) { return Some(result); }
                     }
                 };
-                insert(&mut tree, &way.tests, leaf);
+                insert(&mut tree, &way.tests, leaf, true);
             }
         }
         let (node, body) = (self.ty(&Ty::Node(rules[0].1.sort, 0)), emit(&tree));

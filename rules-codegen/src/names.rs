@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
-use weir_rules_dsl::ir::{Literal, Operator, Shape, Sort, Ty};
+use weir_rules_dsl::ir::{Header, Literal, Operator, Shape, Sort, Ty};
 
 use crate::Generator;
 
@@ -14,6 +14,12 @@ pub(crate) fn ident(name: &str) -> Ident {
 
 pub(crate) fn label(name: &str) -> syn::Lifetime {
     syn::Lifetime::new(&format!("'{name}"), proc_macro2::Span::call_site())
+}
+
+/// A doc comment in which no fence starts a doctest.
+pub(crate) fn docs(header: &Header) -> TokenStream {
+    let text = header.docs.replace("```", r"\`\`\`").replace("~~~", r"\~\~\~");
+    quote!(#[doc = #text])
 }
 
 pub(crate) fn literal(literal: &Literal) -> TokenStream {

@@ -61,6 +61,13 @@ pub struct Field {
     pub unordered: bool,
 }
 
+impl Field {
+    /// Whether it holds one or more of its operator's inputs.
+    pub fn is_input(&self) -> bool {
+        self.ty == Ty::REL || self.ty == Ty::list(Ty::REL)
+    }
+}
+
 #[derive(Debug)]
 pub struct TypeDecl {
     pub header: Header,

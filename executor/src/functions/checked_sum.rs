@@ -214,7 +214,16 @@ impl Accumulator for Total {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        ScalarValue::try_from_array(&narrowed(self.total(), &self.result)?, 0)
+        // A window asks for every row, so the common results are made without an array.
+        match (&self.result, i64::try_from(self.sum).ok().filter(|_| self.count > 0)) {
+            (DataType::Int64, Some(sum)) => Ok(sum.into()),
+            (&DataType::Decimal128(precision, scale), Some(_))
+                if Decimal128Type::is_valid_decimal_precision(self.sum, precision) =>
+            {
+                Ok(ScalarValue::Decimal128(Some(self.sum), precision, scale))
+            }
+            _ => ScalarValue::try_from_array(&narrowed(self.total(), &self.result)?, 0),
+        }
     }
 
     fn size(&self) -> usize {

@@ -154,8 +154,11 @@ impl<'a> Importer<'a, '_> {
         if matches!(input.block, Some(Block::Grouped(_))) {
             let rows = input.plan(self.cx);
             let read = bindings.iter().map(|binding| binding.col).chain(rows.outer().iter());
-            if let Some(col) =
-                read.filter(|col| input.scope.has(*col)).find(|col| !rows.cols().contains(*col))
+            if let Some(col) = read
+                .filter(|col| {
+                    input.scope.has(*col) && self.lifted.iter().all(|agg| agg.col != *col)
+                })
+                .find(|col| !rows.cols().contains(*col))
             {
                 return plan_err!(
                     "`{}` must be a grouping key or within an aggregate",

@@ -171,6 +171,28 @@ fn balance_unions(body: &mut SetExpr) {
     }
 }
 
+/// The parser lets the right operand of IS DISTINCT FROM run on over AND and OR. Where one of those
+/// is an operand of something that binds tighter, and has no parentheses, it moves back up.
+fn reassociate(expr: &mut Expr) {
+    use ast::BinaryOperator::{And, Or};
+    let (operand, loose): (_, &[_]) = match expr {
+        Expr::IsDistinctFrom(_, last) | Expr::IsNotDistinctFrom(_, last) => (last, &[And, Or]),
+        Expr::UnaryOp { op: ast::UnaryOperator::Not, expr: last } => (last, &[And, Or]),
+        Expr::BinaryOp { op: And, right: last, .. } => (last, &[Or]),
+        _ => return,
+    };
+    let Expr::BinaryOp { left, op, .. } = &mut **operand else { return };
+    if loose.contains(op) {
+        let first = std::mem::replace(&mut **left, Expr::value(ast::Value::Null));
+        let mut outer = std::mem::replace(&mut **operand, first);
+        reassociate(expr);
+        if let Expr::BinaryOp { left, .. } = &mut outer {
+            std::mem::swap(&mut **left, expr);
+        }
+        *expr = outer;
+    }
+}
+
 impl VisitorMut for Corrector {
     type Break = DataFusionError;
 
@@ -216,6 +238,7 @@ impl VisitorMut for Corrector {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<DataFusionError> {
         self.depth -= 1;
+        reassociate(expr);
         match expr {
             Expr::Function(ast::Function { over: Some(window), .. }) => {
                 let known = self.windows.last().map_or(&[][..], Vec::as_slice);

@@ -1,6 +1,6 @@
 //! What a physical expression requires of its inputs, given what is required of it.
 
-use weir_plan::{Col, Cols, Cx, Dist, Rel, RelOp};
+use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp};
 
 use super::properties::Required;
 
@@ -23,9 +23,11 @@ pub(super) fn of_inputs<'a>(
         RelOp::With(with) if with.optional => parent.ctes.union(cx, Cols::of(cx, &[with.id])),
         _ => parent.ctes,
     };
-    let stated = |needs: &Rel<'a>| {
-        let RelOp::Needs(needs) = needs.op() else {
-            unreachable!("the checker requires `needs` on each input")
+    let stated = |input: &Rel<'a>| {
+        let needs = if let RelOp::Needs(needs) = input.op() {
+            *needs
+        } else {
+            Needs { dist: Dist::Any, order: &[], input: *input }
         };
         let ctes = ctes.intersect(cx, needs.input.shared());
         let own = Required { dist: needs.dist, order: needs.order, ctes };

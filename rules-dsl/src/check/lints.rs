@@ -77,9 +77,7 @@ impl Checker {
         else {
             return;
         };
-        let matters = |field: &&Field| {
-            field.unordered || field.ty == Ty::REL || field.ty == Ty::list(Ty::REL)
-        };
+        let matters = |field: &&Field| field.unordered || field.is_input();
         let lost = operator
             .fields
             .iter()

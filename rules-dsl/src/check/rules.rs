@@ -3,7 +3,7 @@
 use super::Checker;
 use super::pattern::alternatives;
 use crate::ast::{self, Item, Literal, Name, Outcome, RuleKind};
-use crate::ir::{self, Kinds, Pattern, Sort, Step, Ty};
+use crate::ir::{self, ExprKind, Kinds, Pattern, Sort, Step, Ty};
 use crate::{Code, Span};
 
 impl Checker {
@@ -156,6 +156,9 @@ impl Checker {
                     && checker.program.resolve(&result.ty) == Ty::Need;
                 if rule.kind == RuleKind::Implement && !passes_through {
                     checker.stage(&result.ty, true, alt.result.span);
+                    if checker.keeps_an_input(&result, &checked.bound) {
+                        checker.missing_needs(alt.result.span);
+                    }
                 }
                 let result = if passes_through {
                     result
@@ -170,6 +173,30 @@ impl Checker {
             });
             self.limit_alternatives(ways.fold(1, usize::saturating_mul), rule.pattern.span);
             checked.alts.push(alt);
+        }
+    }
+
+    /// Whether a result may be a matched node that still has one of its own inputs.
+    fn keeps_an_input(&self, result: &ir::Expr, bound: &[(String, Ty)]) -> bool {
+        let has_input = |replaced: &[(String, ir::Expr)]| {
+            let Ty::Node(_, kinds) = self.program.resolve(&result.ty) else { return false };
+            let mut fields = self.program.members(kinds).flat_map(|operator| &operator.fields);
+            fields.any(|field| {
+                field.is_input() && replaced.iter().all(|(name, _)| *name != field.name)
+            })
+        };
+        match &result.kind {
+            ExprKind::Record(_) => false,
+            ExprKind::Variable(name) if bound.iter().all(|(other, _)| other != name) => false,
+            ExprKind::Update(_, replaced) => has_input(replaced),
+            ExprKind::Block(_, last) => self.keeps_an_input(last, bound),
+            ExprKind::If(_, yes, no) => {
+                self.keeps_an_input(yes, bound) || self.keeps_an_input(no, bound)
+            }
+            ExprKind::Match(_, arms) => {
+                arms.iter().any(|arm| self.keeps_an_input(&arm.value, bound))
+            }
+            _ => has_input(&[]),
         }
     }
 
