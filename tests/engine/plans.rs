@@ -45,12 +45,11 @@ async fn session() -> Session {
 fn chosen_plans() {
     block_on(async {
         let mut session = session().await;
+        // Estimates come from samples, whose rows depend on how threads took turns.
+        let estimate = regex::Regex::new(r"  \(\d+ rows\)").unwrap();
         for (name, query) in QUERIES {
             let plan = rows(&mut session, &format!("EXPLAIN {query}")).await.unwrap();
-            // Estimates come from samples, whose rows depend on how threads took turns.
-            let shape = regex::Regex::new(r"  \(\d+ rows\)")
-                .unwrap()
-                .replace_all(plan.trim_start_matches("physical_plan "), "");
+            let shape = estimate.replace_all(plan.trim_start_matches("physical_plan "), "");
             insta::assert_snapshot!(name, shape, query);
         }
     });

@@ -20,10 +20,8 @@ async fn context() -> SessionContext {
     ] {
         context.sql(sql).await.unwrap();
     }
-    weir_executor::install_with(
-        &context,
-        Optimizer::default().with_rules(&my_rules::RULES).unwrap(),
-    );
+    let optimizer = Optimizer::default().with_rules(&my_rules::RULES).unwrap();
+    weir_executor::install_with(&context, optimizer);
     context
 }
 

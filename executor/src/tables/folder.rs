@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use super::parquet::{ParquetTable, Provider};
 use super::version::Version;
 
+type Entries = BTreeMap<String, Vec<PathBuf>>;
 type Opened = (Vec<Version>, Arc<dyn TableProvider>);
 
 /// Tables created in the session live in `created`, and hide a file of the same name.
@@ -26,7 +27,7 @@ pub(crate) struct DataFolder {
     root: PathBuf,
     created: MemorySchemaProvider,
     /// The entries by table name, and the folder's version when they were listed.
-    listing: Mutex<(Option<Version>, BTreeMap<String, Vec<PathBuf>>)>,
+    listing: Mutex<(Option<Version>, Entries)>,
     opened: Mutex<BTreeMap<String, Opened>>,
 }
 

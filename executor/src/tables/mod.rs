@@ -81,9 +81,11 @@ enum Learned {
     Memory(Arc<Statistics>),
 }
 
+type Entry = (Weak<dyn TableProvider>, Learned);
+
 /// What has been learned about each provider, for as long as it lives and does not change.
 #[derive(Default)]
-pub(crate) struct Sources(Mutex<HashMap<usize, (Weak<dyn TableProvider>, Learned)>>);
+pub(crate) struct Sources(Mutex<HashMap<usize, Entry>>);
 
 impl Sources {
     /// The table behind a scan. None for a view or the work table of a recursive CTE.

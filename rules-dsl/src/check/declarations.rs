@@ -200,7 +200,9 @@ impl Checker {
                     Shape::Enum(variants.iter().map(variant).collect());
             }
             ItemKind::Struct(fields) => {
-                self.program.types[&name].shape = Shape::Struct(self.fields(fields))
+                let widened = |field: ir::Field| ir::Field { ty: field.ty.widened(), ..field };
+                let fields = self.fields(fields).into_iter().map(widened).collect();
+                self.program.types[&name].shape = Shape::Struct(fields)
             }
             ItemKind::Class(fields) => self.program.classes[&name].fields = self.fields(fields),
             ItemKind::Operator { fields, .. } => {
