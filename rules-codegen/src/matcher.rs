@@ -1,5 +1,7 @@
 //! Merges the tests of many rules into one decision tree, so that a shared prefix runs once.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use weir_rules_dsl::ir::{Rule, Ty};
@@ -9,6 +11,8 @@ use crate::pattern::{Place, Test};
 use crate::rules::function_name;
 
 pub(crate) const ROOT: &str = "__node";
+/// From this many tests that only the rules' order repeats, screening saves more than it costs.
+const REPEATS_WORTH_SCREENING: usize = 8;
 
 enum Branch {
     Try(TokenStream),
@@ -26,7 +30,7 @@ enum Branch {
 }
 
 /// A test as text, to compare: the subject if it is a case, and the rest.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 struct Key(Option<String>, String);
 
 /// `ordered` is false where it matters only whether some leaf is reached.
@@ -58,18 +62,35 @@ fn insert(branches: &mut Vec<Branch>, tests: &[Test], leaf: TokenStream, ordered
     branches.push(Branch::Test { test: test.clone(), key, then });
 }
 
-fn search(ways: &[(Vec<Test>, TokenStream)]) -> TokenStream {
-    let in_turn = ways.iter().map(|(tests, leaf)| {
-        tests.iter().rev().fold(leaf.clone(), |inner, test| test.around(inner))
-    });
-    if ways.len() == 1 {
-        return in_turn.collect();
+/// The tests on the way to each leaf.
+fn paths(branches: &[Branch]) -> Vec<Vec<Test>> {
+    let of = |branch: &Branch| match branch {
+        Branch::Try(_) => vec![Vec::new()],
+        Branch::Search { ways, .. } => ways.iter().map(|(tests, _)| tests.clone()).collect(),
+        Branch::Test { test, then, .. } => {
+            paths(then).into_iter().map(|rest| [vec![test.clone()], rest].concat()).collect()
+        }
+    };
+    branches.iter().flat_map(of).collect()
+}
+
+/// Runs `in_order` only if some leaf can be reached, which a fully merged tree finds out.
+fn screened(branches: &[Branch], in_order: TokenStream) -> TokenStream {
+    let mut merged = Vec::new();
+    for tests in paths(branches) {
+        insert(&mut merged, &tests, quote!(break 'found true;), false);
     }
-    let mut shared = Vec::new();
-    ways.iter()
-        .for_each(|(tests, _)| insert(&mut shared, tests, quote!(break 'found true;), false));
-    let shared = emit(&shared);
-    quote!(if 'found: { #shared false } { #(#in_turn)* })
+    let merged = emit(&merged);
+    quote!(if 'found: { #merged false } { #in_order })
+}
+
+fn repeated_tests(branches: &[Branch]) -> usize {
+    let mut seen = HashSet::new();
+    let repeats = branches.iter().filter(|branch| match branch {
+        Branch::Test { key, .. } | Branch::Search { key, .. } => !seen.insert(key),
+        Branch::Try(_) => false,
+    });
+    repeats.count()
 }
 
 fn emit(branches: &[Branch]) -> TokenStream {
@@ -81,14 +102,24 @@ fn emit(branches: &[Branch]) -> TokenStream {
     };
     let run = |run: &[Branch]| match &run[0] {
         Branch::Try(leaf) => leaf.clone(),
-        Branch::Search { ways, .. } => search(ways),
+        Branch::Search { ways, .. } => {
+            let in_turn = ways.iter().map(|(tests, leaf)| {
+                tests.iter().rev().fold(leaf.clone(), |inner, test| test.around(inner))
+            });
+            if ways.len() == 1 { in_turn.collect() } else { screened(run, in_turn.collect()) }
+        }
         Branch::Test { test: Test::Case { subject, .. }, .. } if run.len() > 1 => {
             let arms = run.iter().filter_map(arm);
             quote!(match #subject { #(#arms)* _ => {} })
         }
         Branch::Test { test, then, .. } => test.around(emit(then)),
     };
-    branches.chunk_by(same_subject).map(run).collect()
+    let in_order = branches.chunk_by(same_subject).map(run).collect();
+    let always_tries = branches.iter().any(|branch| matches!(branch, Branch::Try(_)));
+    match always_tries || repeated_tests(branches) < REPEATS_WORTH_SCREENING {
+        true => in_order,
+        false => screened(branches, in_order),
+    }
 }
 
 impl Generator<'_> {
