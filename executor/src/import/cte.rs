@@ -156,7 +156,7 @@ impl<'a> Importer<'a, '_> {
             .rfind(|(other, ..)| other.eq_ignore_ascii_case(name))
             .or(self.ctes.recursing.last());
         let (_, id, types) =
-            found.ok_or_else(|| plan_datafusion_err!("Weir cannot scan the table `{name}`"))?;
+            found.ok_or_else(|| plan_datafusion_err!("`{name}` cannot be read here: a recursive CTE must read itself in FROM, not only in a subquery"))?;
         let cols = cx.collect(
             schema.fields().iter().zip(types).map(|(field, ty)| cx.column(field.name(), *ty)),
         );

@@ -69,7 +69,7 @@ impl Checker {
                 "rel_inputs" | "expr_inputs" | "list_first" | "list_find" | "list_get" => {
                     within(self.part(&args[0]))
                 }
-                "list_filter" | "list_take" | "list_skip" => self.part(&args[0]),
+                "list_enumerate" | "list_filter" | "list_take" | "list_skip" => self.part(&args[0]),
                 _ => None,
             },
             _ => None,
