@@ -142,9 +142,7 @@ fn narrowed(sums: Decimal128Array, result: &DataType) -> Result<ArrayRef> {
 
 fn passing(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
     let Some(filter) = filter else { return Ok(values.clone()) };
-    let kept =
-        filter.nulls().map_or(filter.values().clone(), |nulls| filter.values() & nulls.inner());
-    Ok(nullif(values, &BooleanArray::new(!&kept, None))?)
+    Ok(nullif(values, &BooleanArray::new(!&crate::operators::true_rows(filter), None))?)
 }
 
 #[derive(Debug)]

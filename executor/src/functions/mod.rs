@@ -9,7 +9,7 @@ mod values;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::{Result, ScalarValue, UnnestOptions};
@@ -60,9 +60,7 @@ pub(crate) struct Functions<'s> {
 
 impl<'s> Functions<'s> {
     pub fn new(session: &'s dyn Session) -> Result<Self> {
-        let options = RecordBatchOptions::new().with_row_count(Some(1));
-        let one_row =
-            RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options)?;
+        let one_row = crate::operators::batch(&Arc::new(Schema::empty()), Vec::new(), 1)?;
         Ok(Self {
             session,
             callables: Default::default(),

@@ -11,7 +11,8 @@ mod shared;
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -48,6 +49,11 @@ pub(crate) fn batch(
     let options =
         RecordBatchOptions::new().with_row_count(Some(rows)).with_match_field_names(false);
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// The rows where a test is true, and so neither false nor NULL.
+pub(crate) fn true_rows(truths: &BooleanArray) -> BooleanBuffer {
+    truths.nulls().map_or_else(|| truths.values().clone(), |nulls| truths.values() & nulls.inner())
 }
 
 /// One stream of one run of an operator.

@@ -51,7 +51,7 @@ impl DataFolder {
         folder.entries(|_| ()).map(|()| folder)
     }
 
-    fn entries<T>(&self, read: impl FnOnce(&BTreeMap<String, Vec<PathBuf>>) -> T) -> Result<T> {
+    fn entries<T>(&self, read: impl FnOnce(&Entries) -> T) -> Result<T> {
         let (version, mut listing) = (Version::of(self.root.clone())?, self.listing.lock());
         if listing.0.as_ref() != Some(&version) {
             listing.1.clear();

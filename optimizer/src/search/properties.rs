@@ -161,10 +161,7 @@ impl<'a> Layout<'a> {
 }
 
 fn joined<'a>(cx: &Cx<'a>, join: HashJoin<'a>, left: Layout<'a>, right: Layout<'a>) -> Layout<'a> {
-    let keeps_left = matches!(
-        join.kind,
-        JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_)
-    );
+    let keeps_left = weir_rules::compiled::left_driven(cx, join.kind);
     let driver =
         match (keeps_left || join.kind == JoinKind::Full && !join.broadcast, join.broadcast) {
             (true, _) => left,

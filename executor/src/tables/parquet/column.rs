@@ -1,5 +1,6 @@
 //! Reads chosen rows of one column of one row group.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -85,6 +86,17 @@ impl Decoded {
     }
 }
 
+/// Takes the wanted rows among the `rows` after `done` off the list, as offsets from `done`.
+pub(super) fn next_wanted<'w>(
+    wanted: &mut Option<&'w [u32]>,
+    done: usize,
+    rows: usize,
+) -> Option<Cow<'w, [u32]>> {
+    let wanted = wanted.as_mut()?;
+    let here = wanted.split_off(..wanted.partition_point(|row| (*row as usize) < done + rows))?;
+    Some(if done == 0 { here.into() } else { here.iter().map(|row| row - done as u32).collect() })
+}
+
 /// Bytes of a file that start at an offset.
 struct Extent {
     start: u64,
@@ -163,13 +175,11 @@ impl General {
                 None => one_nan(self.batches.next().ok_or_else(corrupt)??.column(0).clone()),
             };
             let rows = values.len().min(count - done);
-            match wanted.as_mut().and_then(|wanted| {
-                wanted.split_off(..wanted.partition_point(|row| (*row as usize) < done + rows))
-            }) {
+            match next_wanted(&mut wanted, done, rows).as_deref() {
                 Some([]) => {}
                 Some(here) => parts.push(Decoded::Plain(take(
                     &values,
-                    &UInt32Array::from_iter_values(here.iter().map(|row| row - done as u32)),
+                    &UInt32Array::from_iter_values(here.iter().copied()),
                     None,
                 )?)),
                 None => parts.push(Decoded::Plain(values.slice(0, rows))),

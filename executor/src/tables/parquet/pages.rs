@@ -17,7 +17,7 @@ use datafusion::parquet::basic::{Encoding, Type as Physical};
 use datafusion::parquet::column::page::{Page, PageReader};
 use datafusion::parquet::file::metadata::ColumnChunkMetaData;
 
-use super::column::Decoded;
+use super::column::{Decoded, next_wanted};
 use super::runs::{Runs, corrupt, pack};
 
 /// How a column's plain values are laid out.
@@ -316,13 +316,8 @@ impl Pages {
                 continue;
             };
             let rows = page.rows.min(count - done);
-            let here = wanted.as_mut().and_then(|wanted| {
-                wanted.split_off(..wanted.partition_point(|row| (*row as usize) < done + rows))
-            });
-            let shifted = here
-                .filter(|_| done > 0)
-                .map(|here| here.iter().map(|row| row - done as u32).collect::<Vec<_>>());
-            parts.extend(self.read_within_page(rows, shifted.as_deref().or(here))?);
+            let here = next_wanted(&mut wanted, done, rows);
+            parts.extend(self.read_within_page(rows, here.as_deref())?);
             done += rows;
         }
         Ok(())

@@ -19,7 +19,7 @@ use weir_plan::Comparison;
 use super::column::{ColumnReader, Decoded};
 use super::runs::pack;
 use super::{ParquetTable, RowGroup};
-use crate::operators::{KeyFilter, batch};
+use crate::operators::{KeyFilter, batch, true_rows};
 
 /// A runtime filter that passes more than this share of rows is not worth its time.
 const USELESS_SHARE: f64 = 0.9;
@@ -56,8 +56,7 @@ pub(crate) struct ParquetScan {
 impl Test {
     fn holds(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<BooleanBuffer> {
         let truths = self.expr.evaluate(&batch(&self.schema, columns, rows)?)?.into_array(rows)?;
-        let truths = truths.as_boolean();
-        Ok(truths.nulls().map_or(truths.values().clone(), |nulls| truths.values() & nulls.inner()))
+        Ok(true_rows(truths.as_boolean()))
     }
 
     /// Whether the least and greatest value of its column show that no row passes.
