@@ -126,7 +126,7 @@ impl Bench {
             true => {
                 self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?
             }
-            false => Contestant::Weir(Box::new(self.engine.session(Some(data.clone()))?)),
+            false => Contestant::Weir(Box::new(self.engine.session(Some(data.clone()), None)?)),
         };
         let (mut contestants, mut out, mut all) =
             ([weir, Contestant::Context(self.stock(&data).await?)], std::io::stdout(), Vec::new());

@@ -58,7 +58,7 @@ impl Engine {
         )
     }
 
-    fn session(&self, data: Option<PathBuf>) -> Result<Session> {
+    fn session(&self, data: Option<PathBuf>, db: Option<PathBuf>) -> Result<Session> {
         let machine = || {
             let mut system = sysinfo::System::new().ok()?;
             system.refresh_memory();
@@ -72,6 +72,7 @@ impl Engine {
             self.memory_limit.or_else(machine).and_then(|bytes| usize::try_from(bytes).ok());
         let mut session = Session::new(SessionOptions {
             data,
+            db,
             threads: Some(self.threads()),
             memory_limit,
             ..Default::default()

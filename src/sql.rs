@@ -25,6 +25,9 @@ pub struct Sql {
     /// A folder whose Parquet and CSV files, and folders of them, are tables.
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// The folder of Weir's own tables, which is made if absent [default: they last until exit].
+    #[arg(long, value_name = "DIR")]
+    db: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
     /// After each statement, write its times to standard error.
@@ -36,7 +39,7 @@ pub struct Sql {
 
 impl Sql {
     pub async fn run(&self) -> Result<()> {
-        let mut session = self.engine.session(self.data.clone())?;
+        let mut session = self.engine.session(self.data.clone(), self.db.clone())?;
         for command in &self.commands {
             self.script(&mut session, command.as_bytes()).await?;
         }

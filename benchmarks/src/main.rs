@@ -32,7 +32,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 fn planning(optimizer: &Optimizer, text: &str) -> f64 {
     let (arena, catalog) = (Arena::default(), SampleCatalog::default());
     let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
-    cx.query.set(Query { joins: 0, nodes: 1, streams: 2 });
+    cx.query.set(Query::on(1, 2));
     let query = plan::parse(&cx, &catalog, text).expect("valid notation");
     timed(|| optimizer.optimize(&cx, query).expect("a plan").cost)
 }

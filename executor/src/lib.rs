@@ -3,13 +3,16 @@
 //!
 //! Use a [`Session`], or [`install`] Weir in a `SessionContext` that you already have.
 
+mod commands;
 mod functions;
 mod import;
 mod lower;
+mod materialized;
 mod operators;
 mod planner;
 mod plugin;
 mod session;
+mod store;
 mod syntax;
 mod tables;
 

@@ -14,12 +14,15 @@ use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table, TableFacts};
 use crate::functions::Functions;
 use crate::import::{self, import};
 use crate::lower::Lowering;
+use crate::materialized::FreshView;
 use crate::operators::{PendingScan, Plan};
-use crate::tables::{Source, Sources};
+use crate::tables::{Namespace, Source, Sources};
 
 pub(crate) struct Planner {
     pub optimizer: RwLock<Arc<Optimizer>>,
     sources: Sources,
+    /// Where materialized views are, in a session that has stored tables.
+    pub namespace: Option<Arc<Namespace>>,
 }
 
 /// The plan as EXPLAIN shows it.
@@ -33,13 +36,29 @@ pub(crate) fn planning_error(error: weir_optimizer::Error) -> DataFusionError {
     DataFusionError::Plan(error.to_string())
 }
 
-fn address(source: &Arc<dyn TableSource>) -> usize {
-    Arc::as_ptr(source).addr()
+/// The tables of one query, each once however often it is scanned.
+#[derive(Default)]
+pub(crate) struct QueryTables {
+    pub sources: Vec<Arc<Source>>,
+    scanned: Vec<(Arc<dyn TableSource>, usize)>,
+}
+
+impl QueryTables {
+    fn position(&self, table: &Arc<dyn TableSource>) -> Option<usize> {
+        self.scanned.iter().find(|(known, _)| Arc::ptr_eq(known, table)).map(|(_, at)| *at)
+    }
+
+    pub fn add(&mut self, source: Source) -> usize {
+        self.sources.iter().position(|known| known.is(&source)).unwrap_or_else(|| {
+            self.sources.push(Arc::new(source));
+            self.sources.len() - 1
+        })
+    }
 }
 
 impl Planner {
-    pub fn new(optimizer: Optimizer) -> Self {
-        Self { optimizer: RwLock::new(Arc::new(optimizer)), sources: Sources::default() }
+    pub fn new(optimizer: Optimizer, namespace: Option<Arc<Namespace>>) -> Self {
+        Self { optimizer: RwLock::new(Arc::new(optimizer)), sources: Sources::default(), namespace }
     }
 
     pub async fn plan(
@@ -48,20 +67,34 @@ impl Planner {
         query: &LogicalPlan,
         explanation: Option<&mut Explanation>,
     ) -> Result<Plan> {
-        let (mut addresses, mut sources) = (Vec::new(), Vec::new());
-        for (name, table) in import::sources(query)? {
-            if !addresses.contains(&address(&table))
-                && let Some(source) = self.sources.resolve(session, name.table(), &table).await?
-            {
-                addresses.push(address(&table));
-                sources.push(Arc::new(source));
-            }
-        }
-        let (plan, pending) = self.lower(session, query, &addresses, &sources, explanation)?;
+        let mut tables = QueryTables::default();
+        self.find_tables(session, query, &mut tables).await?;
+        let views = self.fresh_views(session, &mut tables).await?;
+        let (plan, pending) = self.lower(session, query, &tables, &views, explanation)?;
         for scan in pending {
             scan.plan(session).await?;
         }
         Ok(plan)
+    }
+
+    /// Adds the tables that a query scans, and returns their positions.
+    pub async fn find_tables(
+        &self,
+        session: &dyn Session,
+        query: &LogicalPlan,
+        tables: &mut QueryTables,
+    ) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        for (name, table) in import::sources(query)? {
+            if tables.position(&table).is_none()
+                && let Some(source) = self.sources.resolve(session, name.table(), &table).await?
+            {
+                let at = tables.add(source);
+                tables.scanned.push((table.clone(), at));
+            }
+            found.extend(tables.position(&table));
+        }
+        Ok(found)
     }
 
     /// Gathers now the statistics that planning would gather on first use.
@@ -81,36 +114,41 @@ impl Planner {
         &self,
         session: &dyn Session,
         query: &LogicalPlan,
-        addresses: &[usize],
-        sources: &[Arc<Source>],
+        tables: &QueryTables,
+        views: &[FreshView],
         explanation: Option<&mut Explanation>,
     ) -> Result<(Plan, Vec<Arc<PendingScan>>)> {
         let (optimizer, arena, functions) =
             (self.optimizer.read().clone(), Arena::default(), Functions::new(session)?);
         let cx = Cx::new(&arena, &functions, optimizer.settings());
-        cx.query.set(Query {
-            joins: 0,
-            nodes: 1,
-            streams: session.config().target_partitions().max(1) as i64,
-        });
-        let tables = |table: &Arc<dyn TableSource>| {
-            addresses
-                .iter()
-                .position(|known| *known == address(table))
-                .map(|at| sources[at].table())
+        cx.query.set(Query::on(1, session.config().target_partitions().max(1) as i64));
+        let find = |table: &Arc<dyn TableSource>| {
+            tables.position(table).map(|at| tables.sources[at].table())
         };
-        let imported = import(&cx, &functions, &tables, query)?;
+        for view in views {
+            let types: Vec<_> = view
+                .table
+                .schema
+                .fields()
+                .iter()
+                .map(|field| functions.ty(field.data_type()))
+                .collect();
+            cx.add_view(
+                tables.sources[view.source].table(),
+                &types,
+                import(&cx, &functions, &find, &view.query)?,
+            );
+        }
+        let imported = import(&cx, &functions, &find, query)?;
         let best = optimizer.optimize(&cx, imported).map_err(planning_error)?;
         if let Some(explanation) = explanation {
             explanation.imported = weir_plan::describe(&cx, imported, |_| String::new()).join("\n");
-            explanation.chosen =
-                weir_plan::describe(&cx, best.plan, |rel| format!("  ({:.0} rows)", rel.rows(&cx)))
-                    .join("\n");
+            explanation.chosen = weir_optimizer::explain(&cx, best.plan).join("\n");
             if best.cut_short {
                 explanation.chosen += "\nThe search stopped at its time or size limit.";
             }
         }
-        let mut lowering = Lowering::new(&cx, &functions, sources);
+        let mut lowering = Lowering::new(&cx, &functions, &tables.sources);
         let plan = lowering
             .output(best.plan, query.schema().fields().iter().map(|field| field.name().clone()))?;
         Ok((plan, lowering.pending))

@@ -43,7 +43,7 @@ pub fn install(context: &SessionContext) {
 
 /// [`install`] with your own rules or settings.
 pub fn install_with(context: &SessionContext, optimizer: Optimizer) {
-    attach(context, Arc::new(Planner::new(optimizer)));
+    attach(context, Arc::new(Planner::new(optimizer, None)));
 }
 
 /// Like `SessionContext::sql`, but it also corrects what is lost before there is a plan: a window

@@ -3,24 +3,26 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
-use datafusion::catalog::SchemaProvider;
-use datafusion::common::{Result, plan_err};
-use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::Result;
+use datafusion::datasource::provider_as_source;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{self as df, DdlStatement, LogicalPlan};
+use datafusion::logical_expr::{self as df, LogicalPlan};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use weir_optimizer::Optimizer;
 
+use crate::commands::{Commands, Outcome, text_rows};
 use crate::planner::{Planner, planning_error};
-use crate::tables::DataFolder;
+use crate::store::{Pin, Store};
+use crate::syntax::Command;
+use crate::tables::{DataFolder, Namespace};
 use crate::{plugin, syntax, with_deep_stack};
 
 /// How a [`Session`] is set up.
@@ -28,6 +30,8 @@ use crate::{plugin, syntax, with_deep_stack};
 pub struct SessionOptions {
     /// A folder whose Parquet and CSV files, and folders of them, are tables.
     pub data: Option<PathBuf>,
+    /// The folder of Weir's own tables, which is made if absent. Without one they last as long as the session.
+    pub db: Option<PathBuf>,
     /// The streams that a query runs as. By default, one for each core.
     pub threads: Option<usize>,
     /// The bytes that a query's operators may hold. By default there is no limit.
@@ -49,6 +53,7 @@ pub struct SessionOptions {
 pub struct Session {
     context: SessionContext,
     planner: Arc<Planner>,
+    namespace: Arc<Namespace>,
     /// Copies of the context's state, which are slow to make. Only statements that are not queries change it.
     state: SessionState,
     tasks: Arc<TaskContext>,
@@ -58,17 +63,23 @@ pub struct Session {
 pub struct Prepared {
     plan: Option<Arc<dyn ExecutionPlan>>,
     tasks: Arc<TaskContext>,
+    pin: Option<Pin>,
 }
 
 impl Prepared {
     /// Starts the statement, if it is one that gives rows.
     pub fn execute(self) -> Result<Option<SendableRecordBatchStream>> {
-        self.plan.map(|plan| crate::on_deep_stack(|| execute_stream(plan, self.tasks))).transpose()
+        let Self { plan: Some(plan), tasks, pin } = self else { return Ok(None) };
+        let rows = crate::on_deep_stack(|| execute_stream(plan, tasks))?;
+        Ok(Some(Box::pin(RecordBatchStreamAdapter::new(
+            rows.schema(),
+            rows.inspect(move |_| _ = &pin),
+        ))))
     }
 }
 
 impl Session {
-    /// A session with no tables but those of the data folder.
+    /// A session with the tables of its database and data folder.
     pub fn new(options: SessionOptions) -> Result<Self> {
         let mut config = SessionConfig::new()
             .with_information_schema(true)
@@ -78,22 +89,27 @@ impl Session {
         if let Some(bytes) = options.memory_limit {
             runtime = runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)));
         }
-        let (context, planner) = (
-            SessionContext::new_with_config_rt(config, runtime.build_arc()?),
-            Arc::new(Planner::new(options.optimizer)),
-        );
+        let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+        let store = options.db.as_deref().map_or_else(|| Ok(Store::default()), Store::open)?;
+        store.pin()?;
+        let data = options.data.as_deref().map(DataFolder::new).transpose()?.map(Arc::new);
+        let namespace = Arc::new(Namespace::new(Arc::new(store), data.clone()));
+        let mut optimizer = options.optimizer;
+        if let Some(bytes) = options.memory_limit {
+            optimizer
+                .set("query_mem_limit", &bytes.min(isize::MAX as usize).to_string())
+                .map_err(planning_error)?;
+        }
+        let planner = Arc::new(Planner::new(optimizer, Some(namespace.clone())));
         plugin::attach(&context, planner.clone());
+        namespace.serve(&context);
         let state = context.state();
         let names = &state.config_options().catalog;
-        if let (Some(data), Some(catalog)) =
-            (&options.data, context.catalog(&names.default_catalog))
-        {
-            catalog.register_schema(
-                &names.default_schema,
-                Arc::new(DataFolder::new(data)?) as Arc<dyn SchemaProvider>,
-            )?;
+        if let Some(catalog) = context.catalog(&names.default_catalog) {
+            catalog.register_schema(&names.default_schema, namespace.clone())?;
+            data.map(|data| catalog.register_schema("data", data)).transpose()?;
         }
-        Ok(Self { tasks: state.task_ctx(), context, planner, state })
+        Ok(Self { tasks: state.task_ctx(), context, planner, namespace, state })
     }
 
     /// Changes DataFusion's context, say to register a table or function.
@@ -124,12 +140,42 @@ impl Session {
 
     /// Plans one statement.
     pub async fn prepare(&mut self, sql: &str) -> Result<Prepared> {
-        let plan = with_deep_stack(self.plan(sql)).await?;
-        Ok(Prepared { plan, tasks: self.tasks.clone() })
+        let pin = self.namespace.store.pin()?;
+        let plan = with_deep_stack(self.plan(sql)).await;
+        let pin = pin.filter(|_| matches!(plan, Ok(Some(_))));
+        if pin.is_none() {
+            self.namespace.store.sweep();
+        }
+        Ok(Prepared { plan: plan?, tasks: self.tasks.clone(), pin })
+    }
+
+    fn commands(&self) -> Commands<'_> {
+        Commands {
+            state: &self.state,
+            planner: &self.planner,
+            namespace: &self.namespace,
+            tasks: &self.tasks,
+        }
     }
 
     async fn plan(&mut self, sql: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let statement = syntax::parse(&self.state, sql).await?;
+        self.commands().keep_schedules().await?;
+        let statement = match syntax::parse_command(&self.state, sql).await? {
+            Command::Sql(statement) => *statement,
+            command => {
+                return match self.commands().run(command, sql).await? {
+                    Outcome::Done(rows) => Ok(rows),
+                    Outcome::Elsewhere => {
+                        self.delegate(
+                            self.state
+                                .statement_to_plan(syntax::parse(&self.state, sql).await?)
+                                .await?,
+                        )
+                        .await
+                    }
+                };
+            }
+        };
         if let Statement::Statement(statement) = &statement {
             match &**statement {
                 ast::Statement::Analyze(analyze) => {
@@ -143,7 +189,13 @@ impl Session {
                 _ => {}
             }
         }
-        match self.state.statement_to_plan(statement).await? {
+        let plan = match self.state.statement_to_plan(statement).await? {
+            prepared @ LogicalPlan::Statement(df::Statement::Execute(_)) => {
+                self.context.execute_logical_plan(prepared).await?.into_unoptimized_plan()
+            }
+            plan => plan,
+        };
+        match plan {
             query if plugin::is_query(&query) => {
                 self.planner.plan(&self.state, &query, None).await.map(Some)
             }
@@ -152,39 +204,23 @@ impl Session {
             {
                 self.set(&set.variable, &set.value).map(|()| None)
             }
-            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
-                self.create_view(view).map(|()| None)
-            }
-            other => {
-                let silent = matches!(
-                    other,
-                    LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_)
-                );
-                let frame = self.context.execute_logical_plan(other).await?;
-                self.configure(|_| ());
-                if silent || frame.schema().fields().is_empty() {
-                    return frame.collect().await.map(|_| None);
-                }
-                frame.create_physical_plan().await.map(Some)
-            }
+            other => match self.commands().run_bound(&other, sql).await? {
+                Outcome::Done(rows) => Ok(rows),
+                Outcome::Elsewhere => self.delegate(other).await,
+            },
         }
     }
 
-    /// DataFusion would run its own coercion over the definition, and refuse some of its subqueries.
-    fn create_view(&mut self, view: df::CreateView) -> Result<()> {
-        crate::planner::result_types(&self.state, &view.input)?;
-        if self.context.table_exist(view.name.clone())? {
-            if !view.or_replace {
-                return plan_err!("`{}` already exists", view.name);
-            }
-            self.context.deregister_table(view.name.clone())?;
+    /// Has DataFusion run a statement that is not about a stored table.
+    async fn delegate(&mut self, plan: LogicalPlan) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let silent =
+            matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_));
+        let frame = self.context.execute_logical_plan(plan).await?;
+        self.configure(|_| ());
+        if silent || frame.schema().fields().is_empty() {
+            return frame.collect().await.map(|_| None);
         }
-        self.context
-            .register_table(
-                view.name,
-                Arc::new(ViewTable::new(Arc::unwrap_or_clone(view.input), view.definition)),
-            )
-            .map(drop)
+        frame.create_physical_plan().await.map(Some)
     }
 
     async fn analyze(&self, table: Option<&ast::ObjectName>) -> Result<()> {
@@ -199,22 +235,11 @@ impl Session {
     /// `SHOW SETTINGS`, or `SHOW` with the name of one of Weir's.
     fn show(&self, name: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
         let optimizer = self.planner.optimizer.read();
-        let rows: Vec<_> = optimizer
-            .settings()
-            .iter()
-            .filter(|(info, _)| name == "settings" || name == info.name)
+        let shown =
+            optimizer.settings().iter().filter(|(info, _)| name == "settings" || name == info.name);
+        let rows: Vec<_> = shown
+            .map(|(info, value)| [info.name.to_owned(), value.to_string(), info.docs.to_owned()])
             .collect();
-        let column = |cells: Vec<String>| Arc::new(StringArray::from(cells)) as ArrayRef;
-        let batch = RecordBatch::try_from_iter([
-            ("name", column(rows.iter().map(|(info, _)| info.name.to_owned()).collect())),
-            ("value", column(rows.iter().map(|(_, value)| value.to_string()).collect())),
-            ("meaning", column(rows.iter().map(|(info, _)| info.docs.to_owned()).collect())),
-        ])?;
-        let schema = batch.schema();
-        Ok(if rows.is_empty() {
-            None
-        } else {
-            Some(MemorySourceConfig::try_new_exec(&[vec![batch]], schema, None)?)
-        })
+        (!rows.is_empty()).then(|| text_rows(["name", "value", "meaning"], &rows)).transpose()
     }
 }

@@ -33,6 +33,9 @@ pub enum Error {
     /// No enabled rule gives a physical form of an operator.
     #[error("no enabled rule can run the operator `{0}` in this query")]
     NoPlan(&'static str),
+    /// A join cannot run as its hint says.
+    #[error("a join hint cannot be followed: {0}")]
+    Hint(String),
     /// A rule asked for a function that does not exist for its arguments.
     #[error("{0}")]
     Function(String),

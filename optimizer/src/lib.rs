@@ -16,6 +16,7 @@
 //! ```
 
 mod error;
+mod explain;
 mod registry;
 mod rewrite;
 mod search;
@@ -25,6 +26,7 @@ mod validate;
 use std::time::{Duration, Instant};
 
 pub use error::Error;
+pub use explain::explain;
 pub use registry::Optimizer;
 use weir_plan::runtime::RuleSet;
 use weir_plan::sample::SampleEvaluator;
@@ -70,7 +72,8 @@ impl Optimizer {
     pub fn optimize_text(&self, catalog: &dyn Catalog, plan: &str) -> Result<String, Error> {
         let arena = Arena::default();
         let cx = Cx::new(&arena, &SampleEvaluator, self.settings());
-        cx.query.set(Query { joins: 0, nodes: 1, streams: 2 });
+        cx.query.set(Query::on(1, 2));
+        cx.add_views_of(catalog)?;
         let best = self.optimize(&cx, weir_plan::parse(&cx, catalog, plan)?)?;
         Ok(weir_plan::print(&cx, best.plan))
     }

@@ -39,6 +39,8 @@ pub(crate) struct Phase {
     /// Its bit in `settled`; none past the 64th phase.
     pub bit: u64,
     pub matchers: Matchers,
+    /// Its rules: the position of each one's set, and its id there.
+    rules: Vec<(usize, usize)>,
 }
 
 impl Default for Optimizer {
@@ -103,7 +105,15 @@ impl Optimizer {
             };
             let bit = 1u64.checked_shl(at as u32).unwrap_or(0);
             drop(named);
-            self.phases.push(Phase { info, bit, matchers: self.matchers(Stage::Phase(info.name)) });
+            let stage = Stage::Phase(info.name);
+            let all = self
+                .sets
+                .iter()
+                .enumerate()
+                .flat_map(|(at, it)| (0..it.set.rules.len()).map(move |id| (at, id)));
+            let rules =
+                all.filter(|&(at, id)| self.sets[at].set.rules[id].stage == stage).collect();
+            self.phases.push(Phase { info, bit, matchers: self.matchers(stage), rules });
             self.schedule(Some(phase.name))?;
         }
         Ok(())
@@ -200,6 +210,10 @@ impl<'a> ActiveRules<'a, '_> {
             let result = run(matcher, binder)?;
             Some((&self.optimizer.sets[at].set.rules[binder.fired], result))
         })
+    }
+
+    pub fn any_on(&self, phase: &Phase) -> bool {
+        phase.rules.iter().any(|&(at, id)| self.binders[at].enabled(id))
     }
 
     /// The first rule that fires on a relation, and its result.

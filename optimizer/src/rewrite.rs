@@ -29,6 +29,9 @@ pub(crate) fn run<'a>(
     phase: &Phase,
     plan: Rel<'a>,
 ) -> Result<Rel<'a>, Error> {
+    if !rules.any_on(phase) {
+        return Ok(plan);
+    }
     let (cx, scalars, fuel) = (
         rules.cx,
         phase.matchers.has_scalar_rules(),

@@ -26,11 +26,12 @@ macro_rules! numbers {
     ($($at:literal $constant:ident $name:literal = $kind:ident($default:literal): $docs:literal;)*) => {
         $(pub(crate) const $constant: Number = Number($at);)*
         pub(crate) static DECLARED: &[SettingInfo] = &[
-            $(SettingInfo { name: $name, docs: $docs, default: Setting::$kind($default) },)*
+            $(SettingInfo { name: $name, docs: $docs, default: Setting::$kind($default), choices: &[] },)*
             SettingInfo {
                 name: DISABLE_RULES,
                 docs: "Rules that never fire, by name, with commas between.",
                 default: Setting::Str(Cow::Borrowed("")),
+                choices: &[],
             },
         ];
     };

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use weir_plan::{
-    Col, Cols, Cx, Dist, Expr, ExprOp, JoinKind, Key, Leaf, Rel, RelOp, Step, Type, Walk,
+    Col, Cols, Cx, Dist, Expr, ExprOp, JoinKind, Key, Leaf, Rel, RelOp, Step, TableScan, Type, Walk,
 };
 
 use crate::search::properties::{Delivered, Layout};
@@ -59,6 +59,9 @@ impl<'a> Validator<'a, '_> {
         match problem {
             Some(problem) => Err(invalid(rel, problem)),
             None if !self.columns_agree(rel) => Err(invalid(rel, "has a column of the wrong type")),
+            None if !self.sees_final_values(rel) => {
+                Err(invalid(rel, "tests or limits rows before they are merged"))
+            }
             None if !self.inputs_suit(rel, &inputs) => {
                 Err(invalid(rel, "does not get its input placed or ordered as it needs"))
             }
@@ -95,13 +98,25 @@ impl<'a> Validator<'a, '_> {
         agrees
     }
 
+    fn sees_final_values(&self, rel: Rel<'a>) -> bool {
+        let RelOp::TableScan(scan @ TableScan { merging: true, .. }) = *rel.op() else {
+            return true;
+        };
+        let keys = weir_rules::compiled::final_cols(self.cx, rel);
+        scan.limit.is_none()
+            && scan.preds.iter().all(|pred| pred.cols().subset(keys))
+            && scan.probes.iter().all(|probe| keys.contains(probe.col))
+    }
+
     fn columns_agree(&self, rel: Rel<'a>) -> bool {
         let ty = |col: &Col| self.cx.column_type(*col);
         let alike = |a: &[Col], b: &[Col]| a.iter().map(ty).eq(b.iter().map(ty));
         match *rel.op() {
             RelOp::Project(project) => project.defs.iter().all(|def| ty(&def.col) == def.expr.ty()),
             RelOp::Filter(filter) => filter.preds.iter().all(|pred| pred.ty() == Type::Bool),
-            RelOp::HashJoin(join) => join.keys.iter().all(|(a, b)| ty(a) == ty(b)),
+            op if let Some(join) = op.as_keyed_join() => {
+                join.keys.iter().all(|(a, b)| ty(a) == ty(b))
+            }
             RelOp::Union(union) => union.sources.iter().all(|cols| alike(cols, union.cols)),
             RelOp::Recursive(recursive) => {
                 alike(recursive.seeds, recursive.cols) && alike(recursive.grown, recursive.cols)
@@ -142,6 +157,7 @@ impl<'a> Validator<'a, '_> {
             (RelOp::Sort(sort), &[input]) if sort.step == Step::Final => {
                 input.order.starts_with(sort.keys)
             }
+            (RelOp::Sort(_), _) => true,
             (RelOp::Window(window), &[input]) => {
                 let (grouping, rest) =
                     input.order.split_at(window.partition.len().min(input.order.len()));
@@ -150,11 +166,20 @@ impl<'a> Validator<'a, '_> {
                     && window.partition.iter().all(|col| grouping.iter().any(|key| key.col == col))
                     && order.enumerate().all(|(at, key)| rest.get(at) == Some(key))
             }
-            (RelOp::HashJoin(join), &[left, right]) if join.broadcast => {
-                shares_table(join.kind, left, right)
-            }
-            (RelOp::HashJoin(join), &[left, right]) => {
-                left.pairs_with(right, join.keys, join.null_safe)
+            (op, &[left, right]) if let Some(join) = op.as_keyed_join() => {
+                let sorted = |side: Delivered, cols: &mut dyn Iterator<Item = Col>| {
+                    side.order.starts_with(weir_rules::compiled::ascending(cx, cx.collect(cols)))
+                };
+                let (lefts, rights) = (
+                    &mut join.keys.iter().map(|key| key.0),
+                    &mut join.keys.iter().map(|key| key.1),
+                );
+                let merges = matches!(op, RelOp::MergeJoin(_));
+                (!merges || sorted(left, lefts) && sorted(right, rights))
+                    && match join.broadcast {
+                        true => shares_table(join.kind, left, right),
+                        false => left.pairs_with(right, join.keys, join.null_safe),
+                    }
             }
             (RelOp::NestedLoopJoin(join), &[left, right]) => shares_table(join.kind, left, right),
             (RelOp::Recursive(_), _) => inputs.iter().all(|input| input.layout == Layout::Single),

@@ -11,7 +11,7 @@ fn planned(nodes: i64, settings: &[(&str, &str)], query: &str) -> Result<String,
     settings.iter().try_for_each(|(name, value)| optimizer.set(name, value))?;
     let (arena, catalog) = (Arena::default(), SampleCatalog::default());
     let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
-    cx.query.set(Query { joins: 0, nodes, streams: 4 });
+    cx.query.set(Query::on(nodes, 4));
     Ok(plan::print(&cx, optimizer.optimize(&cx, plan::parse(&cx, &catalog, query)?)?.plan))
 }
 

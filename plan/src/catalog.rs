@@ -1,6 +1,6 @@
 //! What the optimizer knows about tables.
 
-use crate::Type;
+use crate::{Design, Type};
 
 /// A value in a histogram. Dates, timestamps and unscaled decimals are numbers.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
@@ -34,6 +34,11 @@ pub trait TableFacts {
     fn rows(&self) -> f64;
     /// Estimates about a column, which may be gathered on this first use.
     fn stats(&self, index: usize) -> &ColumnStats;
+    /// How its rows are laid out, and the keys that are checked when it is written.
+    fn design(&self) -> &Design {
+        Design::none()
+    }
+
     /// An estimate of the number of different combinations of several columns.
     fn distinct(&self, indexes: &[usize]) -> f64 {
         indexes.iter().map(|&index| self.stats(index).distinct).product::<f64>().min(self.rows())
@@ -83,4 +88,9 @@ impl std::fmt::Debug for Table<'_> {
 pub trait Catalog {
     /// A table and the types of its columns.
     fn table(&self, name: &str) -> Option<(Table<'_>, Vec<Type>)>;
+
+    /// The tables that are fresh materialized views, each with its definition in plan notation.
+    fn views(&self) -> &[(&str, &str)] {
+        &[]
+    }
 }

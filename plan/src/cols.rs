@@ -85,6 +85,12 @@ impl<'a> Cols<'a> {
         if self.disjoint(other) { self } else { self.masked(cx, |at| !other.word(at)) }
     }
 
+    /// These, and both columns of each pair that has one of these.
+    pub fn with_partners(self, cx: &Cx<'a>, pairs: &[(Col, Col)]) -> Self {
+        let touching = pairs.iter().filter(|(a, b)| self.contains(*a) || self.contains(*b));
+        self.union(cx, Self::of(cx, cx.collect(touching.flat_map(|&(a, b)| [a, b]))))
+    }
+
     /// Whether `other` has all of these.
     pub fn subset(self, other: Self) -> bool {
         (self.first..).zip(self.words).all(|(at, word)| word & !other.word(at) == 0)

@@ -33,9 +33,18 @@ pub struct Cx<'a> {
     pub(crate) lineages: RefCell<HashMap<(Rel<'a>, Col), Lineage<'a>>>,
     /// The latest definition of each CTE, from which its readers are estimated.
     pub(crate) ctes: RefCell<HashMap<Col, Rel<'a>>>,
+    pub(crate) bucketings: RefCell<HashMap<Rel<'a>, &'a [crate::Bucketing<'a>]>>,
+    pub(crate) views: RefCell<Vec<crate::views::Definition<'a>>>,
     /// The guards that have failed, while something is watching.
     pub(crate) refusals: RefCell<Option<Vec<&'static Guard>>>,
     failure: RefCell<Option<String>>,
+}
+
+impl Query {
+    /// A query for this many nodes with this many streams each.
+    pub fn on(nodes: i64, streams: i64) -> Self {
+        Self { joins: 0, nodes, streams, designed: false, views: false }
+    }
 }
 
 impl<'a> Cx<'a> {
@@ -45,7 +54,7 @@ impl<'a> Cx<'a> {
             bump: &arena.0,
             evaluator,
             settings,
-            query: Cell::new(Query { joins: 0, nodes: 1, streams: 1 }),
+            query: Cell::new(Query::on(1, 1)),
             columns: Default::default(),
             rels: RefCell::new(HashMap::with_capacity_and_hasher(256, Default::default())),
             exprs: RefCell::new(HashMap::with_capacity_and_hasher(128, Default::default())),
@@ -53,6 +62,8 @@ impl<'a> Cx<'a> {
             properties: Default::default(),
             lineages: Default::default(),
             ctes: Default::default(),
+            bucketings: Default::default(),
+            views: Default::default(),
             refusals: Default::default(),
             failure: Default::default(),
         }
@@ -65,8 +76,15 @@ impl<'a> Cx<'a> {
 
     fn intern_rel(&self, op: RelOp<'a>) -> Rel<'a> {
         let op = op.canonical(self);
-        if let RelOp::With(with) = op {
-            self.ctes.borrow_mut().insert(with.id, with.def);
+        match op {
+            RelOp::With(with) => _ = self.ctes.borrow_mut().insert(with.id, with.def),
+            RelOp::Scan(crate::Scan { table, .. })
+            | RelOp::TableScan(crate::TableScan { table, .. })
+                if !table.design().is_plain() =>
+            {
+                self.query.update(|query| Query { designed: true, ..query })
+            }
+            _ => {}
         }
         let mut rels = self.rels.borrow_mut();
         if let Some(known) = rels.get(&op) {

@@ -2,7 +2,8 @@
 
 use crate::node::{ExprNode, RelNode};
 use crate::{
-    Col, Cols, Cx, Expr, ExprOp, Fails, JoinKind, Leaf, Literal, Rel, RelOp, Type, Value, Walk,
+    Col, Cols, Cx, Expr, ExprOp, Fails, HashJoin, JoinKind, Leaf, Literal, MergeJoin, Rel, RelOp,
+    Type, Value, Walk,
 };
 
 pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
@@ -137,7 +138,21 @@ impl<'a> RelOp<'a> {
             RelOp::Apply(join) => Some((join.kind, join.left, join.right)),
             RelOp::MatchCopies(join) => Some((join.kind, join.left, join.right)),
             RelOp::HashJoin(join) => Some((join.kind, join.left, join.right)),
+            RelOp::MergeJoin(join) => Some((join.kind, join.left, join.right)),
             RelOp::NestedLoopJoin(join) => Some((join.kind, join.left, join.right)),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> RelOp<'a> {
+    /// A hash join, or the one that matches the same rows as this merge join.
+    pub fn as_keyed_join(&self) -> Option<HashJoin<'a>> {
+        match *self {
+            RelOp::HashJoin(join) => Some(join),
+            RelOp::MergeJoin(MergeJoin { kind, broadcast, keys, null_safe, rest, left, right }) => {
+                Some(HashJoin { kind, broadcast, keys, null_safe, rest, left, right })
+            }
             _ => None,
         }
     }

@@ -92,7 +92,8 @@ fn run(
     let (arena, settings, set) = (Arena::default(), Settings::default(), sets[sets.len() - 1]);
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
     // Two nodes, so that rules about the network have something to show.
-    cx.query.set(Query { joins: 0, nodes: 2, streams: 2 });
+    cx.query.set(Query::on(2, 2));
+    cx.add_views_of(catalog).map_err(|error| error.to_string())?;
     cx.refusals.replace(Some(Vec::new()));
     let rule = &set.rules[id];
     let phase =

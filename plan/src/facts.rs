@@ -1,6 +1,12 @@
 //! The declarations in `operators/`, compiled, and the look-ups that they name.
 
+use crate::bucketing::bucketings;
+use crate::design::{
+    bucket_columns, bucket_count, bucket_of, bucket_scheme, declared_keys, merge_function,
+    merges_rows, partition_column, partitions_of, references, run_count, sort_key, unevenness,
+};
 use crate::estimate::{distinct_rows, match_share, null_share};
+use crate::views::matching_view;
 use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
 pub use crate::{catalog::Table, function::Func};
 

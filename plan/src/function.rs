@@ -54,6 +54,9 @@ pub trait Evaluator {
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>>;
     /// The literal that an aggregate gives for no rows.
     fn on_empty<'a>(&self, cx: &Cx<'a>, func: Func<'a>) -> Result<Expr<'a>, String>;
+    /// The bucket, among this many, of a row whose bucket columns equal these literals.
+    fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64>;
+
     /// A literal as SQL shows it, for the types that only the evaluator understands.
     fn show(&self, value: crate::Value, ty: Type) -> String;
 }

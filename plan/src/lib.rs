@@ -3,10 +3,12 @@
 //! The operators are declared in `operators/*.rules`. Nodes live in the arena of a [`Cx`] and are
 //! interned there, so they are `Copy`, and equal exactly when they are the same node.
 
+mod bucketing;
 mod catalog;
 mod cols;
 mod context;
 mod derive;
+mod design;
 pub mod estimate;
 pub mod examples;
 mod facts;
@@ -16,11 +18,14 @@ mod notation;
 pub mod runtime;
 pub mod sample;
 mod settings;
+mod views;
 mod walk;
 
+pub use bucketing::bucketings;
 pub use catalog::{Catalog, ColumnStats, Point, Table, TableFacts};
 pub use cols::{Col, Cols};
 pub use context::{Arena, Cx};
+pub use design::{Design, Edge, ForeignKey, Merge, PartitionFacts};
 pub use facts::compiled::{self, *};
 pub use function::{Evaluator, Fails, Func, FuncInfo};
 pub use node::{Expr, Rel};

@@ -1,8 +1,8 @@
 //! A small catalog and evaluator, for examples and tests that run without an executor.
 
 use crate::{
-    Catalog, ColumnStats, Comparison, Cx, Evaluator, Expr, ExprOp, Fails, Func, FuncInfo, Point,
-    Table, TableFacts, Type, Value,
+    Catalog, ColumnStats, Comparison, Cx, Design, Edge, Evaluator, Expr, ExprOp, Fails, ForeignKey,
+    Func, FuncInfo, Merge, PartitionFacts, Point, Table, TableFacts, Type, Value,
 };
 
 /// A table that has statistics and no rows.
@@ -10,12 +10,23 @@ pub struct SampleTable {
     name: String,
     rows: f64,
     columns: Vec<(String, Type, ColumnStats)>,
+    design: Design,
 }
 
 impl SampleTable {
     /// A table with no columns yet.
     pub fn new(name: &str, rows: u64) -> Self {
-        Self { name: name.to_owned(), rows: rows as f64, columns: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            rows: rows as f64,
+            columns: Vec::new(),
+            design: Design::default(),
+        }
+    }
+
+    /// Gives it buckets, partitions or keys.
+    pub fn designed(self, design: Design) -> Self {
+        Self { design: Design { name: self.name.clone(), ..design }, ..self }
     }
 
     /// Adds a column whose values are spread from 1 to `distinct`. With no NULLs it is `NOT NULL`.
@@ -44,6 +55,10 @@ impl TableFacts for SampleTable {
         self.stats(index).null_share == 0.0
     }
 
+    fn design(&self) -> &Design {
+        &self.design
+    }
+
     fn rows(&self) -> f64 {
         self.rows
     }
@@ -59,7 +74,8 @@ pub struct SampleCatalog(pub Vec<SampleTable>);
 impl Default for SampleCatalog {
     /// The tables of examples: `a`, `b`, `c` and `d`, of 1,000,000, 10,000, 100 and 10 rows. Each
     /// has `k` (all different, never NULL), `x` (1,000 values), `y` (10 values, half NULL), `i` (a
-    /// 32-bit integer) and `s` (text).
+    /// 32-bit integer) and `s` (text). `e`, `f`, `g` and `v` have the same columns, and the designs
+    /// that the language reference gives.
     fn default() -> Self {
         let table = |(name, rows)| {
             SampleTable::new(name, rows)
@@ -69,7 +85,47 @@ impl Default for SampleCatalog {
                 .column("i", Type::Int(32), 100, 0.01)
                 .column("s", Type::Text(0), 100, 0.01)
         };
-        Self([("a", 1_000_000), ("b", 10_000), ("c", 100), ("d", 10)].map(table).into())
+        let partition = |low: Option<i64>, high: Option<i64>| PartitionFacts {
+            low: low.map(Edge::Int),
+            high: high.map(Edge::Int),
+            nulls: low.is_none(),
+            bucket_rows: vec![1000; 8],
+            runs: 8,
+        };
+        let by_k = Design {
+            sort_key: vec![0],
+            bucket_columns: vec![0],
+            partitions: vec![partition(None, None)],
+            ..Design::default()
+        };
+        let grouped = Design { group: Some("main".to_owned()), ..by_k.clone() };
+        let e = Design {
+            partition_column: Some(1),
+            partitions: vec![
+                partition(None, Some(100)),
+                partition(Some(100), Some(200)),
+                partition(Some(200), None),
+            ],
+            foreign_keys: vec![ForeignKey {
+                columns: vec![1],
+                parent: "f".to_owned(),
+                key: vec![0],
+            }],
+            ..grouped.clone()
+        };
+        let merges = vec![None, None, Some(Merge::Sum), Some(Merge::Max), Some(Merge::Replace)];
+        let designed = [
+            table(("e", 1_000_000)).designed(e),
+            table(("f", 10_000)).designed(Design { unique_keys: vec![vec![0]], ..grouped }),
+            table(("g", 100_000)).designed(Design {
+                sort_key: vec![0, 1],
+                merges,
+                partitions: vec![PartitionFacts { runs: 300, ..partition(None, None) }],
+                ..by_k
+            }),
+        ];
+        let plain = [("a", 1_000_000), ("b", 10_000), ("c", 100), ("d", 10), ("v", 10)].map(table);
+        Self(plain.into_iter().chain(designed).collect())
     }
 }
 
@@ -77,6 +133,16 @@ impl Catalog for SampleCatalog {
     fn table(&self, name: &str) -> Option<(Table<'_>, Vec<Type>)> {
         let table = self.0.iter().find(|table| table.name == name)?;
         Some((Table(table), table.columns.iter().map(|(_, ty, _)| *ty).collect()))
+    }
+
+    fn views(&self) -> &[(&str, &str)] {
+        match self.table("v").and(self.table("a")) {
+            Some(_) => &[(
+                "v",
+                "Output [a.y, n] [] (Aggregate Single [a.y] [n := count(), m := max(a.x)] (Scan a))",
+            )],
+            None => &[],
+        }
     }
 }
 
@@ -149,6 +215,15 @@ impl Evaluator for SampleEvaluator {
             if func.name() == "count" { Value::Int(0) } else { Value::Null },
             func.0.result,
         ))
+    }
+
+    fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64> {
+        match key.first()?.op() {
+            ExprOp::Literal(crate::Literal { value: Value::Int(number), .. }) => {
+                Some(number.rem_euclid(buckets))
+            }
+            _ => None,
+        }
     }
 
     fn show(&self, value: Value, _: Type) -> String {

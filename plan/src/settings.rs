@@ -50,7 +50,7 @@ pub enum SettingError {
         /// The setting.
         name: String,
         /// What it takes.
-        wanted: &'static str,
+        wanted: String,
         /// The text given.
         given: String,
     },
@@ -95,9 +95,10 @@ impl Settings {
 
     /// Sets a value from text. Letter case does not matter.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), SettingError> {
-        let Some((_, value)) = self.0.get_mut(name.to_lowercase().as_str()) else {
+        let Some((info, value)) = self.0.get_mut(name.to_lowercase().as_str()) else {
             return Err(SettingError::unknown("setting", name, self.0.keys().copied()));
         };
+        let choices = format!("one of {}", info.choices.join(", "));
         let (parsed, wanted) = match value {
             Setting::Bool(_) => match text.to_lowercase().as_str() {
                 "true" | "on" | "1" => (Some(Setting::Bool(true)), ""),
@@ -108,11 +109,17 @@ impl Settings {
             Setting::Float(_) => {
                 (text.parse().ok().filter(|x: &f64| x.is_finite()).map(Setting::Float), "a number")
             }
-            Setting::Str(_) => (Some(Setting::Str(text.to_owned().into())), ""),
+            Setting::Str(_) if info.choices.is_empty() => {
+                (Some(Setting::Str(text.to_owned().into())), "")
+            }
+            Setting::Str(_) => {
+                let word = info.choices.iter().find(|word| word.eq_ignore_ascii_case(text));
+                (word.map(|word| Setting::Str(Cow::Borrowed(word))), choices.as_str())
+            }
         };
         *value = parsed.ok_or_else(|| SettingError::Invalid {
             name: name.to_owned(),
-            wanted,
+            wanted: wanted.to_owned(),
             given: text.to_owned(),
         })?;
         Ok(())

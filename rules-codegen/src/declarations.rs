@@ -218,12 +218,20 @@ impl Generator<'_> {
 }
 
 fn field_notation(ty: &TokenStream, fields: &[Field]) -> TokenStream {
-    let texts = fields.iter().map(|field| &field.name);
-    let names: Vec<_> = fields.iter().map(|field| ident(&field.name)).collect();
+    let access = |field: &Field| {
+        let (text, name) = (&field.name, ident(&field.name));
+        match field.optional {
+            true => {
+                (quote!(out.optional(#text, self.#name);), quote!(#name: from.optional(#text)?))
+            }
+            false => (quote!(out.field(#text, self.#name);), quote!(#name: from.value()?)),
+        }
+    };
+    let (writes, reads): (Vec<_>, Vec<_>) = fields.iter().map(access).unzip();
     quote! {
         impl<'a> #ty {
-            fn write_fields(self, out: &mut rt::Printer<'a, '_>) { #(out.field(#texts, self.#names);)* }
-            fn read_fields(from: &mut rt::Reader<'a, '_>) -> rt::Parsed<Self> { Ok(Self { #(#names: from.value()?),* }) }
+            fn write_fields(self, out: &mut rt::Printer<'a, '_>) { #(#writes)* }
+            fn read_fields(from: &mut rt::Reader<'a, '_>) -> rt::Parsed<Self> { Ok(Self { #(#reads),* }) }
         }
     }
 }

@@ -57,7 +57,8 @@ impl Generator<'_> {
                     Ty::Float => quote!(Float(#default)),
                     _ => quote!(Str(::std::borrow::Cow::Borrowed(#default))),
                 };
-                quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#default })
+                let choices = &setting.choices;
+quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#default, choices: &[#(#choices),*] })
             });
         // Including each file also makes cargo rebuild when it changes.
         let sources = self.sources.iter().filter(|source| !source.imported).map(|source| {

@@ -59,6 +59,8 @@ pub struct Field {
     pub defines: bool,
     /// A list kept sorted and without repeats, so that equal sets make equal nodes.
     pub unordered: bool,
+    /// May be left out of a pattern or a result, where it is then `false`, `None` or `[]`.
+    pub optional: bool,
 }
 
 impl Field {
@@ -111,6 +113,8 @@ pub struct Setting {
     pub header: Header,
     pub ty: Ty,
     pub default: Literal,
+    /// The only values that it takes, if there are any.
+    pub choices: Vec<String>,
 }
 
 #[derive(Debug)]

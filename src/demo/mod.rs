@@ -3,6 +3,7 @@
 mod answers;
 mod data;
 mod queries;
+mod stored;
 
 use std::io::Write;
 use std::time::Instant;
@@ -19,6 +20,9 @@ pub struct Demo {
     /// The scale factor: 1 is six million line items. At 1 the answers are checked too.
     #[arg(long, value_name = "S", default_value_t = 1.0)]
     scale: f64,
+    /// Load the data into Weir's own tables, with orders and line items colocated, and query those.
+    #[arg(long)]
+    stored: bool,
     #[command(flatten)]
     pub engine: Engine,
 }
@@ -26,8 +30,12 @@ pub struct Demo {
 impl Demo {
     pub async fn run(&self) -> Result<()> {
         let data = generated(self.scale)?;
+        let db = self.stored.then(|| data.with_added_extension("db"));
         let (mut session, mut out, mut total) =
-            (self.engine.session(Some(data.clone()))?, std::io::stdout(), 0.0);
+            (self.engine.session(Some(data.clone()), db.clone())?, std::io::stdout(), 0.0);
+        if self.stored {
+            stored::load(&mut session).await?;
+        }
         writeln!(out, "{:<6}{:>8}{:>10}", "query", "rows", "ms")?;
         for (number, (name, sql)) in (1..).zip(queries(self.scale)) {
             let start = Instant::now();
@@ -47,6 +55,7 @@ impl Demo {
         if self.scale == 1.0 {
             writeln!(out, "All answers equal the published ones.")?;
         }
-        Ok(writeln!(out, "To ask your own questions: weir sql --data {}", data.display())?)
+        let (flag, folder) = db.map_or(("data", data), |db| ("db", db));
+        Ok(writeln!(out, "To ask your own questions: weir sql --{flag} {}", folder.display())?)
     }
 }

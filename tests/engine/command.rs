@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-fn weir(args: &[&str]) -> Command {
+pub fn weir(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
     command
         .args(args)
@@ -91,9 +91,11 @@ fn a_closed_pipe_ends_quietly() {
 
 #[test]
 fn the_demo_and_the_benchmark_run_all_22_queries() {
-    for args in
-        [&["demo", "--scale", "0.01"][..], &["bench", "--scale", "0.01", "--runs", "1", "--plugin"]]
-    {
+    for args in [
+        &["demo", "--scale", "0.01"][..],
+        &["demo", "--scale", "0.01", "--stored"],
+        &["bench", "--scale", "0.01", "--runs", "1", "--plugin"],
+    ] {
         let (status, out, said) = run(args, "");
         assert_eq!(
             (

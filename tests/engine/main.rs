@@ -1,12 +1,18 @@
 //! End-to-end tests. They share one binary, because linking DataFusion is slow.
 
 mod command;
+mod db;
+mod durability;
 mod files;
+mod joins;
 mod limits;
+mod loads;
 mod parquet;
 mod plans;
 mod plugin;
 mod slt;
+mod tables;
+mod views;
 
 use std::path::Path;
 
@@ -14,15 +20,19 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use weir_executor::{Session, SessionOptions};
 
-/// Runs a test on a runtime with the stacks that the command has.
-fn block_on<T>(test: impl Future<Output = T>) -> T {
+/// A runtime with the stacks that the command has.
+fn runtime() -> tokio::runtime::Runtime {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime
+    runtime
         .worker_threads(2)
         .thread_stack_size(weir_executor::STACK_BYTES / 4)
+        .enable_all()
         .build()
-        .unwrap();
-    stacker::grow(weir_executor::STACK_BYTES, || runtime.block_on(test))
+        .unwrap()
+}
+
+fn block_on<T>(test: impl Future<Output = T>) -> T {
+    stacker::grow(weir_executor::STACK_BYTES, || runtime().block_on(test))
 }
 
 /// Each cell as text, as the `.slt` files write it.

@@ -1,32 +1,28 @@
 //! Runs sqllogictest files.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
-use regex::Regex;
-use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
+use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Record, Runner, StatementExpect};
+use tokio::sync::Mutex;
 use weir_executor::{Session, SessionOptions};
 
-/// Threads and settings. Tables this small would otherwise never meet an exchange.
-const LAYOUTS: [(usize, &[(&str, &str)]); 4] = [
-    (2, &[]),
-    (1, &[("cbo_cte_reuse", "false"), ("cbo_max_reorder_node", "0")]),
-    (
-        3,
-        &[
-            ("single_stream_row_limit", "0"),
-            ("cbo_push_down_aggregate_mode", "1"),
-            ("cbo_cte_reuse_rate", "0"),
-        ],
-    ),
-    (7, &[("single_stream_row_limit", "0"), ("broadcast_row_count_limit", "0")]),
-];
+type Settings = Vec<(&'static str, &'static str)>;
 
-struct Database {
-    session: Session,
-    /// How a table is laid out makes no difference to any answer.
-    table_clauses: Regex,
+/// Threads and settings. Tables this small would otherwise never meet an exchange.
+fn layouts() -> Vec<(usize, Settings)> {
+    let spread = ("single_stream_row_limit", "0");
+    vec![
+        (2, vec![]),
+        (1, vec![("cbo_cte_reuse", "false"), ("cbo_max_reorder_node", "0")]),
+        (3, vec![spread, ("cbo_push_down_aggregate_mode", "1"), ("cbo_cte_reuse_rate", "0")]),
+        (7, vec![spread, ("broadcast_row_count_limit", "0")]),
+        (3, vec![spread, ("join_implementation_mode", "merge")]),
+    ]
 }
+
+struct Database(Arc<Mutex<Session>>);
 
 #[async_trait::async_trait]
 impl AsyncDB for Database {
@@ -34,7 +30,7 @@ impl AsyncDB for Database {
     type ColumnType = DefaultColumnType;
 
     async fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, DataFusionError> {
-        let rows = crate::cells(&self.session.sql(&self.table_clauses.replace(sql, "$1")).await?);
+        let rows = crate::cells(&self.0.lock().await.sql(sql).await?);
         Ok(DBOutput::Rows {
             types: vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)],
             rows,
@@ -44,56 +40,97 @@ impl AsyncDB for Database {
     async fn shutdown(&mut self) {}
 }
 
-/// Runs every record of every file in a folder, and fails with all that go wrong.
-fn run_folder(folder: &Path, layouts: &[(usize, &'static [(&str, &str)])]) {
+/// Runs every record of every file in a folder under each layout, and fails with all that go wrong.
+fn run_folder(folder: &Path, layouts: &[(usize, Settings)]) {
     let mut files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.retain(|path| path.extension() == Some("slt".as_ref()));
     files.sort();
-    let table_clauses =
-        Regex::new(r"(?s)^(CREATE TABLE.*?)\s(DUPLICATE KEY|DISTRIBUTED BY|PARTITION BY RANGE).*")
-            .unwrap();
     let (mut records, mut failures) = (0, Vec::new());
     crate::block_on(async {
-        for (file, &(threads, settings)) in
-            files.iter().flat_map(|file| layouts.iter().map(move |layout| (file, layout)))
-        {
-            let mut runner = Runner::new(|| async {
-                let mut session = Session::new(SessionOptions {
-                    threads: Some(threads),
-                    memory_limit: Some(4 << 30),
-                    ..Default::default()
-                })?;
-                settings.iter().try_for_each(|(name, value)| session.set(name, value))?;
-                Ok(Database { session, table_clauses: table_clauses.clone() })
-            });
+        for file in &files {
+            let options = SessionOptions {
+                threads: Some(2),
+                memory_limit: Some(4 << 30),
+                ..Default::default()
+            };
+            let session = Arc::new(Mutex::new(Session::new(options).unwrap()));
+            let mut runner = Runner::new(|| async { Ok(Database(session.clone())) });
             for record in sqllogictest::parse_file(file).unwrap() {
-                records += usize::from(matches!(record, sqllogictest::Record::Query { .. }));
-                failures.extend(
-                    runner
-                        .run_async(record)
-                        .await
-                        .err()
-                        .map(|error| format!("with {threads} threads: {}", error.display(false))),
-                );
+                // Tables are written once, and each query runs under every layout.
+                let is_query =
+                    !matches!(record, Record::Statement { expected: StatementExpect::Ok, .. });
+                records += usize::from(matches!(record, Record::Query { .. }));
+                for (threads, settings) in &layouts[..if is_query { layouts.len() } else { 1 }] {
+                    let before = apply(&mut *session.lock().await, *threads, settings).await;
+                    let failure = runner.run_async(record.clone()).await.err();
+                    failures.extend(failure.map(|error| {
+                        format!("with {threads} threads and {settings:?}: {}", error.display(false))
+                    }));
+                    for (name, value) in before {
+                        session.lock().await.set(name, &value).unwrap();
+                    }
+                }
             }
         }
     });
     assert!(records > 0, "{} has no queries", folder.display());
     assert!(
         failures.is_empty(),
-        "{}\n{} of {records} records failed",
+        "{}\n{} failures in {records} records",
         failures.join("\n"),
         failures.len()
     );
 }
 
+/// Changes the settings, and returns what they were.
+async fn apply(
+    session: &mut Session,
+    threads: usize,
+    settings: &Settings,
+) -> Vec<(&'static str, String)> {
+    session.set("datafusion.execution.target_partitions", &threads.to_string()).unwrap();
+    let mut before = Vec::new();
+    for (name, value) in settings {
+        let shown = crate::cells(&session.sql(&format!("SHOW {name}")).await.unwrap());
+        before.push((*name, shown[0][1].replace("(empty)", "")));
+        session.set(name, value).unwrap();
+    }
+    before
+}
+
+fn run_cases(layouts: &[(usize, Settings)]) {
+    run_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases"), layouts);
+}
+
 #[test]
 fn cases() {
-    run_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases"), &LAYOUTS);
+    run_cases(&layouts());
+}
+
+#[test]
+fn cases_under_every_join_strategy() {
+    let mut forced = Vec::new();
+    for threads in [1, 2, 7] {
+        let under = |method, strategy| {
+            (
+                threads,
+                vec![
+                    ("single_stream_row_limit", "0"),
+                    ("join_implementation_mode", method),
+                    ("join_distribution_mode", strategy),
+                ],
+            )
+        };
+        for strategy in ["broadcast", "shuffle", "bucket", "colocate"] {
+            forced.extend([under("hash", strategy), under("merge", strategy)]);
+        }
+        forced.push(under("nestloop", "auto"));
+    }
+    run_cases(&forced);
 }
 
 #[test]
 #[ignore = "runs the files in the folder that WEIR_CORPUS names"]
 fn corpus() {
-    run_folder(std::env::var_os("WEIR_CORPUS").expect("WEIR_CORPUS is set").as_ref(), &LAYOUTS);
+    run_folder(std::env::var_os("WEIR_CORPUS").expect("WEIR_CORPUS is set").as_ref(), &layouts());
 }

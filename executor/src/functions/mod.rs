@@ -114,6 +114,20 @@ impl Evaluator for Functions<'_> {
         })
     }
 
+    fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64> {
+        let column = |value: &Expr| match value.op() {
+            weir_plan::ExprOp::Literal(literal) => {
+                self.scalar(literal.value, literal.ty).ok()?.to_array().ok()
+            }
+            _ => None,
+        };
+        let key: Vec<_> = key.iter().map(column).collect::<Option<_>>()?;
+        crate::store::bucket_of_rows(&key, buckets as usize)
+            .ok()?
+            .next()
+            .map(|bucket| bucket as i64)
+    }
+
     fn show(&self, value: Value, ty: Type) -> String {
         let text = self.scalar(value, ty).and_then(|value| {
             Ok(datafusion::arrow::util::display::array_value_to_string(&value.to_array()?, 0)?)

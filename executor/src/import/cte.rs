@@ -16,7 +16,7 @@ fn identity(alias: &df::SubqueryAlias) -> usize {
 }
 
 /// Shows each node once, within subqueries and views too, and each further reference to a CTE.
-pub(super) fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Result<()> {
+pub(crate) fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Result<()> {
     fn within(
         plan: &LogicalPlan,
         seen: &mut HashSet<usize>,

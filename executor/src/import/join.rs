@@ -69,9 +69,10 @@ impl<'a> Importer<'a, '_> {
     fn joined(&mut self, join: &df::Join, kind: JoinKind) -> Result<Relation<'a>> {
         let (cx, mut left) = (self.cx, self.relation(&join.left)?);
         // The binder does not mark every LATERAL input, so the left side is always a last resort.
-        let place = if is_lateral(&join.right) { self.outer.len() } else { 0 };
+        let (written, hint) = crate::syntax::unhinted(&join.right);
+        let place = if is_lateral(written) { self.outer.len() } else { 0 };
         self.outer.insert(place, left.scope.clone());
-        let mut right = self.relation(&join.right)?;
+        let mut right = self.relation(written)?;
         self.outer.remove(place);
         let mut keys = Vec::new();
         for (a, b) in &join.on {
@@ -121,7 +122,7 @@ impl<'a> Importer<'a, '_> {
         if let Some(filter) = &join.filter {
             let inner = kind == JoinKind::Inner && !lateral && has_subquery(filter)?;
             let start = if inner {
-                cx.rel(Join { kind, on: cx.list(&on), left: kept, right: other })
+                cx.rel(Join { kind, on: cx.list(&on), left: kept, right: other, hint })
             } else {
                 other
             };
@@ -137,7 +138,10 @@ impl<'a> Importer<'a, '_> {
         }
         let on = cx.list(&on);
         let rel = rel.unwrap_or_else(|| match other.outer().disjoint(kept.cols()) {
-            true => cx.rel(Join { kind: left_kind, on, left: kept, right: other }),
+            true => {
+                let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
+                cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
+            }
             false => cx.rel(Apply { kind: left_kind, on, left: kept, right: other }),
         });
         let scope = match kind {

@@ -169,6 +169,8 @@ pub(crate) fn import<'a>(
     Ok(cx.rel(Output { cols: cx.collect(result.scope.cols()), order: result.order, input }))
 }
 
+pub(crate) use cte::visit;
+
 /// Every table that a plan scans.
 pub(crate) fn sources(plan: &LogicalPlan) -> Result<Vec<(TableReference, Arc<dyn TableSource>)>> {
     let mut found = Vec::new();

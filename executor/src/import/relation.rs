@@ -110,7 +110,7 @@ impl<'a> Importer<'a, '_> {
             let cols = self.new_columns(&schema);
             let slots = cx.collect(cols.iter().zip(0..).map(|(&col, index)| Slot { col, index }));
             Relation::new(
-                cx.rel(Scan { table, cols: slots }),
+                cx.rel(Scan { table, cols: slots, partitions: None, buckets: None }),
                 Scope::new(&schema, cols.iter().copied()),
             )
         } else {

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use crate::operators::{STORED_ORDER, replay};
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
-use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use datafusion::physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, JoinOn};
+use datafusion::physical_plan::joins::{
+    HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
+};
 use itertools::Itertools;
 use weir_plan::{Col, Cols, Expr, HashJoin, JoinKind, NestedLoopJoin};
 
@@ -34,6 +38,14 @@ fn shape(
     let (positions, cols) =
         all.into_iter().enumerate().filter(|(_, col)| needed.contains(*col)).unzip();
     (join_type, positions, cols)
+}
+
+fn key_pairs(join: HashJoin, build: &Lowered, probe: &Lowered) -> Result<JoinOn> {
+    join.keys.iter().map(|&(left, right)| Ok((build.column(right)?, probe.column(left)?))).collect()
+}
+
+fn null_equality(join: HashJoin) -> NullEquality {
+    if join.null_safe { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing }
 }
 
 impl<'a> Lowering<'a, '_> {
@@ -69,11 +81,7 @@ impl<'a> Lowering<'a, '_> {
         below: Cols<'a>,
     ) -> Result<Lowered> {
         let (build, probe) = (self.narrow(join.right, below)?, self.lower(join.left, below)?);
-        let on = join
-            .keys
-            .iter()
-            .map(|&(left, right)| Ok((build.column(right)?, probe.column(left)?)))
-            .collect::<Result<_>>()?;
+        let on = key_pairs(join, &build, &probe)?;
         let (filter, (join_type, projection, cols)) =
             (self.condition(join.rest, &build, &probe)?, shape(join.kind, &build, &probe, needed));
         let plan = HashJoinExecBuilder::new(build.plan, probe.plan, on, join_type)
@@ -84,12 +92,34 @@ impl<'a> Lowering<'a, '_> {
             } else {
                 PartitionMode::Partitioned
             })
-            .with_null_equality(if join.null_safe {
-                NullEquality::NullEqualsNull
-            } else {
-                NullEquality::NullEqualsNothing
-            });
+            .with_null_equality(null_equality(join));
         Ok(Lowered { plan: plan.build_exec()?, cols })
+    }
+
+    pub(super) fn merge_join(
+        &mut self,
+        join: HashJoin<'a>,
+        made: Cols<'a>,
+        below: Cols<'a>,
+    ) -> Result<Lowered> {
+        let (mut build, probe) = (self.narrow(join.right, below)?, self.narrow(join.left, below)?);
+        if join.broadcast {
+            build.plan = replay(build.plan, probe.plan.output_partitioning().partition_count());
+        }
+        let (on, filter) =
+            (key_pairs(join, &build, &probe)?, self.condition(join.rest, &build, &probe)?);
+        let (join_type, _, cols) = shape(join.kind, &build, &probe, below.union(self.cx, made));
+        let options = vec![STORED_ORDER; on.len()];
+        let plan = SortMergeJoinExec::try_new(
+            build.plan,
+            probe.plan,
+            on,
+            filter,
+            join_type,
+            options,
+            null_equality(join),
+        )?;
+        Ok(Lowered { plan: Arc::new(plan), cols })
     }
 
     pub(super) fn nested_loop_join(

@@ -5,6 +5,7 @@ mod aggregate;
 mod join;
 mod scalar;
 mod scan;
+mod stored;
 
 use std::sync::Arc;
 
@@ -180,6 +181,9 @@ impl<'a, 'c> Lowering<'a, 'c> {
         match *rel.op() {
             RelOp::TableScan(scan) => self.scan(scan, needed),
             RelOp::HashJoin(join) => self.hash_join(join, needed, below),
+            op if let Some(join) = op.as_keyed_join() => {
+                self.merge_join(join, rel.defines(cx), below)
+            }
             RelOp::NestedLoopJoin(join) => self.nested_loop_join(join, needed, below),
             RelOp::HashAgg(aggregate) => self.aggregate(aggregate, rel.uses()),
             RelOp::Window(window) => self.window(window, below),
@@ -313,6 +317,13 @@ impl<'a, 'c> Lowering<'a, 'c> {
                 cols.iter().map(|col| input.column(*col)).try_collect()?,
                 self.streams,
             ),
+            Dist::Routed(scheme, cols) => {
+                let key = cols.iter().map(|col| input.column(*col)).try_collect()?;
+                Partitioning::Hash(
+                    vec![operators::bucket_token(key, &self.homes(scheme), self.streams)?],
+                    self.streams,
+                )
+            }
             Dist::RoundRobin => Partitioning::RoundRobinBatch(self.streams),
             other => return internal_err!("no exchange gives {other:?}"),
         };

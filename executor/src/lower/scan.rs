@@ -14,7 +14,7 @@ use super::{Lowered, Lowering, Scalars};
 use crate::functions::Callable;
 use crate::operators::{self, PendingScan};
 use crate::tables::Storage;
-use crate::tables::parquet::{Bound, ParquetScan, ParquetTable, Test};
+use crate::tables::parquet::{Bound, ParquetScan, Test};
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn scan(&mut self, scan: TableScan<'a>, needed: Cols<'a>) -> Result<Lowered> {
@@ -26,7 +26,14 @@ impl<'a> Lowering<'a, '_> {
             .clone();
         let streams = if scan.parallel { self.streams } else { 1 };
         let provider = match &source.storage {
-            Storage::Parquet(table) => return self.parquet_scan(table, scan, needed, streams),
+            Storage::Parquet(table) => {
+                let (reading, cols) = self.reading(scan, needed)?;
+                return Ok(Lowered {
+                    plan: operators::parquet_scan(reading, table.groups.clone(), streams),
+                    cols,
+                });
+            }
+            Storage::Stored(table) => return self.stored_scan(table, scan, needed),
             Storage::Provider(provider) => provider.clone(),
         };
         let filters = scan.preds.iter().filter_map(|pred| self.exported(*pred, &scan)).collect();
@@ -59,13 +66,12 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    fn parquet_scan(
+    /// How to read and test the rows of a table's files, and the columns that this gives.
+    pub(super) fn reading(
         &mut self,
-        table: &Arc<ParquetTable>,
         scan: TableScan<'a>,
         needed: Cols<'a>,
-        streams: usize,
-    ) -> Result<Lowered> {
+    ) -> Result<(ParquetScan, Vec<Col>)> {
         let slot = |col: Col| scan.cols.iter().position(|slot| slot.col == col);
         // Safe predicates on the same columns make one test, and each that can fail its own.
         let mut groups: IndexMap<_, Vec<Expr>> = IndexMap::new();
@@ -114,14 +120,14 @@ impl<'a> Lowering<'a, '_> {
         let (columns, schema) =
             (scan.cols.iter().map(|slot| slot.index as usize).collect(), self.schema(&cols));
         let scan = ParquetScan {
-            table: table.clone(),
+            table: scan.table.name().to_owned(),
             columns,
             output,
             tests,
             limit: scan.limit.map(|limit| limit as usize),
             schema,
         };
-        Ok(Lowered { plan: operators::parquet_scan(scan, streams), cols })
+        Ok((scan, cols))
     }
 
     /// The comparison of a column with a constant that a predicate is, if it is one.

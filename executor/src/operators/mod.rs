@@ -1,16 +1,20 @@
 //! The operators and expressions that DataFusion lacks.
 
+mod combine;
 mod decimal;
 mod key_filter;
 mod lazy;
 mod nan;
 mod recursion;
+mod route;
 mod scan;
 mod shared;
+mod tablets;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use combine::Combiner;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -34,11 +38,13 @@ pub(crate) use key_filter::KeyFilter;
 pub(crate) use lazy::{Lazy, LazyKind};
 pub(crate) use nan::{one_nan, with_one_nan};
 pub(crate) use recursion::WorkRows;
+pub(crate) use route::bucket_token;
 pub(crate) use scan::{PendingScan, parquet_scan};
-pub(crate) use shared::SharedRows;
+pub(crate) use shared::{SharedRows, replay};
+pub(crate) use tablets::{STORED_ORDER, Tablet, TabletReader, tablet_scan};
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
-type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// A batch that keeps its row count even with no columns.
 pub(crate) fn batch(

@@ -14,7 +14,9 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::{Batches, Operator, Plan, Run, batch, plan, unordered};
-use crate::tables::parquet::ParquetScan;
+use crate::tables::parquet::{ParquetScan, RowGroups};
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::metrics::Time;
 
 /// What the streams of one run share. A stream that starts for the second time begins a new run.
 struct PerRun<T>(Mutex<(Vec<usize>, Option<T>)>);
@@ -43,12 +45,17 @@ impl<T: Clone> PerRun<T> {
 /// Each stream takes the next row group that none has taken.
 struct Parquet {
     scan: Arc<ParquetScan>,
+    groups: RowGroups,
     cursor: PerRun<Arc<AtomicUsize>>,
 }
 
-pub(crate) fn parquet_scan(scan: ParquetScan, streams: usize) -> Plan {
+pub(crate) fn parquet_scan(scan: ParquetScan, groups: RowGroups, streams: usize) -> Plan {
     let properties = unordered(scan.schema.clone(), streams);
-    plan(Parquet { scan: Arc::new(scan), cursor: PerRun::default() }, Vec::new(), properties)
+    plan(
+        Parquet { scan: Arc::new(scan), groups, cursor: PerRun::default() },
+        Vec::new(),
+        properties,
+    )
 }
 
 impl Operator for Parquet {
@@ -57,11 +64,7 @@ impl Operator for Parquet {
     }
 
     fn details(&self) -> String {
-        format!(
-            ": {}, tests=[{}]",
-            self.scan.table.name,
-            self.scan.tests.iter().map(|test| &test.expr).join(", ")
-        )
+        self.scan.to_string()
     }
 
     fn reset(&self) {
@@ -70,13 +73,25 @@ impl Operator for Parquet {
 
     fn run(&self, Run { stream, context, busy, .. }: Run) -> Result<Batches> {
         let cursor = self.cursor.join(stream, || Ok(Arc::default()))?;
-        let mut reader = self.scan.clone().reader(cursor, context.session_config().batch_size());
-        let batches = std::iter::from_fn(move || {
-            let _timer = busy.timer();
-            reader.next_batch().transpose()
-        });
-        Ok(futures::stream::iter(batches).boxed())
+        Ok(read_groups(&self.scan, self.groups.clone(), cursor, &context, &busy))
     }
+}
+
+/// Reads the row group at `cursor`, and so on to the last.
+pub(super) fn read_groups(
+    scan: &Arc<ParquetScan>,
+    groups: RowGroups,
+    cursor: Arc<AtomicUsize>,
+    context: &TaskContext,
+    busy: &Time,
+) -> Batches {
+    let (mut reader, busy) =
+        (scan.clone().reader(groups, cursor, context.session_config().batch_size()), busy.clone());
+    let batches = std::iter::from_fn(move || {
+        let _timer = busy.timer();
+        reader.next_batch().transpose()
+    });
+    futures::stream::iter(batches).boxed()
 }
 
 /// A scan of another provider. Providers plan asynchronously, so that waits until lowering is done.

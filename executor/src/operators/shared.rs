@@ -1,4 +1,4 @@
-//! A CTE that is computed once, by whichever reader needs it first.
+//! Rows that are computed once, by whichever reader needs them first.
 
 use std::sync::Arc;
 
@@ -41,6 +41,17 @@ type Computation = Shared<BoxFuture<'static, Result<Arc<Held>, Arc<DataFusionErr
 pub(crate) struct SharedRows(Mutex<Option<Computation>>);
 
 impl SharedRows {
+    fn start(&self, input: &Plan, context: &Arc<TaskContext>) -> Computation {
+        let compute = || {
+            Held::collect(input.clone(), context.clone())
+                .map_ok(Arc::new)
+                .map_err(Arc::new)
+                .boxed()
+                .shared()
+        };
+        self.0.lock().get_or_insert_with(compute).clone()
+    }
+
     /// The body's rows. Its readers get those of `def`.
     pub fn around(self: Arc<Self>, body: Plan, def: Plan) -> Plan {
         let properties = body.properties().clone();
@@ -73,14 +84,7 @@ impl Operator for Anchor {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let compute = || {
-            Held::collect(run.inputs[1].clone(), run.context.clone())
-                .map_ok(Arc::new)
-                .map_err(Arc::new)
-                .boxed()
-                .shared()
-        };
-        self.0.0.lock().get_or_insert_with(compute);
+        drop(self.0.start(&run.inputs[1], &run.context));
         Ok(run.input()?.boxed())
     }
 }
@@ -114,5 +118,38 @@ impl Operator for Reader {
             }))
         };
         Ok(computation.map_err(DataFusionError::Shared).map_ok(share).try_flatten_stream().boxed())
+    }
+}
+
+struct Replay(SharedRows);
+
+/// Gives each of `streams` all the rows of a single stream, in its order.
+pub(crate) fn replay(input: Plan, streams: usize) -> Plan {
+    let properties = unordered(input.schema(), streams);
+    plan(Replay(SharedRows::default()), vec![input], properties)
+}
+
+impl Operator for Replay {
+    fn name(&self) -> &'static str {
+        "ReplayExec"
+    }
+
+    fn reset(&self) {
+        self.0.0.lock().take();
+    }
+
+    fn run(&self, run: Run) -> Result<Batches> {
+        let all = |held: Arc<Held>| {
+            futures::stream::iter(
+                (0..held.batches.len()).map(move |at| Ok(held.batches[at].clone())),
+            )
+        };
+        Ok(self
+            .0
+            .start(&run.inputs[0], &run.context)
+            .map_err(DataFusionError::Shared)
+            .map_ok(all)
+            .try_flatten_stream()
+            .boxed())
     }
 }

@@ -1,16 +1,29 @@
 //! Parses SQL within limits, and corrects the syntax tree where DataFusion's binder misreads it.
 
+mod command;
+mod create;
+mod hints;
+mod layout;
+mod manage;
 mod using;
+mod words;
 
 use std::ops::ControlFlow;
 
+pub(crate) use command::{Change, Clauses, Command, Distribution, Load, Properties, Range, Show};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParserBuilder, Statement};
+use datafusion::sql::parser::{
+    CopyToSource, CopyToStatement, DFParser, DFParserBuilder, Statement,
+};
 use datafusion::sql::sqlparser::ast::{
     self, Expr, NamedWindowExpr, SetExpr, VisitMut, VisitorMut, WindowType,
 };
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use hints::Hints;
+pub(crate) use hints::unhinted;
 use itertools::Itertools;
 
 /// The longest statement accepted.
@@ -22,29 +35,59 @@ pub const MAX_EXPRESSION_DEPTH: usize = 2_000;
 /// The most set operations accepted in one chain.
 pub const MAX_SET_OPERATIONS: usize = 10_000;
 
+/// A statement that DataFusion knows.
 pub(crate) async fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
-    if sql.len() > MAX_STATEMENT_BYTES {
-        return plan_err!("the statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes");
+    let (mut statement, hints) = parse_one(state, sql, |parser| parser.parse_statement())?;
+    correct(state, &mut statement, hints).await.map(|()| statement)
+}
+
+/// Any statement of a session with stored tables.
+pub(crate) async fn parse_command(state: &SessionState, sql: &str) -> Result<Command> {
+    let (mut command, hints) =
+        parse_one(state, sql, |parser| match manage::command(&mut parser.parser)? {
+            Some(command) => Ok(command),
+            None => Ok(Command::Sql(Box::new(parser.parse_statement()?))),
+        })?;
+    if let Command::Sql(statement) | Command::Create(statement, _) = &mut command {
+        correct(state, statement, hints).await?;
     }
-    let mut statement = parse_one(state, sql)?;
+    Ok(command)
+}
+
+async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) -> Result<()> {
     let mut corrector = Corrector::default();
-    if let ControlFlow::Break(error) = visit(&mut statement, &mut corrector) {
+    if let ControlFlow::Break(error) = visit(statement, &mut corrector) {
         return Err(error);
     }
     if corrector.shares_columns {
-        using::spell_out(state, &mut statement).await;
+        using::spell_out(state, statement).await;
     }
-    Ok(statement)
+    hints.attach(statement);
+    Ok(())
 }
 
-fn parse_one(state: &SessionState, sql: &str) -> Result<Statement> {
+fn parse_one<T>(
+    state: &SessionState,
+    sql: &str,
+    read: impl FnOnce(&mut DFParser) -> Result<T>,
+) -> Result<(T, Hints)> {
+    if sql.len() > MAX_STATEMENT_BYTES {
+        return plan_err!("the statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes");
+    }
     let dialect = dialect_from_str(state.config_options().sql_parser.dialect)
         .unwrap_or_else(|| Box::new(GenericDialect));
-    let mut parser = DFParserBuilder::new(sql)
+    let mut tokens =
+        Tokenizer::new(&*dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+    let hints = Hints::take(&mut tokens)?;
+    let mut parser = DFParserBuilder::new(tokens)
         .with_dialect(&*dialect)
         .with_recursion_limit(MAX_PARENTHESES)
         .build()?;
-    let mut statements = parser.parse_statements().map_err(|error| {
+    let pass_ends = |parser: &mut DFParser| {
+        std::iter::from_fn(|| parser.parser.consume_token(&Token::SemiColon).then_some(())).count()
+    };
+    pass_ends(&mut parser);
+    let statement = read(&mut parser).map_err(|error| {
         match error.to_string().contains("RecursionLimitExceeded") {
             true => plan_datafusion_err!(
                 "the statement is nested deeper than the limit of {MAX_PARENTHESES}"
@@ -52,10 +95,16 @@ fn parse_one(state: &SessionState, sql: &str) -> Result<Statement> {
             false => error,
         }
     })?;
-    statements
-        .pop_front()
-        .filter(|_| statements.is_empty())
-        .ok_or_else(|| plan_datafusion_err!("expected exactly one statement"))
+    match (pass_ends(&mut parser), parser.parser.peek_token()) {
+        (_, next) if next == Token::EOF => Ok((statement, hints)),
+        (0, next) => Ok(parser.parser.expected("end of statement", next)?),
+        _ => plan_err!("expected exactly one statement"),
+    }
+}
+
+/// Text as a SQL string.
+pub(crate) fn quoted_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
 fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> ControlFlow<V::Break> {

@@ -21,7 +21,7 @@ struct Visible {
     shared: bool,
 }
 
-fn template(sql: &str) -> ast::Query {
+pub(super) fn template(sql: &str) -> ast::Query {
     *Parser::new(&GenericDialect)
         .try_with_sql(sql)
         .and_then(|mut parser| parser.parse_query())

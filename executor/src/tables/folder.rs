@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, TableProvider};
+use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{
@@ -21,11 +21,9 @@ use super::version::Version;
 type Entries = BTreeMap<String, Vec<PathBuf>>;
 type Opened = (Vec<Version>, Arc<dyn TableProvider>);
 
-/// Tables created in the session live in `created`, and hide a file of the same name.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct DataFolder {
     root: PathBuf,
-    created: MemorySchemaProvider,
     /// The entries by table name, and the folder's version when they were listed.
     listing: Mutex<(Option<Version>, Entries)>,
     opened: Mutex<BTreeMap<String, Opened>>,
@@ -46,8 +44,7 @@ fn is_hidden(name: &std::ffi::OsStr) -> bool {
 
 impl DataFolder {
     pub fn new(root: &Path) -> Result<Self> {
-        let (created, listing, opened) = Default::default();
-        let folder = Self { root: root.to_owned(), created, listing, opened };
+        let folder = Self { root: root.to_owned(), ..Self::default() };
         folder.entries(|_| ()).map(|()| folder)
     }
 
@@ -75,8 +72,29 @@ impl DataFolder {
         Ok(read(&listing.1))
     }
 
+    /// The CSV or Parquet file at a path, wherever that is.
+    pub async fn file(&self, path: &Path) -> Result<Option<Arc<dyn TableProvider>>> {
+        match is_data(path) {
+            true => self.current(path.display().to_string(), path).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
+    /// The table of an entry, opened anew if its files have changed.
+    async fn current(&self, name: String, entry: &Path) -> Result<Arc<dyn TableProvider>> {
+        let files = data_files(entry)?;
+        if let Some((_, table)) =
+            self.opened.lock().get(&name).filter(|(versions, _)| *versions == files)
+        {
+            return Ok(table.clone());
+        }
+        let table = Self::open(&name, entry, &files).await?;
+        self.opened.lock().insert(name, (files, table.clone()));
+        Ok(table)
+    }
+
     async fn open(name: &str, entry: &Path, files: &[Version]) -> Result<Arc<dyn TableProvider>> {
-        let parquet = files.iter().filter(|file| extension(&file.path) == "parquet").count();
+        let parquet = files.iter().filter(|file| is_parquet(&file.path)).count();
         let partitioned = files
             .iter()
             .filter_map(|file| file.path.parent()?.strip_prefix(entry).ok())
@@ -114,68 +132,49 @@ impl DataFolder {
     }
 }
 
+/// The data files that are a path, or are under it.
+pub(crate) fn data_files(entry: &Path) -> Result<Vec<Version>> {
+    let mut files = Vec::new();
+    let walk = walkdir::WalkDir::new(entry).follow_links(true).sort_by_file_name().into_iter();
+    for file in walk.filter_entry(|file| file.depth() == 0 || !is_hidden(file.file_name())) {
+        let file = file.map_err(|error| exec_datafusion_err!("{error}"))?;
+        if file.file_type().is_file() && (file.depth() == 0 || is_data(file.path())) {
+            files.push(Version::of(file.into_path())?);
+        }
+    }
+    Ok(files)
+}
+
+pub(crate) fn is_parquet(path: &Path) -> bool {
+    extension(path) == "parquet"
+}
+
 #[async_trait]
 impl SchemaProvider for DataFolder {
     fn table_names(&self) -> Vec<String> {
-        let files =
-            self.entries(|entries| entries.keys().cloned().collect_vec()).unwrap_or_default();
-        files.into_iter().chain(self.created.table_names()).sorted().dedup().collect()
+        self.entries(|entries| entries.keys().cloned().collect()).unwrap_or_default()
     }
 
     fn table_exist(&self, name: &str) -> bool {
-        self.created.table_exist(name)
-            || self.entries(|entries| entries.contains_key(&name.to_lowercase())).unwrap_or(false)
+        self.entries(|entries| entries.contains_key(&name.to_lowercase())).unwrap_or(false)
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        if let Some(table) = self.created.table(name).await? {
-            return Ok(Some(table));
-        }
         let name = name.to_lowercase();
-        let entry = match self.entries(|entries| entries.get(&name).cloned())?.as_deref() {
-            None => return Ok(None),
-            Some([entry]) => entry.clone(),
-            Some(several) => {
-                return exec_err!(
-                    "the table `{name}` could be {}",
-                    several.iter().map(|path| path.display()).join(" or ")
-                );
-            }
-        };
-        let mut files = Vec::new();
-        for file in walkdir::WalkDir::new(&entry)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(|file| !is_hidden(file.file_name()))
-        {
-            let file = file.map_err(|error| exec_datafusion_err!("{error}"))?;
-            if file.file_type().is_file() && is_data(file.path()) {
-                files.push(Version::of(file.into_path())?);
-            }
+        match self.entries(|entries| entries.get(&name).cloned())?.as_deref() {
+            None => Ok(None),
+            Some([entry]) => self.current(name, entry).await.map(Some),
+            Some(several) => exec_err!(
+                "the table `{name}` could be {}",
+                several.iter().map(|path| path.display()).join(" or ")
+            ),
         }
-        if let Some((_, table)) =
-            self.opened.lock().get(&name).filter(|(versions, _)| *versions == files)
-        {
-            return Ok(Some(table.clone()));
-        }
-        let table = Self::open(&name, &entry, &files).await?;
-        self.opened.lock().insert(name, (files, table.clone()));
-        Ok(Some(table))
-    }
-
-    fn register_table(
-        &self,
-        name: String,
-        table: Arc<dyn TableProvider>,
-    ) -> Result<Option<Arc<dyn TableProvider>>> {
-        self.created.register_table(name, table)
     }
 
     fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        if !self.created.table_exist(name) && self.table_exist(name) {
-            return exec_err!("`{name}` is a file in the data folder, which Weir never changes");
+        match self.table_exist(name) {
+            true => exec_err!("`{name}` is a file in the data folder, which Weir never changes"),
+            false => Ok(None),
         }
-        self.created.deregister_table(name)
     }
 }

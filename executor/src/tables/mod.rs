@@ -2,12 +2,15 @@
 
 mod csv;
 mod folder;
+mod namespace;
 pub(crate) mod parquet;
 mod statistics;
 mod version;
 
 use std::sync::{Arc, Weak};
 
+use crate::store::StoredTable;
+pub(crate) use csv::{CsvLoad, CsvOptions, cast_rows};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::cte_worktable::CteWorkTable;
@@ -19,18 +22,20 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::TableSource;
 use datafusion::physical_plan::ExecutionPlan;
-pub(crate) use folder::DataFolder;
+pub(crate) use folder::{DataFolder, data_files, is_parquet};
 use foldhash::HashMap;
+pub(crate) use namespace::{Handle, Namespace};
 use parking_lot::Mutex;
 use parquet::ParquetTable;
-use statistics::Statistics;
-use version::Version;
-use weir_plan::{ColumnStats, Table, TableFacts};
+pub(crate) use statistics::Statistics;
+pub(crate) use version::Version;
+use weir_plan::{ColumnStats, Design, Table, TableFacts};
 
 #[derive(Clone)]
 pub(crate) enum Storage {
     /// Local files, which Weir reads itself.
     Parquet(Arc<ParquetTable>),
+    Stored(Arc<StoredTable>),
     Provider(Arc<dyn TableProvider>),
 }
 
@@ -46,6 +51,34 @@ impl Source {
     pub fn table(&self) -> Table<'_> {
         Table(self)
     }
+
+    pub fn stored(table: Arc<StoredTable>) -> Result<Self> {
+        Ok(Self {
+            name: table.name.clone(),
+            schema: table.schema.clone(),
+            statistics: table.statistics()?,
+            storage: Storage::Stored(table),
+        })
+    }
+
+    /// A number that changes whenever its rows do, if it is a table for which that can be told.
+    pub fn stamp(&self) -> Option<u64> {
+        match &self.storage {
+            Storage::Stored(table) => Some(table.entry.contents),
+            Storage::Parquet(table) => Some(table.stamp()),
+            Storage::Provider(provider) => provider.downcast_ref().map(csv::CsvTable::stamp),
+        }
+    }
+
+    /// Whether two scans read the same rows in the same way.
+    pub fn is(&self, other: &Self) -> bool {
+        match (&self.storage, &other.storage) {
+            (Storage::Stored(a), Storage::Stored(b)) => Arc::ptr_eq(a, b),
+            (Storage::Parquet(a), Storage::Parquet(b)) => Arc::ptr_eq(a, b),
+            (Storage::Provider(a), Storage::Provider(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
 }
 
 impl TableFacts for Source {
@@ -59,7 +92,17 @@ impl TableFacts for Source {
 
     fn never_null(&self, index: usize) -> bool {
         !self.schema.field(index).is_nullable()
-            || matches!(&self.storage, Storage::Parquet(table) if table.null_count(index) == Some(0))
+            || match &self.storage {
+                Storage::Parquet(table) => table.null_count(index) == Some(0),
+                Storage::Stored(table) => {
+                    table.profile().is_ok_and(|profile| profile.columns[index].nulls == 0)
+                }
+                Storage::Provider(_) => false,
+            }
+    }
+
+    fn design(&self) -> &Design {
+        if let Storage::Stored(table) = &self.storage { table.design() } else { Design::none() }
     }
 
     fn rows(&self) -> f64 {
@@ -99,6 +142,9 @@ impl Sources {
         if source.get_logical_plan().is_some() || is_work_table(source) {
             return Ok(None);
         }
+        if let Some(handle) = provider.downcast_ref::<Handle>() {
+            return Source::stored(handle.current()?).map(Some);
+        }
         let key = Arc::as_ptr(&provider).addr();
         let known = self.0.lock().get(&key).map(|(_, learned)| learned.clone());
         let (name, schema) = (name.to_owned(), provider.schema());
@@ -106,7 +152,7 @@ impl Sources {
             Learned::Parquet(table.0.clone())
         } else if let Some(table) = provider
             .downcast_ref::<MemTable>()
-            .or(provider.downcast_ref::<csv::CsvTable>().map(|csv| &csv.0))
+            .or(provider.downcast_ref::<csv::CsvTable>().and_then(|csv| csv.held.as_ref()))
         {
             let mut batches = Vec::new();
             for partition in &table.batches {

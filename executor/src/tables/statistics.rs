@@ -21,7 +21,7 @@ const GUESSED_ROWS: f64 = 100_000.0;
 
 /// Some values of a column. Every column of a table is sampled at the same rows.
 #[derive(Default)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub parts: Vec<ArrayRef>,
     /// The rows of the row groups that were sampled.
     pub drawn_from: f64,
@@ -50,19 +50,26 @@ type Sampler = Box<dyn Fn(usize) -> Result<Sample> + Send + Sync>;
 pub(crate) struct Statistics {
     pub rows: f64,
     sampler: Option<Sampler>,
+    /// Estimates that were kept as the rows were written. Empty for a table that has none.
+    known: Vec<ColumnStats>,
     /// Each column's estimates, and the hash of each of its sampled values.
     columns: Vec<OnceLock<(ColumnStats, Vec<u64>)>>,
     combinations: Mutex<HashMap<Vec<usize>, f64>>,
 }
 
 impl Statistics {
-    pub(super) fn sampled(rows: f64, width: usize, sampler: Sampler) -> Self {
+    pub(crate) fn sampled(rows: f64, width: usize, sampler: Sampler) -> Self {
         Self {
             rows,
             sampler: Some(sampler),
+            known: Vec::new(),
             columns: (0..width).map(|_| OnceLock::new()).collect(),
             combinations: Mutex::default(),
         }
+    }
+
+    pub fn knowing(self, known: Vec<ColumnStats>) -> Self {
+        Self { known, ..self }
     }
 
     pub(super) fn of_batches(schema: &Schema, batches: Vec<RecordBatch>) -> Self {
@@ -114,6 +121,7 @@ impl Statistics {
         Self {
             rows,
             sampler: None,
+            known: Vec::new(),
             columns: (0..width).map(column).collect(),
             combinations: Mutex::default(),
         }
@@ -127,14 +135,14 @@ impl Statistics {
     }
 
     pub fn column(&self, index: usize) -> &ColumnStats {
-        &self.summary(index).0
+        self.known.get(index).unwrap_or_else(|| &self.summary(index).0)
     }
 
     pub fn distinct(&self, indexes: &[usize]) -> f64 {
         let key = indexes.iter().copied().sorted().dedup().collect_vec();
         *self.combinations.lock().entry(key).or_insert_with_key(|key| {
             let columns = key.iter().map(|&index| self.summary(index)).collect_vec();
-            let counts = || columns.iter().map(|(stats, _)| stats.distinct);
+            let counts = || key.iter().map(|&index| self.column(index).distinct);
             let (least, most) =
                 (counts().fold(1.0, f64::max), counts().product::<f64>().min(self.rows));
             let sampled = columns.iter().map(|(_, hashes)| hashes.len()).min().unwrap_or(0);

@@ -10,6 +10,8 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 pub(crate) struct Version {
     pub path: PathBuf,
     stamp: Stamp,
+    /// Its bytes never change, so a backup that links to it or resets its times is no change.
+    immutable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +40,18 @@ impl Version {
     pub fn of(path: PathBuf) -> Result<Self> {
         let metadata =
             path.metadata().map_err(|error| exec_datafusion_err!("{}: {error}", path.display()))?;
-        Ok(Self { stamp: metadata.into(), path })
+        Ok(Self { stamp: metadata.into(), path, immutable: false })
+    }
+
+    pub fn immutable(path: PathBuf) -> Result<Self> {
+        Ok(Self { immutable: true, ..Self::of(path)? })
+    }
+
+    /// A hash that changes when any of these files does.
+    pub fn stamp_of<'v>(files: impl Iterator<Item = &'v Self>) -> u64 {
+        files.fold(0, |hash, file| {
+            twox_hash::XxHash64::oneshot(hash, format!("{:?}", file.stamp).as_bytes())
+        })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -53,7 +66,7 @@ impl Version {
     /// Opens the file, if it is still this version.
     pub fn open(&self) -> Result<File> {
         let file = File::open(&self.path).map_err(|error| self.error(error))?;
-        match Stamp::from(file.metadata()?) == self.stamp {
+        match self.immutable || Stamp::from(file.metadata()?) == self.stamp {
             true => Ok(file),
             false => Err(self.error("the file changed while the query ran")),
         }

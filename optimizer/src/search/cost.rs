@@ -1,6 +1,6 @@
 //! The cost model: a weighted sum of the bytes processed, held and sent.
 
-use weir_plan::{Cols, Cx, Dist, Rel, RelOp, Step, Type};
+use weir_plan::{Cols, Cx, Dist, Rel, RelOp, Step, TableScan, Type, run_count, unevenness};
 
 use super::properties::{Delivered, Enforcer, Layout};
 use crate::settings;
@@ -17,6 +17,12 @@ const REPARTITION: f64 = 2.0;
 const SPLIT_ROWS: f64 = 16_384.0;
 /// Comparing a pair of rows in a nested loop, in bytes.
 const PAIR: f64 = 8.0;
+
+/// Advancing past a row in a merge, for each level of its tree or each key compared, in bytes.
+const MERGE_STEP: f64 = 40.0;
+/// What a hash table holds for each row, besides the row.
+const TABLE_ENTRY: f64 = 24.0;
+const OUT_OF_MEMORY: f64 = 100.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Size {
@@ -48,6 +54,7 @@ pub(super) struct CostModel<'a, 'c> {
     network: f64,
     nodes: f64,
     streams: f64,
+    memory_limit: f64,
 }
 
 impl<'a, 'c> CostModel<'a, 'c> {
@@ -62,6 +69,10 @@ impl<'a, 'c> CostModel<'a, 'c> {
             network,
             nodes,
             streams,
+            memory_limit: match cx.setting("query_mem_limit", 0) {
+                ..=0 => f64::MAX,
+                bytes => bytes as f64,
+            },
         }
     }
 
@@ -70,16 +81,52 @@ impl<'a, 'c> CostModel<'a, 'c> {
         1.0 + self.cpu * cpu + self.memory * memory + self.network * network
     }
 
+    fn scan(&self, scan: TableScan<'a>, output: Size) -> f64 {
+        let (cx, TableScan { table, partitions, buckets, .. }) = (self.cx, scan);
+        let rows = |partitions, buckets| {
+            table.design().rows_in(partitions, buckets).map(|(_, rows)| rows as f64).sum::<f64>()
+        };
+        let share = if partitions.or(buckets).is_some() {
+            rows(partitions, buckets) / rows(None, None).max(1.0)
+        } else {
+            1.0
+        };
+        let uneven = scan.by.is_some() && output.rows * share > SPLIT_ROWS;
+        let waiting = if uneven { unevenness(cx, table, partitions, buckets) } else { 1.0 };
+        let levels = match scan.order {
+            [] => 0.0,
+            _ => (run_count(cx, table, partitions) as f64 / (self.nodes * self.streams))
+                .max(1.1)
+                .log2(),
+        };
+        (DECODE * output.bytes + MERGE_STEP * levels * output.rows) * share * waiting
+    }
+
     /// The cost of an operator alone.
     pub fn operator(&self, op: Rel<'a>, output: Size, inputs: &[Size]) -> f64 {
         let parallelism = self.nodes.max(self.streams);
         match (*op.op(), inputs) {
-            (RelOp::TableScan(_), _) => self.total(DECODE * output.bytes, 0.0, 0.0),
+            (RelOp::TableScan(scan), _) => self.total(self.scan(scan, output), 0.0, 0.0),
+            (RelOp::MergeJoin(join), [left, right]) => {
+                let copies = if join.broadcast { self.nodes * self.streams } else { 1.0 };
+                let compared =
+                    (left.rows + right.rows * copies) * MERGE_STEP * (1 + join.keys.len()) as f64;
+                self.total(
+                    compared + 2.0 * output.bytes,
+                    if join.broadcast { right.bytes * self.nodes } else { 0.0 },
+                    0.0,
+                )
+            }
             (RelOp::HashJoin(join), [left, right]) => {
                 let misses = (8.0 * join.keys.len() as f64 * right.rows / CACHED_BYTES).ln();
                 let probes = left.rows * ROW_OVERHEAD * (1 + join.keys.len()) as f64;
                 // Holding a row costs about the same whatever its width, which the output pays for.
                 let held = (right.bytes * right.rows * 32.0).sqrt();
+                // Past the limit the query would fail, so any plan that can spill is better.
+                let per_node = (right.bytes + TABLE_ENTRY * right.rows)
+                    / if join.broadcast { 1.0 } else { self.nodes };
+                let held =
+                    if per_node > self.memory_limit / 2.0 { held * OUT_OF_MEMORY } else { held };
                 if join.broadcast {
                     // One stream builds the table while the node's others wait.
                     self.total(
@@ -142,11 +189,14 @@ impl<'a, 'c> CostModel<'a, 'c> {
     pub fn enforcer(&self, enforcer: Enforcer, size: Size, input: Delivered) -> f64 {
         let bytes = size.bytes;
         match enforcer {
+            Enforcer::Sort(Step::Final, _) => self.total(bytes, 0.0, 0.0),
             Enforcer::Sort(..) => self.total(bytes * size.rows.log2().max(1.0) / 4.0, bytes, 0.0),
             Enforcer::Exchange(Dist::Broadcast) => {
                 self.total(bytes * (self.nodes - 1.0), 0.0, bytes * self.nodes)
             }
-            Enforcer::Exchange(Dist::Hash(_)) => self.total(REPARTITION * bytes, 0.0, bytes),
+            Enforcer::Exchange(Dist::Hash(_) | Dist::Routed(..)) => {
+                self.total(REPARTITION * bytes, 0.0, bytes)
+            }
             Enforcer::Exchange(Dist::Gather | Dist::OrderedGather)
                 if input.layout == Layout::Single =>
             {

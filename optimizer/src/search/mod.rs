@@ -88,7 +88,10 @@ pub(crate) fn run<'a>(
             cost: winner.cost,
             cut_short: search.cut_short,
         }),
-        None => Err(Error::NoPlan(search.memo.unimplemented().unwrap_or(plan).op().name())),
+        None => Err(match crate::explain::unmet_hint(cx, plan) {
+            Some(problem) => Error::Hint(problem),
+            None => Error::NoPlan(search.memo.unimplemented().unwrap_or(plan).op().name()),
+        }),
     }
 }
 
@@ -154,7 +157,8 @@ impl<'a> Search<'a, '_, '_> {
         (self.memo[id].open, self.memo[id].upper_bound) = (true, bound);
         self.tasks.push(Task::Conclude(id));
         for &op in physical.iter().rev() {
-            let lists: Vec<_> = requirements::of_inputs(self.cx, op, required);
+            let lists: Vec<_> =
+                requirements::of_inputs(self.cx, self.memo[id.0].first, op, required);
             for list in lists {
                 let inputs = self.cx.collect(list.iter().map(|&(input, required)| {
                     let group = self.memo.insert(input);
@@ -208,7 +212,9 @@ impl<'a> Search<'a, '_, '_> {
             .map(|winner| winner.delivered)
             .collect();
         let mut delivered = Delivered::by(self.cx, op.op(), &given);
-        let enforcers = delivered.enforcers(self.cx, self.memo[goal].required);
+        let Some(enforcers) = delivered.enforcers(self.cx, self.memo[goal].required) else {
+            return;
+        };
         for enforcer in enforcers.into_iter().flatten() {
             cost += self.model.enforcer(enforcer, self.memo.size_of(goal.0), delivered);
             delivered = enforcer.delivers(self.cx, delivered);

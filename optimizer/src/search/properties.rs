@@ -1,6 +1,9 @@
 //! Physical properties: where rows are and how they are ordered, and the operators that change that.
 
-use weir_plan::{Col, Cols, Cx, Dist, Exchange, HashJoin, JoinKind, Key, Rel, RelOp, Sort, Step};
+use weir_plan::{
+    Bucketing, Col, Cols, Cx, Dist, Exchange, HashJoin, JoinKind, Key, Rel, RelOp, Scheme, Sort,
+    Step,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Required<'a> {
@@ -24,7 +27,8 @@ pub(crate) struct Hashed<'a> {
 pub(crate) enum Layout<'a> {
     Single,
     Spread,
-    Hashed(&'a [Hashed<'a>]),
+    /// By the exchanges' hash, or in a table's buckets.
+    Hashed(Option<Scheme<'a>>, &'a [Hashed<'a>]),
     Broadcast,
     /// Sorted streams in one place.
     Gathered,
@@ -53,7 +57,23 @@ impl<'a> Delivered<'a> {
         let spread = if one_stream(cx) { Layout::Single } else { Layout::Spread };
         match *op {
             RelOp::TableScan(scan) => {
-                unordered(if scan.parallel { spread } else { Layout::Single })
+                let layout =
+                    match scan.by.map(|by| Bucketing::of_scan(cx, scan.table, scan.cols, by)) {
+                        Some(Some(it)) => Layout::hashed(cx, scan.by, it.cols.iter().copied()),
+                        None if !scan.parallel => Layout::Single,
+                        _ => spread,
+                    };
+                Self { layout, order: scan.order }
+            }
+            RelOp::Project(project) => {
+                let aliases = cx.collect(
+                    project.defs.iter().filter_map(|def| Some((def.col, def.expr.as_column()?))),
+                );
+                let both = |held: &Hashed<'a>| Hashed {
+                    strict: held.strict.with_partners(cx, aliases),
+                    relaxed: held.relaxed.with_partners(cx, aliases),
+                };
+                Self { layout: inputs[0].layout.changed(cx, both), ..inputs[0] }
             }
             RelOp::CteScan(_) => unordered(spread),
             RelOp::Values(_) | RelOp::WorkTable(_) | RelOp::Recursive(_) => {
@@ -64,14 +84,14 @@ impl<'a> Delivered<'a> {
             RelOp::HashAgg(aggregate) => unordered(inputs[0].layout.narrowed(cx, aggregate.keys)),
             RelOp::Sort(sort) => Enforcer::Sort(sort.step, sort.keys).delivers(cx, inputs[0]),
             RelOp::Exchange(exchange) => Enforcer::Exchange(exchange.to).delivers(cx, inputs[0]),
-            RelOp::HashJoin(join) => {
+            op if let Some(join) = op.as_keyed_join() => {
                 unordered(joined(cx, join, inputs[0].layout, inputs[1].layout))
             }
-            RelOp::NestedLoopJoin(_) => unordered(if inputs[0].layout == Layout::Single {
-                Layout::Single
-            } else {
-                Layout::Spread
-            }),
+            RelOp::NestedLoopJoin(join) => {
+                let kept = inputs[0].layout == Layout::Single
+                    || weir_rules::compiled::left_driven(cx, join.kind);
+                unordered(if kept { inputs[0].layout } else { Layout::Spread })
+            }
             _ => inputs[0],
         }
     }
@@ -90,13 +110,21 @@ impl<'a> Delivered<'a> {
                 true
             }
             (Dist::RoundRobin, layout) => layout != Layout::Single || one_stream(cx),
-            (Dist::Hash(cols), Layout::Hashed(hashed)) => {
+            (Dist::Buckets(scheme, cols, strict), Layout::Hashed(by, hashed)) => {
+                by == Some(scheme)
+                    && by_position(
+                        hashed,
+                        cols,
+                        if strict { |held| held.strict } else { |held| held.relaxed },
+                    )
+            }
+            (Dist::Hash(cols), Layout::Hashed(None, hashed)) => {
                 by_position(hashed, cols, |held| held.strict)
             }
-            (Dist::Paired(cols), Layout::Hashed(hashed)) => {
+            (Dist::Paired(cols), Layout::Hashed(None, hashed)) => {
                 by_position(hashed, cols, |held| held.relaxed)
             }
-            (Dist::Grouped(keys), Layout::Hashed(hashed)) => {
+            (Dist::Grouped(keys), Layout::Hashed(_, hashed)) => {
                 hashed.iter().all(|held| !held.strict.disjoint(keys))
             }
             _ => false,
@@ -105,30 +133,42 @@ impl<'a> Delivered<'a> {
 
     /// Whether each position of two hashed inputs holds the two sides of one of a join's keys.
     pub fn pairs_with(self, right: Self, keys: &[(Col, Col)], null_safe: bool) -> bool {
-        let (Layout::Hashed(left), Layout::Hashed(right)) = (self.layout, right.layout) else {
+        let (Layout::Hashed(by, left), Layout::Hashed(other, right)) = (self.layout, right.layout)
+        else {
             return false;
         };
         let holds = |held: &Hashed, col| {
             if null_safe { held.strict.contains(col) } else { held.relaxed.contains(col) }
         };
-        left.len() == right.len()
+        by == other
+            && left.len() == right.len()
             && left
                 .iter()
                 .zip(right)
                 .all(|(l, r)| keys.iter().any(|&(a, b)| holds(l, a) && holds(r, b)))
     }
 
-    /// The operators to put above, lowest first, to meet a requirement.
-    pub fn enforcers(self, cx: &Cx<'a>, required: Required<'a>) -> [Option<Enforcer<'a>>; 2] {
+    /// The operators to put above, lowest first, to meet a requirement. None puts rows in buckets
+    /// that they must be in already.
+    pub fn enforcers(
+        self,
+        cx: &Cx<'a>,
+        required: Required<'a>,
+    ) -> Option<[Option<Enforcer<'a>>; 2]> {
         let sort =
             |step| (!required.order.is_empty()).then_some(Enforcer::Sort(step, required.order));
+        let sorted = self.order.starts_with(required.order);
         if self.is_placed(cx, required.dist) {
             let step = if self.layout == Layout::Single { Step::Single } else { Step::Partial };
-            return [sort(step).filter(|_| !self.order.starts_with(required.order)), None];
+            return Some([sort(step).filter(|_| !sorted), None]);
         }
         // An exchange interleaves streams, so any order that they had is lost.
         let exchange = |to| Some(Enforcer::Exchange(to));
-        match required.dist {
+        Some(match required.dist {
+            Dist::Buckets(..) => return None,
+            Dist::Gather if sorted && !required.order.is_empty() => {
+                [exchange(Dist::OrderedGather), sort(Step::Final)]
+            }
             Dist::Gather => [sort(Step::Single), exchange(Dist::Gather)],
             Dist::Paired(cols) => [exchange(Dist::Hash(cols)), sort(Step::Partial)],
             Dist::Grouped(_) if one_stream(cx) => [exchange(Dist::Gather), sort(Step::Single)],
@@ -136,11 +176,15 @@ impl<'a> Delivered<'a> {
                 [exchange(Dist::Hash(cx.collect(keys.iter()))), sort(Step::Partial)]
             }
             dist => [exchange(dist), sort(Step::Partial)],
-        }
+        })
     }
 }
 
 impl<'a> Layout<'a> {
+    fn hashed(cx: &Cx<'a>, by: Option<Scheme<'a>>, keys: impl Iterator<Item = Cols<'a>>) -> Self {
+        Self::Hashed(by, cx.collect(keys.map(|key| Hashed { strict: key, relaxed: key })))
+    }
+
     /// The layout once only these columns are left.
     fn narrowed(self, cx: &Cx<'a>, cols: Cols<'a>) -> Self {
         self.changed(cx, |held| Hashed {
@@ -150,12 +194,12 @@ impl<'a> Layout<'a> {
     }
 
     fn changed(self, cx: &Cx<'a>, change: impl FnMut(&Hashed<'a>) -> Hashed<'a>) -> Self {
-        let Layout::Hashed(hashed) = self else { return self };
+        let Layout::Hashed(by, hashed) = self else { return self };
         let hashed = cx.collect(hashed.iter().map(change));
         if hashed.iter().any(|held| held.relaxed.is_empty()) {
             Layout::Spread
         } else {
-            Layout::Hashed(hashed)
+            Layout::Hashed(by, hashed)
         }
     }
 }
@@ -169,10 +213,7 @@ fn joined<'a>(cx: &Cx<'a>, join: HashJoin<'a>, left: Layout<'a>, right: Layout<'
             // Whichever stream finishes last reports the shared table's rows.
             (false, true) => return if left == Layout::Single { left } else { Layout::Spread },
         };
-    let with_partners = |cols: Cols<'a>| {
-        let pairs = join.keys.iter().filter(|(a, b)| cols.contains(*a) || cols.contains(*b));
-        cols.union(cx, Cols::of(cx, cx.collect(pairs.flat_map(|&(a, b)| [a, b]))))
-    };
+    let with_partners = |cols: Cols<'a>| cols.with_partners(cx, join.keys);
     driver.changed(cx, |held| {
         let strict = match join.kind {
             JoinKind::Inner => with_partners(held.strict),
@@ -185,6 +226,8 @@ fn joined<'a>(cx: &Cx<'a>, join: HashJoin<'a>, left: Layout<'a>, right: Layout<'
 
 impl<'a> Enforcer<'a> {
     pub fn delivers(self, cx: &Cx<'a>, input: Delivered<'a>) -> Delivered<'a> {
+        let by_hash =
+            |by, cols: &[Col]| Layout::hashed(cx, by, cols.iter().map(|col| Cols::of(cx, &[*col])));
         let (layout, order) = match self {
             Self::Sort(Step::Partial, keys) => (input.layout, keys),
             Self::Sort(_, keys) => (Layout::Single, keys),
@@ -193,15 +236,8 @@ impl<'a> Enforcer<'a> {
             }
             Self::Exchange(Dist::OrderedGather) => (Layout::Gathered, input.order),
             Self::Exchange(Dist::Broadcast) => (Layout::Broadcast, &[][..]),
-            Self::Exchange(Dist::Hash(cols)) => {
-                let alone = cols.iter().map(|col| Cols::of(cx, &[*col]));
-                (
-                    Layout::Hashed(
-                        cx.collect(alone.map(|col| Hashed { strict: col, relaxed: col })),
-                    ),
-                    &[][..],
-                )
-            }
+            Self::Exchange(Dist::Hash(cols)) => (by_hash(None, cols), &[][..]),
+            Self::Exchange(Dist::Routed(scheme, cols)) => (by_hash(Some(scheme), cols), &[][..]),
             Self::Exchange(_) => (Layout::Spread, &[][..]),
         };
         Delivered { layout, order }

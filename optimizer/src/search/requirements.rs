@@ -1,6 +1,6 @@
 //! What a physical expression requires of its inputs, given what is required of it.
 
-use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp};
+use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp, bucketings};
 
 use super::properties::Required;
 
@@ -10,6 +10,7 @@ const MOST_OPEN_CTES: usize = 6;
 /// The candidate lists of inputs and their requirements. None if the expression is not legal here.
 pub(super) fn of_inputs<'a>(
     cx: &Cx<'a>,
+    group: Rel<'a>,
     op: Rel<'a>,
     parent: Required<'a>,
 ) -> Vec<&'a [(Rel<'a>, Required<'a>)]> {
@@ -33,7 +34,7 @@ pub(super) fn of_inputs<'a>(
         let own = Required { dist: needs.dist, order: needs.order, ctes };
         let required = match (needs.dist, parent.dist) {
             // These hold only directly under the operator that asked.
-            (Dist::Parent, Dist::Broadcast | Dist::OrderedGather) => {
+            (Dist::Parent, Dist::Broadcast | Dist::OrderedGather | Dist::Routed(..)) => {
                 Required { dist: Dist::Any, ..own }
             }
             (Dist::Parent, _) => Required { ctes, ..parent },
@@ -44,7 +45,51 @@ pub(super) fn of_inputs<'a>(
     let inputs =
         if matches!(op.op(), RelOp::Needs(_)) { std::slice::from_ref(&op) } else { op.inputs() };
     let stated = cx.collect(inputs.iter().map(stated));
-    std::iter::once(stated).chain(aligned(cx, stated, parent.dist)).collect()
+    let mut lists: Vec<_> =
+        std::iter::once(stated).chain(aligned(cx, stated, parent.dist)).collect();
+    if cx.query.get().designed {
+        lists.extend(from_storage(cx, group, op, stated, parent));
+    }
+    lists
+}
+
+/// Where an operator keeps its first input's buckets or order and the parent wants them, the
+/// requirements that ask that input for them.
+fn from_storage<'a>(
+    cx: &Cx<'a>,
+    group: Rel<'a>,
+    op: Rel<'a>,
+    stated: &[(Rel<'a>, Required<'a>)],
+    parent: Required<'a>,
+) -> Vec<&'a [(Rel<'a>, Required<'a>)]> {
+    let Some((&(input, own), others)) = stated.split_first() else { return Vec::new() };
+    let keeps_order = matches!(op.op(), RelOp::Filter(_) | RelOp::Project(_))
+        && parent.order.iter().all(|key| input.cols().contains(key.col));
+    let order = if keeps_order { parent.order } else { own.order };
+    let wanted = |scheme| match parent.dist {
+        Dist::Buckets(other, ..) => other == scheme,
+        Dist::Grouped(keys) => bucketings(cx, group)
+            .iter()
+            .any(|it| it.scheme == scheme && it.among(cx, keys).is_some()),
+        _ => false,
+    };
+    let within = match own.dist {
+        Dist::Any | Dist::RoundRobin => Some(input.cols()),
+        Dist::Grouped(keys) => Some(keys),
+        _ => None,
+    };
+    let strict =
+        matches!(own.dist, Dist::Grouped(_)) || !matches!(parent.dist, Dist::Buckets(.., false));
+    let placed = bucketings(cx, input).iter().filter(|it| wanted(it.scheme));
+    let placed =
+        placed.filter_map(|it| Some(Dist::Buckets(it.scheme, it.among(cx, within?)?, strict)));
+    let dists = placed.chain((order != own.order).then_some(own.dist));
+    let list = |dist| {
+        cx.collect(
+            [(input, Required { dist, order, ..own })].into_iter().chain(others.iter().copied()),
+        )
+    };
+    dists.map(list).collect()
 }
 
 /// The same requirements with the parent's hash columns in the parent's order, so that no exchange

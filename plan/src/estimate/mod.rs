@@ -36,15 +36,16 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
         RelOp::Filter(filter) => input() * selectivity(cx, &[filter.input], filter.preds),
         RelOp::Join(join) => joined(cx, join),
         RelOp::Apply(join) if join.kind == JoinKind::Inner => input() * join.right.rows(cx),
-        RelOp::NestedLoopJoin(join) => {
-            joined(cx, Join { kind: join.kind, on: join.on, left: join.left, right: join.right })
-        }
-        RelOp::HashJoin(join) => {
+        RelOp::NestedLoopJoin(join) => joined(
+            cx,
+            Join { kind: join.kind, on: join.on, left: join.left, right: join.right, hint: None },
+        ),
+        op if let Some(join) = op.as_keyed_join() => {
             let keys = join.keys.iter().map(|&(a, b)| {
                 cx.expr(Compare { op: Comparison::Eq, a: cx.read(a), b: cx.read(b) })
             });
             let on = cx.collect(keys.chain(join.rest.iter().copied()));
-            joined(cx, Join { kind: join.kind, on, left: join.left, right: join.right })
+            joined(cx, Join { kind: join.kind, on, left: join.left, right: join.right, hint: None })
         }
         RelOp::Aggregate(aggregate) => aggregated(aggregate.step, aggregate.keys),
         RelOp::HashAgg(aggregate) => aggregated(aggregate.step, aggregate.keys),
@@ -65,7 +66,7 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
 }
 
 fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {
-    let Join { kind, on, left, right } = join;
+    let Join { kind, on, left, right, .. } = join;
     let keeping = |kind, kept: Rel<'a>, other| {
         kept.rows(cx) * join_graph::growth(cx, kind, on, &[kept], other)
     };

@@ -59,6 +59,14 @@ impl<'a, 'c> Printer<'a, 'c> {
         }
     }
 
+    /// Writes an `#[optional]` field, by name, unless it is absent.
+    pub fn optional<T: Notation<'a> + Default + PartialEq>(&mut self, name: &str, value: T) {
+        if value != T::default() {
+            self.text(&format!(" {name}="));
+            self.value(value);
+        }
+    }
+
     /// Writes a struct's fields.
     pub fn braces(&mut self, fields: impl FnOnce(&mut Self)) {
         self.text("{");

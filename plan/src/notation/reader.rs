@@ -109,6 +109,11 @@ impl<'a, 'c> Reader<'a, 'c> {
         self.value()
     }
 
+    /// Reads an `#[optional]` field.
+    pub fn optional<T: Notation<'a> + Default>(&mut self, name: &str) -> Parsed<T> {
+        if self.eat(name) { self.after("=") } else { Ok(T::default()) }
+    }
+
     /// Reads a struct's fields.
     pub fn braces<T>(&mut self, fields: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         self.expect("{")?;

@@ -82,16 +82,23 @@ impl<'a, T: Notation<'a>> Notation<'a> for Option<T> {
     }
 }
 
-impl<'a, T: Notation<'a>> Notation<'a> for (T, T) {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        out.list("(", &[self.0, self.1], ")");
-    }
+macro_rules! tuples {
+    ($(($($part:ident $at:tt $mark:literal),*))*) => {$(
+        impl<'a, $($part: Notation<'a>),*> Notation<'a> for ($($part),*) {
+            fn write(self, out: &mut Printer<'a, '_>) {
+                $(out.text($mark); out.value(self.$at);)*
+                out.text(")");
+            }
 
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let pair = (from.after("(")?, from.after(",")?);
-        from.expect(")").map(|()| pair)
-    }
+            fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
+                let parts = ($(from.after::<$part>($mark)?),*);
+                from.expect(")").map(|()| parts)
+            }
+        }
+    )*};
 }
+
+tuples!((A 0 "(", B 1 ", ") (A 0 "(", B 1 ", ", C 2 ", "));
 
 impl<'a> Notation<'a> for Rel<'a> {
     fn write(self, out: &mut Printer<'a, '_>) {

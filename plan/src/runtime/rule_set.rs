@@ -119,6 +119,8 @@ pub struct SettingInfo {
     pub docs: &'static str,
     /// Its default, which also fixes its type.
     pub default: Setting,
+    /// The only words that it takes, if there are any.
+    pub choices: &'static [&'static str],
 }
 
 /// A `require` or `prefer`.

@@ -101,6 +101,7 @@ impl Checker {
         let known: &[&str] = match item.kind.it {
             ItemKind::Rule(_) => &["allow", "when", "before", "budget"],
             ItemKind::Struct(_) | ItemKind::Enum(_) => &["allow", "custom_notation"],
+            ItemKind::Setting { .. } => &["allow", "one_of"],
             _ => &["allow"],
         };
         self.attributes(&item.attributes, item.kind.span, known);
@@ -168,14 +169,33 @@ impl Checker {
     fn fields(&mut self, fields: &[ast::Field]) -> Vec<ir::Field> {
         self.distinct(fields.iter().map(|field| &field.name));
         let field = |field: &ast::Field| {
-            self.attributes(&field.attributes, field.name.span, &["defines", "unordered"]);
+            self.attributes(
+                &field.attributes,
+                field.name.span,
+                &["defines", "unordered", "optional"],
+            );
             let (ty, unordered) =
                 (self.declared_type(&field.ty), has(&field.attributes, "unordered"));
             if unordered && ty != Ty::list(Ty::EXPR) {
                 self.mismatch(&Ty::list(Ty::EXPR), &ty, field.ty.span);
             }
             let defines = has(&field.attributes, "defines");
-            ir::Field { name: field.name.it.clone(), span: field.name.span, ty, defines, unordered }
+            let optional = has(&field.attributes, "optional");
+            if optional && super::records::absent_value(&ty).is_none() {
+                self.error(
+                    Code::Type,
+                    field.ty.span,
+                    "an optional field is a `bool`, an `Option` or a list",
+                );
+            }
+            ir::Field {
+                name: field.name.it.clone(),
+                span: field.name.span,
+                ty,
+                defines,
+                unordered,
+                optional,
+            }
         };
         fields.iter().map(field).collect()
     }
@@ -213,9 +233,21 @@ impl Checker {
                 if !self.unify(&ty, &literal_type(&default.it)) {
                     self.mismatch(&ty, &literal_type(&default.it), default.span);
                 }
+                let listed = item.attributes.iter().filter(|it| it.name.it == "one_of");
+                let choices: Vec<_> =
+                    listed.flat_map(|it| self.attribute_names(it)).map(|word| word.it).collect();
+                if !choices.is_empty()
+                    && !choices.iter().any(|word| default.it == ast::Literal::Str(word.clone()))
+                {
+                    self.error(
+                        Code::Type,
+                        default.span,
+                        "the default must be one of the words of `one_of`",
+                    );
+                }
                 self.program
                     .settings
-                    .insert(name, ir::Setting { header, ty, default: default.it.clone() });
+                    .insert(name, ir::Setting { header, ty, default: default.it.clone(), choices });
             }
             ItemKind::Fn { cached, params, result, .. } => {
                 let (params, result) = (self.fields(params), self.declared_type(result));

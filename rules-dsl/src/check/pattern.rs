@@ -272,7 +272,7 @@ impl Checker {
         }
         let missing: Vec<_> = declared
             .iter()
-            .filter(|it| fields.iter().all(|(field, _)| *field != it.name))
+            .filter(|it| !it.optional && fields.iter().all(|(field, _)| *field != it.name))
             .collect();
         if !open && all_known {
             self.missing_fields(name, &missing, "name it, or end with `..`");

@@ -6,6 +6,16 @@ use crate::Code;
 use crate::ast::{self, Name, RuleKind};
 use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Shape, Sort, Ty};
 
+/// What an `#[optional]` field of this type is when it is left out.
+pub(super) fn absent_value(ty: &Ty) -> Option<ExprKind> {
+    match ty {
+        Ty::Bool => Some(ExprKind::Literal(ast::Literal::Bool(false))),
+        Ty::Option(_) => Some(ExprKind::Option(None)),
+        Ty::List(_) => Some(ExprKind::List(Vec::new())),
+        _ => None,
+    }
+}
+
 impl Checker {
     /// The type that `Name { .. }` stands for, and its fields.
     pub(super) fn record_type(&mut self, name: &Name) -> (Ty, Vec<Field>) {
@@ -86,6 +96,7 @@ impl Checker {
                     ty,
                     defines: false,
                     unordered: false,
+                    optional: false,
                 };
                 items.into_iter().enumerate().map(field).collect()
             }
@@ -179,7 +190,12 @@ impl Checker {
                         self.coerce(Expr { kind, ty: other.ty.clone() }, &wanted(field), *span);
                     fields.push((field.name.clone(), value));
                 }
-                _ => missing.push(field),
+                _ => match absent_value(&field.ty).filter(|_| field.optional) {
+                    Some(kind) => {
+                        fields.push((field.name.clone(), Expr { kind, ty: field.ty.clone() }))
+                    }
+                    None => missing.push(field),
+                },
             }
         }
         if all_known && base.is_none_or(|(value, _)| value.ty != Ty::Error) {

@@ -39,9 +39,16 @@ struct File {
 }
 
 #[derive(Clone, Debug)]
-struct RowGroup {
+pub(crate) struct RowGroup {
     file: Arc<File>,
     index: usize,
+}
+
+pub(crate) type RowGroups = Arc<[RowGroup]>;
+
+/// The row groups of a file of one of Weir's own tables.
+pub(crate) fn open_run(path: std::path::PathBuf) -> Result<RowGroups> {
+    Ok(Arc::new(File::open(Version::immutable(path)?, None)?).groups().collect())
 }
 
 #[derive(Debug)]
@@ -49,7 +56,7 @@ pub(crate) struct ParquetTable {
     pub name: String,
     schema: SchemaRef,
     files: Vec<Arc<File>>,
-    groups: Arc<[RowGroup]>,
+    pub groups: RowGroups,
     null_counts: Vec<OnceLock<Option<u64>>>,
     pub statistics: Arc<Statistics>,
 }
@@ -92,6 +99,11 @@ impl File {
             ranges: leaves.iter().map(|_| OnceLock::new()).collect(),
             leaves,
         })
+    }
+
+    fn groups(self: &Arc<Self>) -> impl Iterator<Item = RowGroup> {
+        (0..self.footer.metadata().num_row_groups())
+            .map(|index| RowGroup { file: self.clone(), index })
     }
 
     fn ranges(&self, column: usize) -> Option<&(ArrayRef, ArrayRef)> {
@@ -163,12 +175,11 @@ impl ParquetTable {
         if !files.iter().all(fits) {
             return Ok(None);
         }
-        let groups = |file: &Arc<File>| {
-            (0..file.footer.metadata().num_row_groups())
-                .map(|index| RowGroup { file: file.clone(), index })
-                .collect_vec()
-        };
-        let groups: Arc<[_]> = files.iter().flat_map(groups).collect();
+        let groups = files.iter().flat_map(File::groups).collect();
+        Ok(Some(Arc::new(Self { files, ..Self::of_groups(name, schema, groups) })))
+    }
+
+    pub fn of_groups(name: &str, schema: SchemaRef, groups: RowGroups) -> Self {
         let (rows, width, sampled) = (
             groups.iter().map(RowGroup::rows).sum::<usize>(),
             schema.fields().len(),
@@ -179,14 +190,18 @@ impl ParquetTable {
             width,
             Box::new(move |column| sample(&sampled, column)),
         ));
-        Ok(Some(Arc::new(Self {
+        Self {
             name: name.to_owned(),
             schema,
-            files,
+            files: Vec::new(),
             groups,
             null_counts: vec![OnceLock::new(); width],
             statistics,
-        })))
+        }
+    }
+
+    pub fn stamp(&self) -> u64 {
+        Version::stamp_of(self.files.iter().map(|file| &file.version))
     }
 
     pub(super) fn is_of(&self, versions: &[Version]) -> bool {
@@ -200,7 +215,7 @@ impl ParquetTable {
     }
 }
 
-fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
+pub(crate) fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
     let count = groups.len().min(SAMPLED_ROW_GROUPS);
     let mut sample = Sample {
         null_count: groups.iter().map(|group| group.null_count(column)).sum(),
@@ -226,7 +241,7 @@ fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
 
 /// The table in DataFusion's catalog.
 #[derive(Debug)]
-pub(super) struct Provider(pub Arc<ParquetTable>);
+pub(crate) struct Provider(pub Arc<ParquetTable>);
 
 #[async_trait]
 impl TableProvider for Provider {
@@ -247,18 +262,7 @@ impl TableProvider for Provider {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns =
             projection.cloned().unwrap_or_else(|| (0..self.0.schema.fields().len()).collect());
-        let (schema, output) =
-            (Arc::new(self.0.schema.project(&columns)?), (0..columns.len()).collect());
-        Ok(crate::operators::parquet_scan(
-            ParquetScan {
-                table: self.0.clone(),
-                columns,
-                output,
-                tests: Vec::new(),
-                limit,
-                schema,
-            },
-            1,
-        ))
+        let scan = ParquetScan { limit, ..ParquetScan::of(&self.0.name, &self.0.schema, columns)? };
+        Ok(crate::operators::parquet_scan(scan, self.0.groups.clone(), 1))
     }
 }

@@ -18,8 +18,9 @@ use weir_plan::Comparison;
 
 use super::column::{ColumnReader, Decoded};
 use super::runs::pack;
-use super::{ParquetTable, RowGroup};
+use super::{RowGroup, RowGroups};
 use crate::operators::{KeyFilter, batch, true_rows};
+use crate::store::reinterpreted;
 
 /// A runtime filter that passes more than this share of rows is not worth its time.
 const USELESS_SHARE: f64 = 0.9;
@@ -42,7 +43,7 @@ pub(crate) struct Test {
 }
 
 pub(crate) struct ParquetScan {
-    pub table: Arc<ParquetTable>,
+    pub table: String,
     /// The table's columns that are read.
     pub columns: Vec<usize>,
     /// The positions, among those, of the columns in `schema`.
@@ -53,16 +54,29 @@ pub(crate) struct ParquetScan {
     pub schema: SchemaRef,
 }
 
+/// The columns of a file as those of its table.
+fn typed(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let columns = columns
+        .into_iter()
+        .zip(schema.fields())
+        .map(|(column, field)| reinterpreted(column, field.data_type()));
+    batch(schema, columns.try_collect()?, rows)
+}
+
 impl Test {
     fn holds(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<BooleanBuffer> {
-        let truths = self.expr.evaluate(&batch(&self.schema, columns, rows)?)?.into_array(rows)?;
+        let truths = self.expr.evaluate(&typed(&self.schema, columns, rows)?)?.into_array(rows)?;
         Ok(true_rows(truths.as_boolean()))
     }
 
     /// Whether the least and greatest value of its column show that no row passes.
     fn excludes(&self, least: &ScalarValue, greatest: &ScalarValue) -> bool {
         // A range says nothing of NaN.
-        if least.is_null() || greatest.is_null() || least.data_type().is_floating() {
+        if least.is_null()
+            || greatest.is_null()
+            || least.data_type().is_floating()
+            || least.data_type() != *self.schema.field(0).data_type()
+        {
             return false;
         }
         let keys = self.keys.as_ref().and_then(|keys| keys.range(&least.data_type()));
@@ -133,6 +147,7 @@ struct OpenGroup {
 /// One stream of a scan.
 pub(crate) struct Reader {
     scan: Arc<ParquetScan>,
+    groups: RowGroups,
     cursor: Arc<AtomicUsize>,
     batch_rows: usize,
     rows_left: usize,
@@ -141,13 +156,43 @@ pub(crate) struct Reader {
     trials: Vec<Trial>,
 }
 
+impl std::fmt::Display for ParquetScan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            ": {}, tests=[{}]",
+            self.table,
+            self.tests.iter().map(|test| &test.expr).join(", ")
+        )
+    }
+}
+
 impl ParquetScan {
+    /// Reads some columns of all rows.
+    pub fn of(table: &str, schema: &SchemaRef, columns: Vec<usize>) -> Result<Self> {
+        let (schema, output) = (Arc::new(schema.project(&columns)?), (0..columns.len()).collect());
+        Ok(Self {
+            table: table.to_owned(),
+            columns,
+            output,
+            tests: Vec::new(),
+            limit: None,
+            schema,
+        })
+    }
+
     /// `cursor` is the next row group that no stream has taken.
-    pub fn reader(self: Arc<Self>, cursor: Arc<AtomicUsize>, batch_rows: usize) -> Reader {
+    pub fn reader(
+        self: Arc<Self>,
+        groups: RowGroups,
+        cursor: Arc<AtomicUsize>,
+        batch_rows: usize,
+    ) -> Reader {
         let trials = (0..self.tests.len())
             .map(|test| Trial { test, seen: 0.0, passed: 0.0, verdicts: None })
             .collect();
         Reader {
+            groups,
             cursor,
             batch_rows,
             rows_left: self.limit.unwrap_or(usize::MAX),
@@ -181,7 +226,7 @@ impl Reader {
             Some(open) => open,
             None => {
                 let groups = std::iter::from_fn(|| {
-                    self.scan.table.groups.get(self.cursor.fetch_add(1, Ordering::Relaxed))
+                    self.groups.get(self.cursor.fetch_add(1, Ordering::Relaxed))
                 });
                 let Some(group) = groups
                     .filter(|group| group.rows() > 0)
@@ -313,6 +358,6 @@ impl Reader {
             .iter()
             .map(|&column| load(column, &mut loaded, kept.as_deref())?.into_array())
             .try_collect()?;
-        batch(&scan.schema, columns, kept.map_or(count, |kept| kept.len())).map(Some)
+        typed(&scan.schema, columns, kept.map_or(count, |kept| kept.len())).map(Some)
     }
 }

@@ -1,0 +1,208 @@
+//! `COPY table FROM 'path'`: loads a CSV or Parquet file, or a folder of them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::make_comparator;
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::write::{Origin, conformed, refusal};
+use super::{Commands, draft_of, layout};
+use crate::syntax::Load;
+use crate::tables::{CsvLoad, Version, data_files, is_parquet};
+
+struct File {
+    version: Version,
+    /// None for Parquet.
+    csv: Option<CsvLoad>,
+    /// The table's column for each of the file's.
+    fields: Vec<FieldRef>,
+}
+
+struct Files {
+    files: Vec<File>,
+    schema: SchemaRef,
+    /// For a column that a file lacks.
+    defaults: Vec<ScalarValue>,
+    /// The number of the first row of each file read so far.
+    starts: Mutex<Vec<u64>>,
+}
+
+impl File {
+    fn open(version: Version, columns: &[FieldRef], load: &Load) -> Result<Self> {
+        if !load.parquet.unwrap_or_else(|| is_parquet(&version.path)) {
+            let csv = CsvLoad::open(version.clone(), columns, &load.csv)?;
+            return Ok(Self { version, fields: csv.fields.clone(), csv: Some(csv) });
+        }
+        let reader = ParquetRecordBatchReaderBuilder::try_new(version.open()?)
+            .map_err(|error| version.error(error))?;
+        let column_of = |field: &FieldRef| {
+            let found = columns
+                .iter()
+                .find(|it| it.name() == field.name())
+                .or_else(|| columns.iter().find(|it| it.name().eq_ignore_ascii_case(field.name())));
+            found.cloned().ok_or_else(|| {
+                version.error(format!(
+                    "it has the column `{}`, which the table does not have",
+                    field.name()
+                ))
+            })
+        };
+        let fields: Vec<_> = reader.schema().fields().iter().map(column_of).try_collect()?;
+        match fields.iter().duplicates().next() {
+            Some(twice) => {
+                Err(version.error(format!("it has the column `{}` twice", twice.name())))
+            }
+            None => Ok(Self { fields, version, csv: None }),
+        }
+    }
+
+    fn read(&self, mut take: impl FnMut(Vec<ArrayRef>) -> bool) -> Result<()> {
+        if let Some(csv) = &self.csv {
+            return csv.read(take);
+        }
+        let batches = ParquetRecordBatchReaderBuilder::try_new(self.version.open()?)
+            .and_then(|file| file.with_batch_size(8192).build());
+        for batch in batches.map_err(|error| self.version.error(error))? {
+            if !take(batch.map_err(|error| self.version.error(error))?.columns().to_vec()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Files {
+    /// Gives `take` the table's columns for each few thousand rows, until it returns false.
+    fn read(&self, mut take: impl FnMut(Result<Vec<ArrayRef>>) -> bool) -> Result<()> {
+        let (mut seen, mut more) = (0, true);
+        self.starts.lock().clear();
+        for file in &self.files {
+            self.starts.lock().push(seen);
+            file.read(|given| {
+                let rows = given.first().map_or(0, |column| column.len());
+                let column = |(field, default): (&FieldRef, &ScalarValue)| match file
+                    .fields
+                    .iter()
+                    .position(|it| it == field)
+                {
+                    Some(at) => Ok(given[at].clone()),
+                    None => default.to_array_of_size(rows),
+                };
+                let all = self
+                    .schema
+                    .fields()
+                    .iter()
+                    .zip(&self.defaults)
+                    .map(column)
+                    .collect::<Result<Vec<_>>>();
+                more = take(all.and_then(|all| {
+                    conformed(&self.schema, &all, seen)
+                        .map_err(|bad| refusal(self, &self.schema, bad))
+                }));
+                seen += rows as u64;
+                more
+            })?;
+            if !more {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Origin for Files {
+    fn place(&self, row: u64) -> String {
+        let starts = self.starts.lock().clone();
+        let at = starts.partition_point(|start| *start <= row).saturating_sub(1);
+        let (file, row) = (&self.files[at], row - starts[at]);
+        match file.csv.as_ref().and_then(|csv| csv.line_of(row).ok()) {
+            Some(line) => format!("{}: line {line}", file.version.path.display()),
+            None => format!("{}: row {}", file.version.path.display(), row + 1),
+        }
+    }
+
+    fn find(&self, columns: &[usize], values: &RecordBatch) -> Option<u64> {
+        let (mut seen, mut found) = (0, None);
+        let search = |rows: Result<Vec<ArrayRef>>| {
+            let Ok(rows) = rows else { return false };
+            let orders = columns
+                .iter()
+                .zip(values.columns())
+                .flat_map(|(at, value)| make_comparator(&rows[*at], value, Default::default()))
+                .collect_vec();
+            let last =
+                (0..rows[0].len()).rfind(|row| orders.iter().all(|order| order(*row, 0).is_eq()));
+            found = last.map(|row| seen + row as u64).or(found);
+            seen += rows[0].len() as u64;
+            true
+        };
+        self.read(search).ok().and(found)
+    }
+}
+
+impl Commands<'_> {
+    async fn value_of(&self, default: Option<&Expr>) -> Result<ScalarValue> {
+        let Some(default) = default else { return Ok(ScalarValue::Null) };
+        let query = LogicalPlanBuilder::empty(true).project([default.clone()])?.build()?;
+        let rows = self.query(&query).await?.try_next().await?;
+        rows.map_or(Ok(ScalarValue::Null), |rows| ScalarValue::try_from_array(rows.column(0), 0))
+    }
+
+    pub(super) async fn load(&self, name: &str, load: &Load) -> Result<()> {
+        let transaction = self.begin().await?;
+        let mut table = draft_of(&transaction, name, "table")?;
+        let (schema, listed) = (table.schema.clone(), layout::positions(&table, &load.columns)?);
+        let columns = if listed.is_empty() {
+            schema.fields().to_vec()
+        } else {
+            listed.iter().map(|at| schema.fields()[*at].clone()).collect()
+        };
+        let files: Vec<_> = data_files(Path::new(&load.path))?
+            .into_iter()
+            .map(|version| File::open(version, &columns, load))
+            .try_collect()?;
+        if files.is_empty() {
+            return plan_err!("{}: there is no CSV or Parquet file there", load.path);
+        }
+        let (handle, mut defaults) =
+            (self.namespace.handle(transaction.table(name)?.clone())?, Vec::new());
+        for field in schema.fields() {
+            let default = handle
+                .get_column_default(field.name())
+                .filter(|_| files.iter().any(|file| !file.fields.contains(field)));
+            if default.is_some_and(Expr::is_volatile) {
+                return plan_err!(
+                    "the default of `{}` differs for each row: load with INSERT .. SELECT .. FROM 'file'",
+                    field.name()
+                );
+            }
+            defaults.push(self.value_of(default).await?);
+        }
+        let files = Arc::new(Files { files, schema, defaults, starts: Mutex::default() });
+        // The files are read on a thread of their own while the rows before are sorted and written.
+        let ((sender, mut receiver), source) = (tokio::sync::mpsc::channel(32), files.clone());
+        let reader =
+            std::thread::spawn(move || source.read(|rows| sender.blocking_send(rows).is_ok()));
+        let ending = futures::stream::once(async move {
+            // The `parquet` crate panics on some damaged pages.
+            reader
+                .join()
+                .unwrap_or_else(|_| plan_err!("{}: a file is damaged", load.path))
+                .err()
+                .map(Err)
+        });
+        let rows = futures::stream::poll_fn(move |task| receiver.poll_recv(task))
+            .chain(ending.filter_map(std::future::ready));
+        self.append(&transaction, &mut table, rows.boxed(), &*files).await?;
+        self.finish_write(transaction, table, false).await
+    }
+}

@@ -1,0 +1,90 @@
+//! Scans of Weir's own tables.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use itertools::Itertools;
+use weir_plan::{Cols, Scheme, Slot, TableScan};
+
+use super::{Lowered, Lowering};
+use crate::operators::{self, Combiner, Tablet, TabletReader};
+use crate::store::StoredTable;
+
+/// The tablets that a scan reads, each with its bucket.
+fn tablets(table: &StoredTable, scan: TableScan) -> Result<Vec<(usize, Tablet)>> {
+    let listed =
+        |list: Option<&[i64]>, at: usize| list.is_none_or(|list| list.contains(&(at as i64)));
+    let mut found = Vec::new();
+    for (_, partition) in
+        table.entry.partitions.iter().enumerate().filter(|(at, _)| listed(scan.partitions, *at))
+    {
+        let runs = partition
+            .runs
+            .iter()
+            .filter(|run| listed(scan.buckets, run.bucket))
+            .sorted_by_key(|run| run.bucket);
+        for (bucket, runs) in &runs.chunk_by(|run| run.bucket) {
+            found.push((bucket, runs.map(|run| table.open(run)).try_collect()?));
+        }
+    }
+    Ok(found)
+}
+
+impl<'a> Lowering<'a, '_> {
+    /// The stream that holds each bucket.
+    pub(super) fn homes(&self, scheme: Scheme) -> Vec<usize> {
+        (0..scheme.buckets as usize).map(|bucket| bucket % self.streams).collect()
+    }
+
+    pub(super) fn stored_scan(
+        &mut self,
+        table: &StoredTable,
+        mut scan: TableScan<'a>,
+        needed: Cols<'a>,
+    ) -> Result<Lowered> {
+        let (cx, definition, tablets) = (self.cx, &table.entry.definition, tablets(table, scan)?);
+        let streams = if scan.parallel || scan.by.is_some() { self.streams } else { 1 };
+        let merging = scan.merging && tablets.iter().any(|(_, runs)| runs.len() > 1);
+        if !merging && scan.by.is_none() && scan.order.is_empty() {
+            let (reading, cols) = self.reading(scan, needed)?;
+            let groups =
+                tablets.iter().flat_map(|(_, runs)| runs).flat_map(|run| run.iter().cloned());
+            return Ok(Lowered {
+                plan: operators::parquet_scan(reading, groups.collect(), streams),
+                cols,
+            });
+        }
+        let mut merged_by = scan.order.iter().map(|key| key.col).collect_vec();
+        for &index in definition.key.iter().filter(|_| merging) {
+            let known =
+                scan.cols.iter().find(|slot| slot.index == index as i64).map(|slot| slot.col);
+            let field = table.schema.field(index);
+            let col = known
+                .unwrap_or_else(|| cx.column(field.name(), self.functions.ty(field.data_type())));
+            scan.cols = cx.collect(
+                scan.cols
+                    .iter()
+                    .copied()
+                    .chain(known.is_none().then_some(Slot { col, index: index as i64 })),
+            );
+            merged_by.push(col);
+        }
+        let (reading, cols) = self.reading(scan, needed.union(cx, Cols::of(cx, &merged_by)))?;
+        let columns = reading.output.iter().map(|at| reading.columns[*at]).collect_vec();
+        let reader = TabletReader {
+            scan: Arc::new(reading),
+            order: scan
+                .order
+                .iter()
+                .filter_map(|key| cols.iter().position(|col| *col == key.col))
+                .collect(),
+            combiner: Combiner::of(definition, &columns).filter(|_| merging),
+        };
+        let (homes, mut lists) =
+            (scan.by.map(|scheme| self.homes(scheme)), vec![Vec::new(); streams]);
+        for (at, (bucket, tablet)) in tablets.into_iter().enumerate() {
+            lists[homes.as_ref().map_or(at % streams, |homes| homes[bucket])].push(tablet);
+        }
+        Ok(Lowered { plan: operators::tablet_scan(reader, lists), cols })
+    }
+}

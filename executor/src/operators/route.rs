@@ -1,0 +1,67 @@
+//! Sends rows to the streams that hold their buckets, through DataFusion's own repartitioning.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use datafusion::arrow::datatypes::{DataType, Field, UInt32Type};
+use datafusion::common::Result;
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr, expressions};
+use datafusion::physical_plan::repartition::BatchPartitioner;
+
+use crate::store::bucket_of_rows;
+
+/// For each of `slots` outputs, a number that a hash repartition sends there. They are found by
+/// trying, so nothing depends on what that hash is.
+fn tokens(slots: usize) -> Result<Vec<u32>> {
+    const TRIED: u32 = 256;
+    let key = vec![Arc::new(expressions::Column::new("token", 0)) as PhysicalExprRef];
+    let (mut partitioner, mut found) = (
+        BatchPartitioner::new_hash_partitioner(key, slots, Default::default())?,
+        vec![None; slots],
+    );
+    for start in (0..u32::MAX - TRIED).step_by(TRIED as usize) {
+        let numbers = Arc::new(UInt32Array::from_iter_values(start..start + TRIED)) as ArrayRef;
+        partitioner.partition(
+            RecordBatch::try_from_iter([("token", numbers)])?,
+            |slot, rows| {
+                found[slot] = rows.column(0).as_primitive::<UInt32Type>().values().first().copied();
+                Ok(())
+            },
+        )?;
+        if found.iter().all(Option::is_some) {
+            break;
+        }
+    }
+    Ok(found.into_iter().flatten().collect())
+}
+
+/// What to hash, over `slots` outputs, so that a row goes to the one that `homes` gives for its bucket.
+pub(crate) fn bucket_token(
+    key: Vec<PhysicalExprRef>,
+    homes: &[usize],
+    slots: usize,
+) -> Result<PhysicalExprRef> {
+    let tokens = tokens(slots)?;
+    let by_bucket: Vec<_> = homes.iter().map(|slot| tokens[*slot]).collect();
+    let route = move |key: &[ColumnarValue]| {
+        let buckets = bucket_of_rows(&ColumnarValue::values_to_arrays(key)?, by_bucket.len())?;
+        Ok(ColumnarValue::Array(Arc::new(UInt32Array::from_iter_values(
+            buckets.map(|bucket| by_bucket[bucket]),
+        ))))
+    };
+    let function = Arc::new(create_udf(
+        "bucket",
+        Vec::new(),
+        DataType::UInt32,
+        Volatility::Immutable,
+        Arc::new(route),
+    ));
+    Ok(Arc::new(ScalarFunctionExpr::new(
+        "bucket",
+        function,
+        key,
+        Field::new("bucket", DataType::UInt32, false).into(),
+        Arc::default(),
+    )))
+}

@@ -1,0 +1,136 @@
+//! Reads a stored table tablet by tablet: one bucket of one partition, which may have several runs.
+
+use std::sync::Arc;
+
+use datafusion::arrow::compute::SortOptions;
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::physical_expr::{
+    EquivalenceProperties, LexOrdering, PhysicalSortExpr, expressions,
+};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, Time};
+use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+
+use super::scan::read_groups;
+use super::{Batches, Combiner, Operator, Plan, Run, plan, unordered};
+use crate::tables::parquet::{ParquetScan, RowGroups};
+
+/// How a run is sorted by each column of its table's key.
+pub(crate) const STORED_ORDER: SortOptions = SortOptions { descending: false, nulls_first: false };
+
+/// Its runs, from old to new.
+pub(crate) type Tablet = Vec<RowGroups>;
+
+#[derive(Clone)]
+pub(crate) struct TabletReader {
+    pub scan: Arc<ParquetScan>,
+    /// The positions of the columns that the rows must come sorted by: a start of the table's key.
+    pub order: Vec<usize>,
+    pub combiner: Option<Combiner>,
+}
+
+impl TabletReader {
+    fn ordering(&self, columns: &[usize]) -> Option<LexOrdering> {
+        let key = |at: &usize| {
+            PhysicalSortExpr::new(
+                Arc::new(expressions::Column::new(self.scan.schema.field(*at).name(), *at)),
+                STORED_ORDER,
+            )
+        };
+        LexOrdering::new(columns.iter().map(key))
+    }
+
+    /// Equal keys come in the order of their streams.
+    fn merged(
+        &self,
+        streams: Vec<Batches>,
+        by: &[usize],
+        context: &TaskContext,
+    ) -> Result<Batches> {
+        let Some(ordering) = self.ordering(by).filter(|_| streams.len() > 1) else {
+            return Ok(futures::stream::iter(streams).flatten().boxed());
+        };
+        let schema = &self.scan.schema;
+        let merge = StreamingMergeBuilder::new()
+            .with_streams(
+                streams
+                    .into_iter()
+                    .map(|rows| Box::pin(RecordBatchStreamAdapter::new(schema.clone(), rows)) as _)
+                    .collect(),
+            )
+            .with_schema(schema.clone())
+            .with_expressions(&ordering)
+            .with_metrics(BaselineMetrics::new(&ExecutionPlanMetricsSet::new(), 0))
+            .with_batch_size(context.session_config().batch_size())
+            .with_reservation(MemoryConsumer::new("merge of runs").register(context.memory_pool()))
+            .with_round_robin_tie_breaker(false);
+        Ok(merge.build()?.boxed())
+    }
+
+    pub fn read(
+        &self,
+        tablets: Vec<Tablet>,
+        context: &TaskContext,
+        busy: &Time,
+    ) -> Result<Batches> {
+        let read = |groups| read_groups(&self.scan, groups, Arc::default(), context, busy);
+        let streams = match &self.combiner {
+            Some(combiner) => {
+                let combined = |runs: Tablet| match runs.len() {
+                    1 => Ok(read(runs[0].clone())),
+                    _ => Ok(combiner.clone().over(self.merged(
+                        runs.into_iter().map(read).collect(),
+                        &combiner.key,
+                        context,
+                    )?)),
+                };
+                tablets.into_iter().map(combined).collect::<Result<_>>()?
+            }
+            None if self.order.is_empty() => {
+                vec![read(tablets.iter().flatten().flat_map(|run| run.iter().cloned()).collect())]
+            }
+            None => tablets.into_iter().flatten().map(read).collect(),
+        };
+        self.merged(streams, &self.order, context)
+    }
+}
+
+struct Tablets {
+    reader: TabletReader,
+    streams: Vec<Vec<Tablet>>,
+}
+
+/// Each stream reads the tablets listed for it.
+pub(crate) fn tablet_scan(reader: TabletReader, streams: Vec<Vec<Tablet>>) -> Plan {
+    let schema = reader.scan.schema.clone();
+    let sorted =
+        EquivalenceProperties::new_with_orderings(schema.clone(), reader.ordering(&reader.order));
+    let properties =
+        Arc::unwrap_or_clone(unordered(schema, streams.len())).with_eq_properties(sorted);
+    plan(Tablets { reader, streams }, Vec::new(), Arc::new(properties))
+}
+
+impl Operator for Tablets {
+    fn name(&self) -> &'static str {
+        "TabletScanExec"
+    }
+
+    fn details(&self) -> String {
+        format!(
+            "{}, runs=[{}]",
+            self.reader.scan,
+            self.streams.iter().map(|tablets| tablets.iter().flatten().count()).join(", ")
+        )
+    }
+
+    fn run(&self, Run { stream, context, busy, .. }: Run) -> Result<Batches> {
+        let (reader, tablets) = (self.reader.clone(), self.streams[stream].clone());
+        Ok(futures::stream::once(async move { reader.read(tablets, &context, &busy) })
+            .try_flatten()
+            .boxed())
+    }
+}

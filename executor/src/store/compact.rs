@@ -1,0 +1,121 @@
+//! Merges runs of one bucket into one.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat;
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use itertools::Itertools;
+
+use super::run_file::{ROW_GROUP_BYTES, ROW_GROUP_ROWS, RunFile};
+use super::write::bytes_of;
+use super::{Draft, Run, Transaction, in_parallel};
+use crate::operators::{Combiner, TabletReader};
+use crate::tables::parquet::ParquetScan;
+
+/// The runs merged at once, each with a row group in memory.
+const FAN_IN: usize = 16;
+/// A write merges a bucket's newest runs once this many are of about one size.
+const CROWD: usize = 8;
+
+/// How many of a bucket's newest runs are each no larger than twice those after it. Merging only
+/// those rewrites a row a number of times that grows with the logarithm of the table.
+fn crowd(runs: &[Run]) -> usize {
+    let mut newer = 0;
+    let is_small = |run: &&Run| {
+        let small = newer == 0 || run.rows <= 2 * newer;
+        newer += run.rows;
+        small
+    };
+    match runs.iter().rev().take_while(is_small).count() {
+        count if count >= CROWD => count,
+        // Runs of ever smaller sizes would otherwise pile up.
+        _ if runs.len() >= 8 * CROWD => CROWD,
+        _ => 0,
+    }
+}
+
+impl Transaction {
+    /// Leaves each bucket one run if `fully`, and otherwise only few.
+    pub async fn compact(&self, table: &mut Draft, fully: bool) -> Result<()> {
+        let (mut homes, mut pieces) = (Vec::new(), Vec::new());
+        for (at, partition) in table.partitions.iter_mut().enumerate() {
+            let by_bucket =
+                std::mem::take(&mut partition.runs).into_iter().into_group_map_by(|run| run.bucket);
+            for (_, mut runs) in by_bucket.into_iter().sorted_by_key(|(bucket, _)| *bucket) {
+                let newest = runs.split_off(if fully { 0 } else { runs.len() - crowd(&runs) });
+                partition.runs.append(&mut runs);
+                if !newest.is_empty() {
+                    homes.push(at);
+                    pieces.push(newest);
+                }
+            }
+        }
+        for (at, run) in homes.into_iter().zip(self.merge_each(table, pieces).await?) {
+            table.partitions[at].runs.push(run);
+        }
+        Ok(())
+    }
+
+    /// One run for each list of neighbouring runs.
+    pub(super) async fn merge_each(&self, table: &Draft, lists: Vec<Vec<Run>>) -> Result<Vec<Run>> {
+        let mut merged = Vec::new();
+        for some in lists.chunks(self.threads) {
+            if some.iter().all(|runs| runs.len() == 1) {
+                merged.extend(some.iter().flatten().cloned());
+                continue;
+            }
+            // The merge blocks on a stream, which a thread of an async runtime must not.
+            let work = || {
+                in_parallel(self.threads, some, |runs| {
+                    self.merge(table, runs, self.threads / some.len())
+                })
+            };
+            merged.extend(
+                std::thread::scope(|scope| scope.spawn(work).join())
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            );
+            tokio::task::yield_now().await;
+        }
+        Ok(merged)
+    }
+
+    fn merge(&self, table: &Draft, runs: &[Run], threads: usize) -> Result<Run> {
+        if let [only] = runs {
+            return Ok(only.clone());
+        } else if runs.len() > FAN_IN {
+            let parts: Vec<_> = runs
+                .chunks(runs.len().div_ceil(FAN_IN))
+                .map(|some| self.merge(table, some, threads))
+                .try_collect()?;
+            return self.merge(table, &parts, threads);
+        }
+        let (all, key) = ((0..table.schema.fields().len()).collect_vec(), &table.definition.key);
+        let reader = TabletReader {
+            scan: Arc::new(ParquetScan::of(&table.name, &table.schema, all.clone())?),
+            order: key.clone(),
+            combiner: Combiner::of(&table.definition, &all),
+        };
+        let tablet = runs.iter().map(|run| self.open(run)).try_collect()?;
+        let rows = reader.read(vec![tablet], &TaskContext::default(), &Default::default())?;
+        let (mut file, mut held, mut size) =
+            (RunFile::create(self, &table.schema, runs[0].bucket)?, Vec::new(), (0, 0));
+        let mut write = |held: Vec<RecordBatch>, rows| {
+            file.append(rows, threads, |at| {
+                Ok(concat(&held.iter().map(|batch| batch.column(at).as_ref()).collect_vec())?)
+            })
+        };
+        for batch in futures::executor::block_on_stream(rows) {
+            let batch = held.push_mut(batch?);
+            size = (size.0 + batch.num_rows(), size.1 + bytes_of(batch));
+            if size.0 >= ROW_GROUP_ROWS || size.1 >= ROW_GROUP_BYTES {
+                write(std::mem::take(&mut held), std::mem::take(&mut size).0)?;
+            }
+        }
+        if size.0 > 0 {
+            write(held, size.0)?;
+        }
+        file.finish().inspect(|_| runs.iter().for_each(|run| self.discard(run)))
+    }
+}

@@ -1,0 +1,282 @@
+//! One version of a table or view, and the draft from which a statement makes the next.
+
+use std::sync::{Arc, OnceLock};
+
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
+use datafusion::sql::unparser::expr_to_sql;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use weir_plan::{Design, PartitionFacts};
+
+use super::folder::Runs;
+use super::profile::Profile;
+use super::{Definition, Edge, Partition, unique_number};
+use crate::tables::Statistics;
+use crate::tables::parquet::{self, RowGroups};
+
+/// A file: rows of one bucket of one partition, sorted by the table's key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub file: u64,
+    pub bucket: usize,
+    pub rows: u64,
+    #[serde(skip)]
+    pub(super) footer: Arc<OnceLock<RowGroups>>,
+}
+
+impl Run {
+    pub(super) fn open(&self, runs: &Runs) -> Result<RowGroups> {
+        if let Some(groups) = self.footer.get() {
+            return Ok(groups.clone());
+        }
+        let groups = parquet::open_run(runs.path(self.file))?;
+        Ok(self.footer.get_or_init(|| groups).clone())
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub definition: Definition,
+    /// In the order of their ranges. A table that is not partitioned has one.
+    pub partitions: Vec<Partition>,
+    /// Changes whenever the rows that a query sees do.
+    pub contents: u64,
+}
+
+pub(crate) struct StoredTable {
+    pub name: String,
+    /// Changes whenever anything does.
+    pub version: u64,
+    pub schema: SchemaRef,
+    pub entry: Entry,
+    pub(super) profile_text: Arc<str>,
+    folder: Arc<Runs>,
+    profile: OnceLock<Option<Profile>>,
+    design: OnceLock<Design>,
+    statistics: OnceLock<Arc<Statistics>>,
+}
+
+/// A table as a statement is changing it.
+pub(crate) struct Draft {
+    pub name: String,
+    pub schema: SchemaRef,
+    pub definition: Definition,
+    pub partitions: Vec<Partition>,
+    pub(super) contents: u64,
+    pub(super) profile: Profile,
+}
+
+impl StoredTable {
+    pub(super) fn new(
+        name: String,
+        version: u64,
+        schema: SchemaRef,
+        entry: Entry,
+        profile_text: Arc<str>,
+        folder: Arc<Runs>,
+    ) -> Self {
+        let (profile, design, statistics) = Default::default();
+        Self { name, version, schema, entry, profile_text, folder, profile, design, statistics }
+    }
+
+    pub fn is_plain_view(&self) -> bool {
+        self.entry.definition.view.as_ref().is_some_and(|view| !view.materialized)
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.entry.partitions.iter().flat_map(|partition| &partition.runs)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.runs().map(|run| run.rows).sum()
+    }
+
+    pub fn open(&self, run: &Run) -> Result<RowGroups> {
+        run.open(&self.folder)
+    }
+
+    /// It is large, so it is read only for the tables that a statement uses.
+    pub fn profile(&self) -> Result<&Profile> {
+        let profile = self.profile.get_or_init(|| serde_json::from_str(&self.profile_text).ok());
+        let whole =
+            profile.as_ref().filter(|profile| profile.columns.len() == self.schema.fields().len());
+        whole.ok_or_else(|| {
+            exec_datafusion_err!("the catalog's entry for `{}` is damaged", self.name)
+        })
+    }
+
+    pub fn statistics(&self) -> Result<Arc<Statistics>> {
+        let (profile, rows) = (self.profile()?, self.rows());
+        let gather = || {
+            let known =
+                profile.columns.iter().map(|column| column.stats(rows, profile.rows)).collect();
+            Arc::new(
+                sampled(self.runs().cloned().collect(), self.folder.clone(), profile.columns.len())
+                    .knowing(known),
+            )
+        };
+        Ok(self.statistics.get_or_init(gather).clone())
+    }
+
+    pub fn design(&self) -> &Design {
+        let edge = |edge: &Option<Edge>| {
+            edge.clone().map(|edge| match edge {
+                Edge::Int(number) => weir_plan::Edge::Int(number),
+                Edge::Text(text) => weir_plan::Edge::Text(text),
+            })
+        };
+        let facts = |partition: &Partition| {
+            let mut bucket_rows = vec![0; partition.buckets];
+            partition.runs.iter().for_each(|run| bucket_rows[run.bucket] += run.rows);
+            // A range that ends where it starts holds no value.
+            let ends =
+                |end| if partition.only_null { Some(weir_plan::Edge::Int(0)) } else { edge(end) };
+            PartitionFacts {
+                low: ends(&partition.low),
+                high: ends(&partition.high),
+                nulls: partition.low.is_none(),
+                bucket_rows,
+                runs: partition.runs.len(),
+            }
+        };
+        let definition = &self.entry.definition;
+        self.design.get_or_init(|| Design {
+            name: self.name.clone(),
+            sort_key: definition.key.clone(),
+            merges: definition.merges(),
+            bucket_columns: definition.bucket_columns.clone(),
+            group: definition.group().map(str::to_owned),
+            partition_column: definition.partitioning.map(|by| by.column),
+            partitions: self.entry.partitions.iter().map(facts).collect(),
+            unique_keys: definition.unique_keys.clone(),
+            foreign_keys: definition
+                .foreign_keys
+                .iter()
+                .cloned()
+                .map(|it| weir_plan::ForeignKey {
+                    columns: it.columns,
+                    parent: it.parent,
+                    key: it.key,
+                })
+                .collect(),
+        })
+    }
+
+    pub fn draft(&self) -> Result<Draft> {
+        let Entry { definition, partitions, contents } = &self.entry;
+        Ok(Draft {
+            name: self.name.clone(),
+            schema: self.schema.clone(),
+            definition: definition.clone(),
+            partitions: partitions.clone(),
+            contents: *contents,
+            profile: self.profile()?.clone(),
+        })
+    }
+}
+
+/// Estimates that are drawn from some of these runs when first asked for.
+fn sampled(runs: Vec<Run>, folder: Arc<Runs>, width: usize) -> Statistics {
+    /// Enough footers to see the ends of a column's range, and few enough to read at each write.
+    const MOST_RUNS: usize = 64;
+    let rows = runs.iter().map(|run| run.rows).sum::<u64>();
+    let sample = move |column| {
+        let count = runs.len().min(MOST_RUNS);
+        let chosen = (0..count).map(|at| &runs[at * (runs.len() - 1) / (count - 1).max(1)]);
+        let opened: Vec<_> = chosen.map(|run| run.open(&folder)).try_collect()?;
+        parquet::sample(
+            &opened.iter().flat_map(|groups| groups.iter().cloned()).collect_vec(),
+            column,
+        )
+    };
+    Statistics::sampled(rows as f64, width, Box::new(sample))
+}
+
+impl Draft {
+    /// A table with no rows and no partitions.
+    pub fn new(name: String, schema: SchemaRef, definition: Definition) -> Self {
+        let profile = Profile::new(schema.fields().len());
+        Self {
+            name,
+            schema,
+            definition,
+            partitions: Vec::new(),
+            contents: unique_number(),
+            profile,
+        }
+    }
+
+    pub fn position(&self, column: &str) -> Result<usize> {
+        let names = || self.schema.fields().iter().map(|field| field.name());
+        let found = names()
+            .position(|name| name == column)
+            .or_else(|| names().position(|name| name.eq_ignore_ascii_case(column)));
+        found.ok_or_else(|| {
+            plan_datafusion_err!("the table `{}` has no column `{column}`", self.name)
+        })
+    }
+
+    /// The type of a column in SQL.
+    pub fn type_name(&self, column: usize) -> String {
+        use datafusion::sql::sqlparser::ast::Expr::Cast;
+        let data_type = self.schema.field(column).data_type();
+        let unparsed = || match expr_to_sql(&datafusion::logical_expr::cast(
+            datafusion::logical_expr::col("c"),
+            data_type.clone(),
+        )) {
+            Ok(Cast { data_type, .. }) => data_type.to_string(),
+            _ => data_type.to_string(),
+        };
+        self.definition.columns[column].declared.clone().unwrap_or_else(unparsed)
+    }
+
+    pub fn partition_type(&self) -> DataType {
+        self.definition
+            .partitioning
+            .map_or(DataType::Null, |by| self.schema.field(by.column).data_type().clone())
+    }
+
+    /// Notes that a query would now see other rows.
+    pub fn rows_changed(&mut self) {
+        self.contents = unique_number();
+        if self.partitions.iter().all(|partition| partition.runs.is_empty()) {
+            self.profile = Profile::new(self.schema.fields().len());
+        }
+    }
+
+    pub fn truncate(&mut self) {
+        self.partitions.iter_mut().for_each(|partition| partition.runs.clear());
+        self.rows_changed();
+    }
+
+    pub(super) fn finish(mut self, folder: Arc<Runs>, threads: usize) -> Result<StoredTable> {
+        let profile = &mut self.profile;
+        if profile.rows > profile.sampled_at + profile.sampled_at / 10 {
+            let runs =
+                self.partitions.iter().flat_map(|partition| partition.runs.clone()).collect();
+            let sample = sampled(runs, folder.clone(), profile.columns.len());
+            let threads = if profile.rows > 100_000 { threads } else { 1 };
+            super::in_parallel(threads, profile.columns.iter_mut().enumerate(), |(at, column)| {
+                column.set_sample(sample.column(at));
+                Ok(())
+            })?;
+            profile.sampled_at = profile.rows;
+        }
+        let text = serde_json::to_string(profile).map_err(std::io::Error::from)?;
+        let entry = Entry {
+            definition: self.definition,
+            partitions: self.partitions,
+            contents: self.contents,
+        };
+        let table =
+            StoredTable::new(self.name, unique_number(), self.schema, entry, text.into(), folder);
+        Ok(StoredTable { profile: Some(self.profile).into(), ..table })
+    }
+}
+
+impl std::fmt::Debug for StoredTable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}

@@ -1,0 +1,212 @@
+//! The tables that a bare name can mean: stored ones first, then those registered, then data files.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, Session, TableProvider};
+use datafusion::common::{DFSchema, Result, exec_err, internal_datafusion_err, plan_err};
+use datafusion::datasource::ViewTable;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionContext;
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::DataFolder;
+use crate::store::{Store, StoredTable, View};
+use crate::syntax;
+
+type CurrentState = Box<dyn Fn() -> Option<SessionState> + Send + Sync>;
+
+pub(crate) struct Namespace {
+    pub store: Arc<Store>,
+    registered: MemorySchemaProvider,
+    data: Option<Arc<DataFolder>>,
+    /// Files that a query names by their paths.
+    by_path: DataFolder,
+    /// For binding views and defaults.
+    state: OnceLock<CurrentState>,
+    /// The views being bound, outermost first.
+    binding: Mutex<Vec<String>>,
+}
+
+/// A stored table in DataFusion's catalog. A plan may be kept and run later, so it stands for
+/// whichever version is then current.
+#[derive(Debug)]
+pub(crate) struct Handle {
+    store: Arc<Store>,
+    pub bound: Arc<StoredTable>,
+    defaults: HashMap<String, Expr>,
+}
+
+struct Binding<'n>(&'n Mutex<Vec<String>>);
+
+impl Drop for Binding<'_> {
+    fn drop(&mut self) {
+        self.0.lock().pop();
+    }
+}
+
+impl Namespace {
+    pub fn new(store: Arc<Store>, data: Option<Arc<DataFolder>>) -> Self {
+        let (registered, by_path, state, binding) = Default::default();
+        Self { store, registered, data, by_path, state, binding }
+    }
+
+    pub fn is_registered(&self, name: &str) -> bool {
+        self.registered.table_exist(name)
+    }
+
+    /// The context holds this in turn, so this must not keep it alive.
+    pub fn serve(&self, context: &SessionContext) {
+        let state = context.state_weak_ref();
+        self.state.get_or_init(|| Box::new(move || Some(state.upgrade()?.read().clone())));
+    }
+
+    fn state(&self) -> Result<SessionState> {
+        self.state
+            .get()
+            .and_then(|current| current())
+            .ok_or_else(|| internal_datafusion_err!("the session has ended"))
+    }
+
+    /// The query of a view, over the tables that its names now mean.
+    pub async fn bind(&self, state: &SessionState, name: &str, view: &View) -> Result<LogicalPlan> {
+        if self.binding.lock().iter().any(|outer| outer == name) {
+            return plan_err!("the view `{name}` reads itself");
+        }
+        self.binding.lock().push(name.to_owned());
+        let _binding = Binding(&self.binding);
+        let statement = match syntax::parse_command(state, &view.sql).await? {
+            syntax::Command::Create(statement, _) | syntax::Command::Sql(statement) => statement,
+            _ => return exec_err!("the catalog's entry for `{name}` is damaged"),
+        };
+        match state.statement_to_plan(*statement).await? {
+            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
+                Ok(Arc::unwrap_or_clone(view.input))
+            }
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
+                Ok(Arc::unwrap_or_clone(table.input))
+            }
+            _ => exec_err!("the catalog's entry for `{name}` is damaged"),
+        }
+    }
+
+    pub fn handle(&self, table: Arc<StoredTable>) -> Result<Handle> {
+        let mut defaults = HashMap::new();
+        for (field, column) in table.schema.fields().iter().zip(&table.entry.definition.columns) {
+            if let Some(sql) = &column.default {
+                defaults.insert(
+                    field.name().clone(),
+                    self.state()?.create_logical_expr(sql, &DFSchema::empty())?,
+                );
+            }
+        }
+        Ok(Handle { store: self.store.clone(), bound: table, defaults })
+    }
+}
+
+impl std::fmt::Debug for Namespace {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.store.fmt(f)
+    }
+}
+
+#[async_trait]
+impl SchemaProvider for Namespace {
+    fn table_names(&self) -> Vec<String> {
+        let others = self
+            .data
+            .iter()
+            .flat_map(|data| data.table_names())
+            .chain(self.registered.table_names());
+        self.store.snapshot().keys().cloned().chain(others).sorted().dedup().collect()
+    }
+
+    fn table_exist(&self, name: &str) -> bool {
+        self.store.snapshot().contains_key(name)
+            || self.is_registered(name)
+            || self.data.as_ref().is_some_and(|data| data.table_exist(name))
+    }
+
+    async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        if let Some(table) = self.store.snapshot().get(name).cloned() {
+            let Some(view) = table.entry.definition.view.as_ref().filter(|view| !view.materialized)
+            else {
+                return Ok(Some(Arc::new(self.handle(table)?)));
+            };
+            let state = self.state()?;
+            return Ok(Some(Arc::new(ViewTable::new(
+                self.bind(&state, name, view).await?,
+                Some(view.sql.clone()),
+            ))));
+        }
+        match &self.data {
+            _ if self.is_registered(name) => self.registered.table(name).await,
+            Some(data) if data.table_exist(name) => data.table(name).await,
+            _ => self.by_path.file(Path::new(name)).await,
+        }
+    }
+
+    fn register_table(
+        &self,
+        name: String,
+        table: Arc<dyn TableProvider>,
+    ) -> Result<Option<Arc<dyn TableProvider>>> {
+        if self.store.snapshot().contains_key(&name) {
+            return plan_err!("`{name}` already exists");
+        }
+        self.registered.register_table(name, table)
+    }
+
+    fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        match &self.data {
+            _ if self.store.snapshot().contains_key(name) => {
+                plan_err!("`{name}` is stored, so only DROP removes it")
+            }
+            Some(data) if !self.is_registered(name) => data.deregister_table(name),
+            _ => self.registered.deregister_table(name),
+        }
+    }
+}
+
+impl Handle {
+    pub fn current(&self) -> Result<Arc<StoredTable>> {
+        match self.store.snapshot().get(&self.bound.name) {
+            Some(table) if table.schema == self.bound.schema => Ok(table.clone()),
+            _ => exec_err!(
+                "the table `{}` has been dropped or changed since the statement was bound",
+                self.bound.name
+            ),
+        }
+    }
+}
+
+#[async_trait]
+impl TableProvider for Handle {
+    fn schema(&self) -> SchemaRef {
+        self.bound.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn get_column_default(&self, column: &str) -> Option<&Expr> {
+        self.defaults.get(column)
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        plan_err!("only Weir's planner reads the stored table `{}`", self.bound.name)
+    }
+}
