@@ -63,6 +63,9 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     state.config_mut().options_mut().sql_parser.collect_spans = true;
     // A subquery's order costs nothing unless a LIMIT or the result needs it, and then users expect it.
     state.config_mut().options_mut().sql_parser.enable_subquery_sort_elimination = false;
+    // The keys of one stream are a sparse part of their range, and an array still beats a hash table there.
+    let density = &mut state.config_mut().options_mut().execution.perfect_hash_join_min_key_density;
+    *density = density.min(0.04);
     let replaced = ["type_coercion", "resolve_grouping_function", SEAL];
     let own =
         state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();

@@ -6,12 +6,21 @@ use weir_plan::{Col, Cx, Dist, ExprOp, JoinKind, Rel, RelOp, Strategy, Table, de
 use crate::deeper;
 use crate::search::properties::{Delivered, Layout};
 
-/// One line for each operator, with its estimated rows.
+/// One line for each operator, with its estimated rows. A fragment is what runs between exchanges.
 pub fn explain<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Vec<String> {
     let mut notes = HashMap::default();
     annotate(cx, plan, &mut notes);
+    let (mut roots, mut fragments) = (vec![plan], 0..);
     describe(cx, plan, |rel| {
-        format!("{}  ({:.0} rows)", notes.get(&rel).map_or("", String::as_str), rel.rows(cx))
+        let fragment = roots
+            .pop_if(|root| *root == rel)
+            .and_then(|_| fragments.next())
+            .map(|id| format!("  [fragment {id}]"));
+        if let RelOp::Exchange(exchange) = rel.op() {
+            roots.push(exchange.input);
+        }
+        let note = notes.get(&rel).map_or("", String::as_str);
+        format!("{note}{}  ({:.0} rows)", fragment.unwrap_or_default(), rel.rows(cx))
     })
 }
 
@@ -65,7 +74,7 @@ fn in_sql(kind: JoinKind) -> &'static str {
 fn is_routed(rel: Rel) -> bool {
     match rel.op() {
         RelOp::Exchange(exchange) => matches!(exchange.to, Dist::Routed(..)),
-        RelOp::Sort(_) | RelOp::BuildFilter(_) => is_routed(rel.inputs()[0]),
+        RelOp::Sort(_) | RelOp::BuildFilter(_) | RelOp::Decode(_) => is_routed(rel.inputs()[0]),
         _ => false,
     }
 }
@@ -73,6 +82,14 @@ fn is_routed(rel: Rel) -> bool {
 /// The table column that a join key is, or why it is none.
 fn stored<'a>(cx: &Cx<'a>, mut rel: Rel<'a>, mut col: Col) -> Result<(Table<'a>, usize), String> {
     loop {
+        if let RelOp::TableScan(scan) = rel.op() {
+            col = scan
+                .codes
+                .iter()
+                .find(|def| def.col == col)
+                .and_then(|def| def.expr.as_column())
+                .unwrap_or(col);
+        }
         match *rel.op() {
             RelOp::Scan(weir_plan::Scan { table, cols, .. })
             | RelOp::TableScan(weir_plan::TableScan { table, cols, .. }) => {
@@ -89,9 +106,16 @@ fn stored<'a>(cx: &Cx<'a>, mut rel: Rel<'a>, mut col: Col) -> Result<(Table<'a>,
                 } else {
                     "an expression"
                 };
-                col = def.expr.as_column().ok_or_else(|| {
+                let translated =
+                    if let ExprOp::Pick(pick) = def.expr.op() { pick.index } else { def.expr };
+                col = translated.as_column().ok_or_else(|| {
                     format!("a key is {what}: {}", weir_plan::print(cx, def.expr))
                 })?;
+            }
+            RelOp::Decode(decode)
+                if let Some(code) = decode.codes.iter().find(|code| code.text == col) =>
+            {
+                col = code.code
             }
             _ => {}
         }

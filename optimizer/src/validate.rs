@@ -23,6 +23,16 @@ fn invalid(rel: Rel, problem: impl Into<String>) -> Error {
     Error::Invalid { operator: rel.op().name(), problem: problem.into() }
 }
 
+/// Whether the plan is one scan under operators that treat its streams apart.
+fn scans_one_table(rel: Rel) -> bool {
+    match (rel.op(), rel.inputs()) {
+        (RelOp::TableScan(_), _) => true,
+        (RelOp::Exchange(_) | RelOp::Limit(_), _) => false,
+        (_, [only]) => scans_one_table(*only),
+        _ => false,
+    }
+}
+
 struct Validator<'a, 'c> {
     cx: &'c Cx<'a>,
     defined: HashSet<Col>,
@@ -80,6 +90,7 @@ impl<'a> Validator<'a, '_> {
                 all(args, Type::Bool)
             }
             ExprOp::InList(list) => all(list.items, list.arg.ty()),
+            ExprOp::Pick(pick) => pick.index.ty() == Type::Int(32) && all(pick.items, expr.ty()),
             ExprOp::Coalesce(coalesce) => all(coalesce.args, expr.ty()),
             ExprOp::Case(case) => case
                 .whens
@@ -157,7 +168,15 @@ impl<'a> Validator<'a, '_> {
             (RelOp::Sort(sort), &[input]) if sort.step == Step::Final => {
                 input.order.starts_with(sort.keys)
             }
-            (RelOp::Sort(_), _) => true,
+            (RelOp::Sort(_) | RelOp::Project(_) | RelOp::Decode(_), _) => true,
+            (RelOp::SortAgg(aggregate), &[input]) => {
+                let sorted = input.order.iter().take(aggregate.keys.len()).map(|key| key.col);
+                input.is_placed(cx, together(aggregate.keys))
+                    && Cols::of(cx, cx.collect(sorted)) == aggregate.keys
+            }
+            (RelOp::PerBucket(_), &[input]) => {
+                matches!(input.layout, Layout::Hashed(Some(_), _)) && scans_one_table(rel)
+            }
             (RelOp::Window(window), &[input]) => {
                 let (grouping, rest) =
                     input.order.split_at(window.partition.len().min(input.order.len()));

@@ -34,6 +34,16 @@ pub trait TableFacts {
     fn rows(&self) -> f64;
     /// Estimates about a column, which may be gathered on this first use.
     fn stats(&self, index: usize) -> &ColumnStats;
+    /// Whether [`rows`](Self::rows) is only a guess.
+    fn is_guessed(&self) -> bool {
+        false
+    }
+
+    /// Every string that a column has, in order and once each, if they are few. Rules rely on this.
+    fn dictionary(&self, _index: usize) -> Option<&[String]> {
+        None
+    }
+
     /// How its rows are laid out, and the keys that are checked when it is written.
     fn design(&self) -> &Design {
         Design::none()

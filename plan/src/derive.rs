@@ -27,6 +27,7 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
         ExprOp::Literal(literal) => literal.ty,
         ExprOp::Case(case) => case.whens.first().map_or(case.otherwise, |when| when.then).ty(),
         ExprOp::Coalesce(coalesce) => coalesce.args.first().map_or(Type::Null, |arg| arg.ty()),
+        ExprOp::Pick(pick) => pick.items.first().map_or(Type::Null, |item| item.ty()),
         ExprOp::Cast(cast) => cast.to,
         ExprOp::Call(call) => call.func.0.result,
         _ => Type::Bool,
@@ -77,7 +78,8 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
     let below = across(Rel::cols);
     let (outer, shared) = match op {
         RelOp::CteScan(_) => (Cols::default(), uses),
-        RelOp::Either(_) | RelOp::Chosen(_) => {
+        RelOp::Chosen(_) => (across(Rel::outer), across(Rel::shared)),
+RelOp::Either(_) => {
             (across(Rel::outer), across(Rel::shared).union(cx, uses))
         }
         RelOp::With(with) => {
@@ -112,6 +114,7 @@ fn gives<'a>(cx: &Cx<'a>, op: &RelOp<'a>, below: Cols<'a>, made: Cols<'a>) -> Co
         RelOp::Output(output) => Cols::of(cx, output.cols),
         RelOp::Aggregate(aggregate) => aggregate.keys,
         RelOp::HashAgg(aggregate) => aggregate.keys,
+        RelOp::SortAgg(aggregate) => aggregate.keys,
         RelOp::GroupingSets(_) | RelOp::Union(_) | RelOp::OneRow(_) => Cols::default(),
         RelOp::Quantify(quantify) => quantify.left.cols(),
         RelOp::Either(either) => either.reader.cols().intersect(cx, either.inlined.cols()),
@@ -151,7 +154,16 @@ impl<'a> RelOp<'a> {
         match *self {
             RelOp::HashJoin(join) => Some(join),
             RelOp::MergeJoin(MergeJoin { kind, broadcast, keys, null_safe, rest, left, right }) => {
-                Some(HashJoin { kind, broadcast, keys, null_safe, rest, left, right })
+                Some(HashJoin {
+                    kind,
+                    broadcast,
+                    keys,
+                    null_safe,
+                    rest,
+                    left,
+                    right,
+                    local_shuffle: false,
+                })
             }
             _ => None,
         }

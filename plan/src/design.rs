@@ -127,6 +127,10 @@ pub(crate) fn partition_column(_: &Cx, table: Table) -> Option<i64> {
     table.design().partition_column.map(|column| column as i64)
 }
 
+pub(crate) fn partition_count(_: &Cx, table: Table) -> i64 {
+    table.design().partitions.len() as i64
+}
+
 pub(crate) fn partitions_of<'a>(cx: &Cx<'a>, table: Table<'a>, ty: Type) -> &'a [Partition<'a>] {
     let literal = |edge: &'a Edge| match edge {
         Edge::Int(number) => cx.literal(Value::Int(*number), ty),

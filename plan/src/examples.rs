@@ -89,7 +89,16 @@ fn run(
     example: &Example,
     catalog: &dyn Catalog,
 ) -> Result<(Option<String>, Vec<&'static str>), String> {
-    let (arena, settings, set) = (Arena::default(), Settings::default(), sets[sets.len() - 1]);
+    let (arena, mut settings, set) = (Arena::default(), Settings::default(), sets[sets.len() - 1]);
+    sets.iter().for_each(|set| settings.declare(set.settings));
+    let mut before = example.before.trim_start();
+    while let Some((setting, rest)) =
+        before.strip_prefix("SET ").and_then(|text| text.split_once(';'))
+    {
+        let (name, value) = setting.split_once('=').ok_or("SET takes `name = value;`")?;
+        settings.set(name.trim(), value.trim()).map_err(|error| error.to_string())?;
+        before = rest.trim_start();
+    }
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
     // Two nodes, so that rules about the network have something to show.
     cx.query.set(Query::on(2, 2));
@@ -104,12 +113,12 @@ fn run(
     );
     let mut trial =
         Trial { binder, set, rule, context: phase.and_then(|phase| phase.context), fired: false };
-    let first = example.before.trim_start().split(' ').next().unwrap_or_default();
+    let first = before.split(' ').next().unwrap_or_default();
     let is_plan = first.starts_with(char::is_uppercase)
         && first.chars().all(char::is_alphabetic)
         && first.contains(char::is_lowercase);
     let result = if is_plan {
-        let plan = parse(&cx, catalog, example.before).map_err(|error| error.to_string())?;
+        let plan = parse(&cx, catalog, before).map_err(|error| error.to_string())?;
         let result = trial.rel(
             plan,
             trial.context.map_or(Carried::Nothing, |context| (context.start)(&cx, plan)),
@@ -118,10 +127,7 @@ fn run(
             trial.binder.offers.iter().map(|(_, offer)| print(&cx, *offer)).collect();
         if offers.is_empty() { print(&cx, result) } else { offers.join(" | ") }
     } else {
-        print(
-            &cx,
-            trial.expr(parse(&cx, catalog, example.before).map_err(|error| error.to_string())?),
-        )
+        print(&cx, trial.expr(parse(&cx, catalog, before).map_err(|error| error.to_string())?))
     };
     let refused = cx.refusals.take().unwrap_or_default().iter().map(|guard| guard.name).collect();
     cx.take_failure().map_or(Ok((trial.fired.then_some(result), refused)), Err)

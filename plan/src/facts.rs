@@ -3,10 +3,13 @@
 use crate::bucketing::bucketings;
 use crate::design::{
     bucket_columns, bucket_count, bucket_of, bucket_scheme, declared_keys, merge_function,
-    merges_rows, partition_column, partitions_of, references, run_count, sort_key, unevenness,
+    merges_rows, partition_column, partition_count, partitions_of, references, run_count, sort_key,
+    unevenness,
 };
 use crate::estimate::{distinct_rows, match_share, null_share};
+use crate::repeats::repeated;
 use crate::views::matching_view;
+use crate::words::{codes_of, dictionary, tabulate, words_of};
 use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
 pub use crate::{catalog::Table, function::Func};
 
@@ -62,6 +65,14 @@ pub(crate) fn evaluate<'a>(cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
 
 pub(crate) fn never_null(_: &Cx, table: Table, index: i64) -> bool {
     table.never_null(index as usize)
+}
+
+pub(crate) fn guessed(_: &Cx, table: Table) -> bool {
+    table.is_guessed()
+}
+
+pub(crate) fn share_kept<'a>(cx: &Cx<'a>, rel: crate::Rel<'a>, pred: Expr<'a>) -> f64 {
+    crate::estimate::selectivity(cx, &[rel], &[pred])
 }
 
 pub(crate) fn widens(_: &Cx, from: Type, to: Type) -> bool {

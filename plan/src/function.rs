@@ -54,6 +54,15 @@ pub trait Evaluator {
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>>;
     /// The literal that an aggregate gives for no rows.
     fn on_empty<'a>(&self, cx: &Cx<'a>, func: Func<'a>) -> Result<Expr<'a>, String>;
+    /// The literals that an expression comes to with its one column as each word, and then as NULL.
+    fn tabulate<'a>(
+        &self,
+        cx: &Cx<'a>,
+        expr: Expr<'a>,
+        text: crate::Col,
+        words: &[&'a str],
+    ) -> Option<&'a [Expr<'a>]>;
+
     /// The bucket, among this many, of a row whose bucket columns equal these literals.
     fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64>;
 

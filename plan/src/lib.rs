@@ -15,11 +15,13 @@ mod facts;
 mod function;
 mod node;
 mod notation;
+mod repeats;
 pub mod runtime;
 pub mod sample;
 mod settings;
 mod views;
 mod walk;
+mod words;
 
 pub use bucketing::bucketings;
 pub use catalog::{Catalog, ColumnStats, Point, Table, TableFacts};
@@ -32,6 +34,7 @@ pub use node::{Expr, Rel};
 pub use notation::{Notation, NotationError, describe, parse, print};
 pub use settings::{Setting, SettingError, Settings};
 pub use walk::{Change, Leaf, Walk};
+pub use words::MOST_WORDS;
 
 /// What the first generated module starts from.
 #[doc(hidden)]

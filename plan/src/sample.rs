@@ -55,6 +55,13 @@ impl TableFacts for SampleTable {
         self.stats(index).null_share == 0.0
     }
 
+    fn dictionary(&self, index: usize) -> Option<&[String]> {
+        static WORDS: std::sync::LazyLock<[String; 3]> =
+            std::sync::LazyLock::new(|| ["east", "north", "west"].map(String::from));
+        (matches!(self.columns[index].1, Type::Text(_)) && !self.design.is_plain())
+            .then(|| WORDS.as_slice())
+    }
+
     fn design(&self) -> &Design {
         &self.design
     }
@@ -146,6 +153,17 @@ impl Catalog for SampleCatalog {
     }
 }
 
+fn holds(op: Comparison, order: std::cmp::Ordering) -> bool {
+    match op {
+        Comparison::Eq | Comparison::Same => order.is_eq(),
+        Comparison::Ne | Comparison::Differs => order.is_ne(),
+        Comparison::Lt => order.is_lt(),
+        Comparison::Le => order.is_le(),
+        Comparison::Gt => order.is_gt(),
+        Comparison::Ge => order.is_ge(),
+    }
+}
+
 /// Accepts any function name, and computes only with integers. `random` is volatile, division can
 /// fail, `median` does not merge, and `count` is 0 for no rows.
 pub struct SampleEvaluator;
@@ -188,15 +206,7 @@ impl Evaluator for SampleEvaluator {
                 int(cast.arg).filter(|&n| cast.to != Type::Int(32) || i32::try_from(n).is_ok())?,
             ),
             ExprOp::Compare(compare) => {
-                let order = int(compare.a)?.cmp(&int(compare.b)?);
-                Value::Bool(match compare.op {
-                    Comparison::Eq | Comparison::Same => order.is_eq(),
-                    Comparison::Ne | Comparison::Differs => order.is_ne(),
-                    Comparison::Lt => order.is_lt(),
-                    Comparison::Le => order.is_le(),
-                    Comparison::Gt => order.is_gt(),
-                    Comparison::Ge => order.is_ge(),
-                })
+                Value::Bool(holds(compare.op, int(compare.a)?.cmp(&int(compare.b)?)))
             }
             ExprOp::Call(crate::Call { func, args: &[a, b] }) => Value::Int(match func.name() {
                 "+" => int(a)?.checked_add(int(b)?)?,
@@ -215,6 +225,31 @@ impl Evaluator for SampleEvaluator {
             if func.name() == "count" { Value::Int(0) } else { Value::Null },
             func.0.result,
         ))
+    }
+
+    /// It knows `upper(text)`, and comparisons of `text` with a string.
+    fn tabulate<'a>(
+        &self,
+        cx: &Cx<'a>,
+        expr: Expr<'a>,
+        text: crate::Col,
+        words: &[&'a str],
+    ) -> Option<&'a [Expr<'a>]> {
+        let value = |word: &&str| match *expr.op() {
+            ExprOp::Call(call) if call.func.name() == "upper" && call.args == [cx.read(text)] => {
+                Some(Value::Str(cx.text(&word.to_uppercase())))
+            }
+            ExprOp::Compare(compare) if compare.a == cx.read(text) => match compare.b.op() {
+                ExprOp::Literal(crate::Literal { value: Value::Str(other), .. }) => {
+                    Some(Value::Bool(holds(compare.op, word.cmp(other))))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        let values: Vec<_> =
+            words.iter().map(value).chain([Some(Value::Null)]).collect::<Option<_>>()?;
+        Some(cx.collect(values.into_iter().map(|value| cx.literal(value, expr.ty()))))
     }
 
     fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64> {

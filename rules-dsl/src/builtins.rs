@@ -18,6 +18,7 @@ pub const BUILTINS: &[Builtin] = &[
     list("filter", &["[A]", "A>bool"], "[A]"),
     list("filter_map", &["[A]", "A>?B"], "[B]"),
     list("partition", &["[A]", "A>bool"], "([A],[A])"),
+    list("sort_by", &["[A]", "A>Float"], "[A]"),
     list("find", &["[A]", "A>bool"], "?A"),
     list("any", &["[A]", "A>bool"], "bool"),
     list("all", &["[A]", "A>bool"], "bool"),

@@ -104,8 +104,8 @@ fn explain_says_why_a_join_is_not_colocated() {
 #[test]
 fn buckets_outlast_equalities_but_not_padding() {
     let mut db = tables();
-    db.lacks(
-        "SELECT b.k, count(*) FROM a JOIN b ON a.k = b.k JOIN c ON b.k = c.k GROUP BY b.k",
+    db.run("SET enable_local_shuffle_agg = false");
+    db.lacks("SELECT b.k, count(*) FROM a JOIN b ON a.k = b.k JOIN c ON b.k = c.k GROUP BY b.k",
         "to=Hash",
     );
     db.lacks(
@@ -167,7 +167,7 @@ fn both_plans_of_the_worked_example() {
     );
     let query = "SELECT t1.a, count(*) FROM t1 JOIN t2 ON t1.a = t2.b GROUP BY t1.a";
     insta::assert_snapshot!("worked_example_small_t2", db.plan(query), query);
-    db.run("INSERT INTO t2 SELECT value % 20000 FROM range(40000); SET cbo_push_down_aggregate_mode = -1");
+    db.run("INSERT INTO t2 SELECT value % 20000 FROM range(40000); SET broadcast_row_count_limit = 1000");
     insta::assert_snapshot!("worked_example_large_t2", db.plan(query), query);
 }
 

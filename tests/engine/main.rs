@@ -1,5 +1,6 @@
 //! End-to-end tests. They share one binary, because linking DataFusion is slow.
 
+mod aggregates;
 mod command;
 mod db;
 mod durability;

@@ -10,15 +10,17 @@ use weir_executor::{Session, SessionOptions};
 
 type Settings = Vec<(&'static str, &'static str)>;
 
-/// Threads and settings. Tables this small would otherwise never meet an exchange.
+/// Tables this small would otherwise never meet an exchange.
+const SPREAD: (&str, &str) = ("single_stream_row_limit", "0");
+
+/// Threads and settings.
 fn layouts() -> Vec<(usize, Settings)> {
-    let spread = ("single_stream_row_limit", "0");
     vec![
         (2, vec![]),
         (1, vec![("cbo_cte_reuse", "false"), ("cbo_max_reorder_node", "0")]),
-        (3, vec![spread, ("cbo_push_down_aggregate_mode", "1"), ("cbo_cte_reuse_rate", "0")]),
-        (7, vec![spread, ("broadcast_row_count_limit", "0")]),
-        (3, vec![spread, ("join_implementation_mode", "merge")]),
+        (3, vec![SPREAD, ("cbo_push_down_aggregate_mode", "1"), ("cbo_cte_reuse_rate", "0")]),
+        (7, vec![SPREAD, ("broadcast_row_count_limit", "0")]),
+        (3, vec![SPREAD, ("join_implementation_mode", "merge"), ("new_planner_agg_stage", "4")]),
     ]
 }
 
@@ -115,7 +117,7 @@ fn cases_under_every_join_strategy() {
             (
                 threads,
                 vec![
-                    ("single_stream_row_limit", "0"),
+                    SPREAD,
                     ("join_implementation_mode", method),
                     ("join_distribution_mode", strategy),
                 ],
@@ -127,6 +129,46 @@ fn cases_under_every_join_strategy() {
         forced.push(under("nestloop", "auto"));
     }
     run_cases(&forced);
+}
+
+/// The rules of the last phases. Any one can be off.
+fn post_rules() -> Vec<&'static str> {
+    let rules = weir_executor::optimizer::Optimizer::default().rules().collect::<Vec<_>>();
+    rules.into_iter().filter(|rule| rule.file.contains("post/")).map(|rule| rule.name).collect()
+}
+
+#[test]
+fn cases_under_every_number_of_stages() {
+    let forced = ["1", "2", "3", "4"].map(|stages| {
+        [1, 3].map(|threads| (threads, vec![SPREAD, ("new_planner_agg_stage", stages)]))
+    });
+    run_cases(forced.as_flattened());
+}
+
+#[test]
+fn cases_with_each_post_rule_off_and_each_optional_rule_on() {
+    let mut varied: Vec<_> =
+        post_rules().into_iter().map(|rule| (3, vec![SPREAD, ("disable_rules", rule)])).collect();
+    varied.extend([
+        (3, vec![SPREAD, ("disable_rules", "SplitAggregate")]),
+        (
+            3,
+            vec![
+                SPREAD,
+                ("disable_rules", "DeduplicateFirst"),
+                ("enable_local_shuffle_agg", "false"),
+            ],
+        ),
+        (
+            3,
+            vec![
+                SPREAD,
+                ("enable_distinct_column_bucketization", "true"),
+                ("enable_intermediate_aggregations", "true"),
+            ],
+        ),
+    ]);
+    run_cases(&varied);
 }
 
 #[test]

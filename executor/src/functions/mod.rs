@@ -1,15 +1,18 @@
 //! What stands behind the handles in a plan: DataFusion's types, values and functions.
 
 mod checked_sum;
+mod internal;
 mod ordered;
 mod resolve;
+mod staged;
 mod template;
 mod values;
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::{Result, ScalarValue, UnnestOptions};
@@ -18,8 +21,9 @@ use datafusion::logical_expr::{
 };
 use indexmap::IndexSet;
 pub(crate) use resolve::is_builtin;
+pub(crate) use staged::{Staged, groups_accumulator};
 pub(crate) use template::Template;
-use weir_plan::{Cx, Evaluator, Expr, Func, Type, Value};
+use weir_plan::{Col, Cx, Evaluator, Expr, Func, Type, Value};
 
 use crate::lower::Scalars;
 
@@ -74,6 +78,14 @@ impl<'s> Functions<'s> {
         self.callables.borrow()[func.0.handle].0.clone()
     }
 
+    /// The words of a dictionary and then NULL, as a type of text.
+    pub fn words(&self, words: &[&str], ty: Type) -> Result<ArrayRef> {
+        Ok(cast(
+            &words.iter().map(Some).chain([None]).collect::<StringViewArray>(),
+            &self.data_type(ty),
+        )?)
+    }
+
     /// The value of an expression that reads no column.
     pub fn constant<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Result<ScalarValue> {
         if let weir_plan::ExprOp::Literal(literal) = expr.op() {
@@ -112,6 +124,29 @@ impl Evaluator for Functions<'_> {
         } else {
             self.literal(cx, &value)
         })
+    }
+
+    fn tabulate<'a>(
+        &self,
+        cx: &Cx<'a>,
+        expr: Expr<'a>,
+        text: Col,
+        words: &[&'a str],
+    ) -> Option<&'a [Expr<'a>]> {
+        let rows = RecordBatch::try_from_iter_with_nullable([(
+            "word",
+            self.words(words, cx.column_type(text)).ok()?,
+            true,
+        )])
+        .ok()?;
+        let scalars = Scalars { cx, functions: self, cols: &[text], schema: rows.schema_ref() };
+        let values =
+            scalars.expr(expr).ok()?.evaluate(&rows).ok()?.into_array(rows.num_rows()).ok()?;
+        let literal = |row| {
+            Some(self.literal(cx, &ScalarValue::try_from_array(&values, row).ok()?))
+                .filter(|value| value.ty() == expr.ty())
+        };
+        Some(cx.list(&(0..values.len()).map(literal).collect::<Option<Vec<_>>>()?))
     }
 
     fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64> {

@@ -2,19 +2,19 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::array::{Array, AsArray};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int64Type};
-use datafusion::common::{Result, ScalarValue, exec_err, plan_err};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::type_coercion::functions::{UDFCoercionExt, fields_with_udf};
 use datafusion::logical_expr::{
-    AggregateUDF, ColumnarValue, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF,
-    ScalarUDFImpl, Signature, Volatility, WindowFrame, WindowFunctionDefinition,
+    AggregateUDF, Operator, ReturnFieldArgs, ScalarUDF, Signature, Volatility, WindowFrame,
+    WindowFunctionDefinition,
 };
 use weir_plan::{Cx, Fails, Func, FuncInfo, Type};
 
 use super::checked_sum::CheckedSum;
+use super::internal::{HashBucket, OnlyRow};
 use super::{Callable, Functions};
 
 /// Built-in functions that no argument makes fail, and that are NULL for a NULL argument.
@@ -199,7 +199,7 @@ impl Functions<'_> {
         // Merging must not depend on a constant argument, which a state does not carry.
         let mergeable = args.len() <= 1
             || udf.name().starts_with("regr_")
-            || ["corr", "covar_samp", "covar_pop"].contains(&udf.name());
+            || ["count", "corr", "covar_samp", "covar_pop"].contains(&udf.name());
         Ok(self.func(cx, udf.name(), callable, (params, result.data_type()), |info| {
             info.mergeable = mergeable
         }))
@@ -278,6 +278,13 @@ impl Functions<'_> {
                 args,
                 &[],
             )
+        } else if name == "hash_bucket" {
+            self.scalar_function(
+                cx,
+                &Arc::new(HashBucket(Signature::any(2, Volatility::Immutable)).into()),
+                args,
+                &[],
+            )
         } else if let Some(udf) = self.session.scalar_functions().get(name) {
             self.scalar_function(cx, udf, args, &[])
         } else if let Some(udf) = self.session.aggregate_functions().get(name) {
@@ -287,31 +294,5 @@ impl Functions<'_> {
         } else {
             plan_err!("a rule calls the function `{name}`, which does not exist")
         }
-    }
-}
-
-/// `only_row(value, rows)`: the value of a scalar subquery that gave this many rows.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct OnlyRow(Signature);
-
-impl ScalarUDFImpl for OnlyRow {
-    fn name(&self) -> &str {
-        "only_row"
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.0
-    }
-
-    fn return_type(&self, args: &[DataType]) -> Result<DataType> {
-        Ok(args[0].clone())
-    }
-
-    fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let rows = call.args[1].to_array(call.number_rows)?;
-        if !rows.is_empty() && rows.as_primitive::<Int64Type>().iter().any(|rows| rows > Some(1)) {
-            return exec_err!("a scalar subquery gave more than one row");
-        }
-        Ok(call.args.swap_remove(0))
     }
 }

@@ -94,7 +94,14 @@ impl<'a> Importer<'a, '_> {
             }
             // All its aggregates belong to an enclosing query.
             None if aggs.is_empty() && keys.is_empty() && !results.is_empty() => input,
-            None => cx.rel(Aggregate { step: Step::Single, keys: all, aggs, input }),
+            None => cx.rel(Aggregate {
+                by: None,
+                weight: None,
+                step: Step::Single,
+                keys: all,
+                aggs,
+                input,
+            }),
         };
         let mut grouped = Relation::new(rel, Scope::new(&aggregate.schema, None::<Col>));
         let results: Vec<_> =

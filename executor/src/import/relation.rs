@@ -61,6 +61,8 @@ impl<'a> Importer<'a, '_> {
                     if is_union { self.union_chain(input, true)? } else { self.relation(input)? };
                 let keys = Cols::of(cx, cx.collect(input.scope.cols()));
                 let rel = cx.rel(Aggregate {
+                    by: None,
+                    weight: None,
                     step: Step::Single,
                     keys,
                     aggs: &[],

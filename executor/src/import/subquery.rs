@@ -69,6 +69,8 @@ impl<'a> Importer<'a, '_> {
                 Some(Block::Rows(input)) => (
                     input,
                     cx.rel(Aggregate {
+                        by: None,
+                        weight: None,
                         step: Step::Single,
                         keys: Cols::default(),
                         aggs: ours,
@@ -76,9 +78,15 @@ impl<'a> Importer<'a, '_> {
                     }),
                 ),
                 Some(Block::Grouped(rel)) => match *rel.op() {
-                    RelOp::Aggregate(op) => {
-                        (rel, cx.rel(Aggregate { aggs: list_concat(cx, op.aggs, ours), ..op }))
-                    }
+                    RelOp::Aggregate(op) => (
+                        rel,
+                        cx.rel(Aggregate {
+                            by: None,
+                            weight: None,
+                            aggs: list_concat(cx, op.aggs, ours),
+                            ..op
+                        }),
+                    ),
                     RelOp::GroupingSets(op) => {
                         (rel, cx.rel(GroupingSets { aggs: list_concat(cx, op.aggs, ours), ..op }))
                     }

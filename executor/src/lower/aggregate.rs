@@ -1,23 +1,25 @@
-//! Aggregates and windows.
+//! Aggregates.
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::{Result, internal_err};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::{PhysicalExprRef, expressions};
+use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
-use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
-use datafusion::physical_plan::{ExecutionPlanProperties, InputOrderMode};
 use itertools::Itertools;
-use weir_plan::{Agg, Cols, Func, HashAgg, Step, Window};
+use weir_plan::{Agg, Col, Cols, Func, HashAgg, Step, Type};
 
 use super::{Lowered, Lowering};
-use crate::functions::{Callable, Functions};
-use crate::operators::Plan;
+use crate::functions::{Callable, Functions, Staged};
+use crate::operators::{self, Call, Grouper};
+use datafusion::arrow::array::AsArray;
+use datafusion::logical_expr::ColumnarValue;
+use datafusion::physical_plan::projection::ProjectionExec;
 
 /// DataFusion's `count` counts rows by counting a constant.
-fn or_constant(func: Func, args: Vec<PhysicalExprRef>) -> Vec<PhysicalExprRef> {
+pub(super) fn or_constant(func: Func, args: Vec<PhysicalExprRef>) -> Vec<PhysicalExprRef> {
     if args.is_empty() && func.name() == "count" { vec![expressions::lit(true)] } else { args }
 }
 
@@ -54,98 +56,157 @@ pub(crate) fn placeholder_aggregate(
     builder(functions, func, args, Arc::new(Schema::new(fields)))?.with_distinct(distinct).build()
 }
 
+/// The fields of a call's result or state.
+fn fields(call: &Call) -> Result<Vec<FieldRef>> {
+    if call.gives_state { call.function.state_fields() } else { Ok(vec![call.function.field()]) }
+}
+
+/// The column at each position of an aggregate's output.
+fn columns(keys: Cols, aggs: &[Agg], calls: &[Call]) -> Result<Vec<Col>> {
+    let mut cols = keys.iter().collect_vec();
+    for (agg, call) in aggs.iter().zip(calls) {
+        cols.extend(fields(call)?.iter().map(|_| agg.col));
+    }
+    Ok(cols)
+}
+
+fn state_read(agg: &Agg) -> Option<Col> {
+    agg.args.first().filter(|arg| arg.ty() == Type::State)?.as_column()
+}
+
 impl<'a> Lowering<'a, '_> {
-    pub(super) fn aggregate(&mut self, aggregate: HashAgg<'a>, reads: Cols<'a>) -> Result<Lowered> {
-        let HashAgg { step, keys, aggs, input } = aggregate;
-        let merges = matches!(step, Step::Intermediate | Step::Final);
-        let mut input = self.lower(input, reads)?;
-        if merges {
-            input = input.arranged(keys.iter().chain(
-                aggs.iter().flat_map(|agg| agg.args).filter_map(|state| state.as_column()),
-            ))?;
-        }
-        let (schema, scalars) = (input.plan.schema(), self.scalars(&input));
-        let call = |agg: &Agg<'a>| match merges {
-            true => placeholder_aggregate(self.functions, agg.func, agg.distinct),
-            false => {
-                let call =
-                    builder(self.functions, agg.func, scalars.exprs(agg.args)?, schema.clone())?;
-                call.with_distinct(agg.distinct).order_by(input.ordering(agg.order)?).build()
-            }
-        };
-        let calls: Vec<_> = aggs.iter().map(|agg| call(agg).map(Arc::new)).try_collect()?;
-        let filters = aggs
-            .iter()
-            .map(|agg| agg.filter.map(|filter| scalars.expr(filter)).transpose())
-            .try_collect()?;
-        let mut cols = keys.iter().collect_vec();
-        let grouping = PhysicalGroupBy::new_single(
-            cols.iter().flat_map(|key| input.positions(*key)).map(|at| input.at(at)).collect(),
-        );
-        for (agg, call) in aggs.iter().zip(&calls) {
-            let width = if matches!(step, Step::Partial | Step::Intermediate) {
-                call.state_fields()?.len()
-            } else {
-                1
+    /// `partial` says that every call gives its state.
+    fn calls(&self, aggs: &[Agg<'a>], partial: bool, input: &Lowered) -> Result<Vec<Call>> {
+        let scalars = self.scalars(input);
+        let call = |agg: &Agg<'a>| {
+            let (function, args) = match state_read(agg) {
+                Some(state) => (
+                    placeholder_aggregate(self.functions, agg.func, agg.distinct)?,
+                    input.positions(state).map(|at| input.at(at).0).collect(),
+                ),
+                None => {
+                    let args = or_constant(agg.func, scalars.exprs(agg.args)?);
+                    let call =
+                        builder(self.functions, agg.func, args.clone(), input.plan.schema())?;
+                    let function = call
+                        .with_distinct(agg.distinct)
+                        .order_by(input.ordering(agg.order)?)
+                        .build()?;
+                    let args = args
+                        .into_iter()
+                        .chain(function.order_bys().iter().map(|key| key.expr.clone()))
+                        .collect();
+                    (function, args)
+                }
             };
-            cols.extend(std::iter::repeat_n(agg.col, width));
-        }
-        let mode = match (step, input.plan.output_partitioning().partition_count()) {
-            (Step::Partial, _) => AggregateMode::Partial,
-            (Step::Intermediate, _) => AggregateMode::PartialReduce,
-            (Step::Final, 1) => AggregateMode::Final,
-            (Step::Final, _) => AggregateMode::FinalPartitioned,
-            (Step::Single, 1) => AggregateMode::Single,
-            (Step::Single, _) => AggregateMode::SinglePartitioned,
+            Ok(Call {
+                function: Arc::new(function),
+                args,
+                filter: agg.filter.map(|filter| scalars.expr(filter)).transpose()?,
+                takes_state: state_read(agg).is_some(),
+                gives_state: partial || self.cx.column_type(agg.col) == Type::State,
+            })
         };
+        aggs.iter().map(call).collect()
+    }
+
+    pub(super) fn grouped(
+        &self,
+        grouper: Grouper,
+        keys: Cols<'a>,
+        aggs: &[Agg<'a>],
+        partial: bool,
+        input: Lowered,
+    ) -> Result<Lowered> {
+        let calls = self.calls(aggs, partial, &input)?;
+        let results: Vec<_> = calls.iter().map(fields).flatten_ok().try_collect()?;
+        let schema = Schema::new(
+            keys.iter().map(|key| Arc::new(self.field(key))).chain(results).collect_vec(),
+        );
+        let (cols, keys) =
+            (columns(keys, aggs, &calls)?, keys.iter().map(|key| input.column(key)).try_collect()?);
         Ok(Lowered {
-            plan: Arc::new(AggregateExec::try_new(
-                mode, grouping, calls, filters, input.plan, schema,
-            )?),
+            plan: operators::grouping(grouper, keys, calls, Arc::new(schema), input.plan),
             cols,
         })
     }
 
-    pub(super) fn window(&mut self, window: Window<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let input = self.lower(window.input, needed)?;
-        let partition: Vec<_> =
-            window.partition.iter().map(|col| input.column(col)).try_collect()?;
-        let (order, scalars) = (input.ordering(window.order)?, self.scalars(&input));
-        let call = |call: &Agg<'a>| {
-            let Callable::Window { function, frame, ignore_nulls } =
-                self.functions.callable(call.func)
-            else {
-                return internal_err!("`{}` is not a window function", call.func.name());
-            };
-            let (name, args) =
-                (call.func.name().to_owned(), or_constant(call.func, scalars.exprs(call.args)?));
-            let filter = call.filter.map(|filter| scalars.expr(filter)).transpose()?;
-            create_window_expr(
-                &function,
-                name,
-                &args,
-                &partition,
-                &order,
-                frame,
-                input.plan.schema(),
-                ignore_nulls,
-                call.distinct,
-                filter,
-            )
+    pub(super) fn aggregate(&mut self, aggregate: HashAgg<'a>, reads: Cols<'a>) -> Result<Lowered> {
+        let HashAgg { step, keys, aggs, dense, .. } = aggregate;
+        let (mut input, partial) = (
+            self.lower(aggregate.input, reads)?,
+            matches!(step, Step::Partial | Step::Intermediate),
+        );
+        if !dense.is_empty() {
+            return self.grouped(Grouper::dense(dense), keys, aggs, partial, input);
+        }
+        let packs = |agg: &Agg| !partial && self.cx.column_type(agg.col) == Type::State;
+        let merges = matches!(step, Step::Intermediate | Step::Final)
+            && aggs.iter().all(|agg| state_read(agg).is_some() && !packs(agg));
+        if merges {
+            input = input.arranged(keys.iter().chain(aggs.iter().filter_map(state_read)))?;
+        }
+        let (calls, schema) = (self.calls(aggs, partial, &input)?, input.plan.schema());
+        let function = |(agg, call): (&Agg, &Call)| {
+            if merges || !call.takes_state && !packs(agg) {
+                return Ok(call.function.clone());
+            }
+            let staged =
+                Arc::new(Staged::new(call.function.clone(), call.takes_state, packs(agg))?.into());
+            AggregateExprBuilder::new(staged, call.args.clone())
+                .schema(schema.clone())
+                .alias(agg.func.name())
+                .build()
+                .map(Arc::new)
         };
-        let calls: Vec<_> = window.calls.iter().map(call).try_collect()?;
-        let plan: Plan = match calls.iter().all(|call| call.uses_bounded_memory()) {
-            true => Arc::new(BoundedWindowAggExec::try_new(
-                calls,
-                input.plan,
-                InputOrderMode::Sorted,
-                !partition.is_empty(),
-            )?),
-            false => Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?),
+        let grouping = PhysicalGroupBy::new_single(
+            keys.iter().flat_map(|key| input.positions(key)).map(|at| input.at(at)).collect(),
+        );
+        let mode = match (partial, merges, input.plan.output_partitioning().partition_count()) {
+            (true, false, _) => AggregateMode::Partial,
+            (true, true, _) => AggregateMode::PartialReduce,
+            (false, true, 1) => AggregateMode::Final,
+            (false, true, _) => AggregateMode::FinalPartitioned,
+            (false, false, 1) => AggregateMode::Single,
+            (false, false, _) => AggregateMode::SinglePartitioned,
         };
-        Ok(Lowered {
-            plan,
-            cols: input.cols.into_iter().chain(window.calls.iter().map(|call| call.col)).collect(),
-        })
+        let (functions, filters) = (
+            aggs.iter().zip(&calls).map(function).try_collect()?,
+            calls.iter().map(|call| call.filter.clone()).collect(),
+        );
+        let plan = Arc::new(AggregateExec::try_new(
+            mode, grouping, functions, filters, input.plan, schema,
+        )?);
+        let grouped = Lowered { plan, cols: columns(keys, aggs, &calls)? };
+        if aggs.iter().any(packs) {
+            self.unpacked(grouped, keys.len(), &calls)
+        } else {
+            Ok(grouped)
+        }
+    }
+
+    /// Takes apart the states that were given as structs.
+    fn unpacked(&self, packed: Lowered, keys: usize, calls: &[Call]) -> Result<Lowered> {
+        let mut exprs = (0..keys).map(|at| packed.at(at)).collect_vec();
+        for (at, call) in (keys..).zip(calls) {
+            let (whole, name) = packed.at(at);
+            for (part, field) in fields(call)?.iter().enumerate() {
+                let read = move |state: &[ColumnarValue]| {
+                    Ok(ColumnarValue::values_to_arrays(state)?[0].as_struct().column(part).clone())
+                };
+                let expr = if call.gives_state {
+                    operators::function(
+                        "part",
+                        vec![whole.clone()],
+                        field.data_type().clone(),
+                        read,
+                    )
+                } else {
+                    whole.clone()
+                };
+                exprs.push((expr, name.clone()));
+            }
+        }
+        packed.with(|input| Ok(Arc::new(ProjectionExec::try_new(exprs, input)?)))
     }
 }

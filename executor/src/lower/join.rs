@@ -5,11 +5,12 @@ use std::sync::Arc;
 use crate::operators::{STORED_ORDER, replay};
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
-use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, JoinOn};
 use datafusion::physical_plan::joins::{
     HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
 };
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use itertools::Itertools;
 use weir_plan::{Col, Cols, Expr, HashJoin, JoinKind, NestedLoopJoin};
 
@@ -80,8 +81,20 @@ impl<'a> Lowering<'a, '_> {
         needed: Cols<'a>,
         below: Cols<'a>,
     ) -> Result<Lowered> {
-        let (build, probe) = (self.narrow(join.right, below)?, self.lower(join.left, below)?);
+        let (mut build, mut probe) =
+            (self.narrow(join.right, below)?, self.lower(join.left, below)?);
         let on = key_pairs(join, &build, &probe)?;
+        if join.local_shuffle {
+            let (built, probed) = on.iter().cloned().unzip();
+            build.plan = Arc::new(RepartitionExec::try_new(
+                build.plan,
+                Partitioning::Hash(built, self.streams),
+            )?);
+            probe.plan = Arc::new(RepartitionExec::try_new(
+                probe.plan,
+                Partitioning::Hash(probed, self.streams),
+            )?);
+        }
         let (filter, (join_type, projection, cols)) =
             (self.condition(join.rest, &build, &probe)?, shape(join.kind, &build, &probe, needed));
         let plan = HashJoinExecBuilder::new(build.plan, probe.plan, on, join_type)

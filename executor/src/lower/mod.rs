@@ -6,6 +6,7 @@ mod join;
 mod scalar;
 mod scan;
 mod stored;
+mod window;
 
 use std::sync::Arc;
 
@@ -31,10 +32,10 @@ use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use foldhash::HashMap;
 use itertools::Itertools;
 pub(crate) use scalar::Scalars;
-use weir_plan::{Col, Cols, Cx, Dist, Key, Rel, RelOp, Step};
+use weir_plan::{Col, Cols, Cx, Dist, Key, Rel, RelOp, SortAgg, Step};
 
 use crate::functions::{Callable, Functions};
-use crate::operators::{self, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
+use crate::operators::{self, Grouper, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
 use crate::tables::Source;
 
 /// An operator, and the column at each position of its output. A partial aggregate's state may
@@ -52,6 +53,8 @@ pub(crate) struct Lowering<'a, 'c> {
     filters: HashMap<Col, Arc<KeyFilter>>,
     ctes: HashMap<Col, (Arc<SharedRows>, Vec<Col>)>,
     work_tables: HashMap<Col, WorkRows>,
+    /// Under a `PerBucket`: for each stream, the scan's streams that it runs in turn.
+    turns: Option<Vec<Vec<usize>>>,
     /// Scans of other providers, which must be planned before the plan runs.
     pub pending: Vec<Arc<PendingScan>>,
 }
@@ -128,6 +131,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             ctes,
             work_tables,
             pending,
+            turns: None,
         }
     }
 
@@ -186,6 +190,29 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::NestedLoopJoin(join) => self.nested_loop_join(join, needed, below),
             RelOp::HashAgg(aggregate) => self.aggregate(aggregate, rel.uses()),
+            RelOp::SortAgg(SortAgg { keys, aggs, input }) => {
+                let input = self.lower(input, rel.uses())?;
+                self.grouped(Grouper::Sorted(None), keys, aggs, false, input)
+            }
+            RelOp::PerBucket(buckets) => self.per_bucket(buckets.input, needed),
+            RelOp::Decode(decode) => {
+                let codes =
+                    cx.collect(decode.codes.iter().filter(|code| needed.contains(code.text)));
+                let input = self.lower(
+                    decode.input,
+                    needed.union(cx, Cols::of(cx, cx.collect(codes.iter().map(|code| code.code)))),
+                )?;
+                let text = |code: &&weir_plan::Code| {
+                    Ok((
+                        code.text,
+                        operators::pick(
+                            input.column(code.code)?,
+                            self.functions.words(code.words, cx.column_type(code.text))?,
+                        ),
+                    ))
+                };
+                self.project(codes.iter().map(text).collect::<Result<_>>()?, input, needed)
+            }
             RelOp::Window(window) => self.window(window, below),
             RelOp::Filter(filter) => {
                 let input = self.lower(filter.input, below)?;
@@ -205,21 +232,11 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::Project(project) => {
                 let input = self.lower(project.input, below)?;
-                let kept = input.kept(needed);
-                let computed = project.defs.iter().map(|def| {
-                    Ok((self.scalars(&input).expr(def.expr)?, cx.column_name(def.col).to_owned()))
-                });
-                let exprs = kept
+                let computed = project
+                    .defs
                     .iter()
-                    .map(|&at| Ok(input.at(at)))
-                    .chain(computed)
-                    .collect::<Result<Vec<_>>>()?;
-                let cols = kept
-                    .iter()
-                    .map(|&at| input.cols[at])
-                    .chain(project.defs.iter().map(|def| def.col))
-                    .collect();
-                Ok(Lowered { plan: Arc::new(ProjectionExec::try_new(exprs, input.plan)?), cols })
+                    .map(|def| Ok((def.col, self.scalars(&input).expr(def.expr)?)));
+                self.project(computed.collect::<Result<_>>()?, input, needed)
             }
             RelOp::Exchange(exchange) => self.exchange(exchange, below),
             RelOp::Sort(sort) => self.sort(sort, below),
@@ -232,15 +249,18 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }),
             RelOp::Values(values) => self.values(values),
             RelOp::Union(union) => {
-                let branches = union
-                    .branches
-                    .iter()
-                    .zip(union.sources)
-                    .map(|(branch, cols)| self.exactly(*branch, cols));
-                Ok(Lowered {
-                    plan: UnionExec::try_new(branches.collect::<Result<_>>()?)?,
-                    cols: union.cols.to_vec(),
-                })
+                let (mut branches, mut cols) = (Vec::new(), Vec::new());
+                for (branch, sources) in union.branches.iter().zip(union.sources) {
+                    let branch = self.lower(*branch, Cols::of(cx, sources))?;
+                    cols = union
+                        .cols
+                        .iter()
+                        .zip(*sources)
+                        .flat_map(|(col, from)| branch.positions(*from).map(|_| *col))
+                        .collect();
+                    branches.push(branch.arranged(sources.iter().copied())?.plan);
+                }
+                Ok(Lowered { plan: UnionExec::try_new(branches)?, cols })
             }
             RelOp::Repeat(repeat) => self.repeat(repeat, needed, below),
             RelOp::Unnest(unnest) => self.unnest(unnest, needed, below),
@@ -296,6 +316,20 @@ impl<'a, 'c> Lowering<'a, 'c> {
         }
     }
 
+    fn project(
+        &self,
+        computed: Vec<(Col, PhysicalExprRef)>,
+        input: Lowered,
+        needed: Cols,
+    ) -> Result<Lowered> {
+        let kept = input.kept(needed).into_iter().map(|at| (input.cols[at], input.at(at)));
+        let added = computed
+            .into_iter()
+            .map(|(col, expr)| (col, (expr, self.cx.column_name(col).to_owned())));
+        let (cols, exprs): (Vec<_>, Vec<_>) = kept.chain(added).unzip();
+        Ok(Lowered { plan: Arc::new(ProjectionExec::try_new(exprs, input.plan)?), cols })
+    }
+
     fn key_filter(&mut self, id: Col) -> Arc<KeyFilter> {
         self.filters.entry(id).or_default().clone()
     }
@@ -312,7 +346,9 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let input = self.narrow(exchange.input, needed)?;
         let partitioning = match exchange.to {
             Dist::OrderedGather => return Ok(input),
-            Dist::Gather | Dist::Broadcast => return input.with(|input| Ok(gathered(input))),
+            Dist::Gather | Dist::PerNode | Dist::Broadcast => {
+                return input.with(|input| Ok(gathered(input)));
+            }
             Dist::Hash(cols) => Partitioning::Hash(
                 cols.iter().map(|col| input.column(*col)).try_collect()?,
                 self.streams,

@@ -116,6 +116,17 @@ impl<'a> Scalars<'a, '_> {
                     .map(|when| Ok((self.expr(when.test)?, self.expr(when.then)?)));
                 df::case(None, whens.collect::<Result<_>>()?, Some(self.expr(case.otherwise)?))?
             }
+            ExprOp::Pick(pick) => {
+                let items: Vec<_> = pick
+                    .items
+                    .iter()
+                    .map(|item| functions.constant(self.cx, *item))
+                    .try_collect()?;
+                crate::operators::pick(
+                    self.expr(pick.index)?,
+                    datafusion::common::ScalarValue::iter_to_array(items)?,
+                )
+            }
             ExprOp::Coalesce(coalesce) => {
                 Arc::new(Lazy { kind: LazyKind::Coalesce, args: self.exprs(coalesce.args)? })
             }

@@ -14,7 +14,7 @@ use super::{Lowered, Lowering, Scalars};
 use crate::functions::Callable;
 use crate::operators::{self, PendingScan};
 use crate::tables::Storage;
-use crate::tables::parquet::{Bound, ParquetScan, Test};
+use crate::tables::parquet::{Bound, Codes, ParquetScan, Test};
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn scan(&mut self, scan: TableScan<'a>, needed: Cols<'a>) -> Result<Lowered> {
@@ -110,19 +110,32 @@ impl<'a> Lowering<'a, '_> {
                 risky: false,
             });
         }
-        let (output, cols): (Vec<_>, Vec<_>) = scan
+        let (mut output, mut cols): (Vec<_>, Vec<_>) = scan
             .cols
             .iter()
             .map(|slot| slot.col)
             .enumerate()
             .filter(|(_, col)| needed.contains(*col))
             .unzip();
+        let mut codes = Vec::new();
+        for def in scan.codes.iter().filter(|def| needed.contains(def.col)) {
+            let found =
+                def.expr.as_column().and_then(slot).and_then(|at| {
+                    Some((at, scan.table.dictionary(scan.cols[at].index as usize)?))
+                });
+            let (at, words) =
+                found.ok_or_else(|| internal_datafusion_err!("a rule made up a dictionary"))?;
+            output.push(at);
+            cols.push(def.col);
+            codes.push(Codes::new(words));
+        }
         let (columns, schema) =
             (scan.cols.iter().map(|slot| slot.index as usize).collect(), self.schema(&cols));
         let scan = ParquetScan {
             table: scan.table.name().to_owned(),
             columns,
             output,
+            codes,
             tests,
             limit: scan.limit.map(|limit| limit as usize),
             schema,

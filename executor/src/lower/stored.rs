@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use itertools::Itertools;
-use weir_plan::{Cols, Scheme, Slot, TableScan};
+use weir_plan::{Cols, Rel, Scheme, Slot, TableScan};
 
 use super::{Lowered, Lowering};
 use crate::operators::{self, Combiner, Tablet, TabletReader};
@@ -34,6 +34,13 @@ impl<'a> Lowering<'a, '_> {
     /// The stream that holds each bucket.
     pub(super) fn homes(&self, scheme: Scheme) -> Vec<usize> {
         (0..scheme.buckets as usize).map(|bucket| bucket % self.streams).collect()
+    }
+
+    /// The scan below gives each bucket as a stream of its own.
+    pub(super) fn per_bucket(&mut self, input: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        self.turns = Some(vec![Vec::new(); self.streams]);
+        self.lower(input, needed)?
+            .with(|input| Ok(operators::in_turn(input, self.turns.take().unwrap_or_default())))
     }
 
     pub(super) fn stored_scan(
@@ -80,8 +87,15 @@ impl<'a> Lowering<'a, '_> {
                 .collect(),
             combiner: Combiner::of(definition, &columns).filter(|_| merging),
         };
-        let (homes, mut lists) =
+        let (mut homes, mut lists) =
             (scan.by.map(|scheme| self.homes(scheme)), vec![Vec::new(); streams]);
+        if let (Some(turns), Some(homes)) = (&mut self.turns, &mut homes) {
+            let buckets = tablets.iter().map(|(bucket, _)| *bucket).sorted().dedup().collect_vec();
+            lists = vec![Vec::new(); buckets.len().max(1)];
+            for (part, bucket) in buckets.into_iter().enumerate() {
+                turns[std::mem::replace(&mut homes[bucket], part)].push(part);
+            }
+        }
         for (at, (bucket, tablet)) in tablets.into_iter().enumerate() {
             lists[homes.as_ref().map_or(at % streams, |homes| homes[bucket])].push(tablet);
         }

@@ -11,11 +11,10 @@ use datafusion::arrow::array::{
 use datafusion::arrow::compute::{SortOptions, concat_batches, partition, take};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type};
 use datafusion::common::{Result, exec_datafusion_err, internal_err};
-use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use weir_plan::Merge;
 
-use super::{Batches, batch, one_nan};
+use super::{Batches, batch, one_nan, stepped};
 use crate::store::Definition;
 
 #[derive(Clone)]
@@ -118,11 +117,11 @@ impl Combiner {
     /// The last row of a batch waits for the next, which may have more of its key.
     pub(super) fn over(self, sorted: Batches) -> Batches {
         let mut waiting: Option<RecordBatch> = None;
-        let step = move |next: Result<Option<RecordBatch>>| {
-            let Some(next) = next? else { return Ok(waiting.take()) };
+        stepped(sorted, move |next| {
+            let Some(next) = next else { return Ok(waiting.take()) };
             let all =
                 self.combine(&concat_batches(next.schema_ref(), waiting.iter().chain([&next]))?)?;
-            let Some(last) = all.num_rows().checked_sub(1) else { return Ok(None) };
+            let last = all.num_rows() - 1;
             // A string would otherwise keep the buffers of every batch before it.
             let alone = |column: &ArrayRef| {
                 datafusion::common::ScalarValue::try_from_array(column, last)?.to_array()
@@ -130,8 +129,6 @@ impl Combiner {
             waiting =
                 Some(batch(all.schema_ref(), all.columns().iter().map(alone).try_collect()?, 1)?);
             Ok(Some(all.slice(0, last)))
-        };
-        let ended = sorted.map_ok(Some).chain(futures::stream::iter([Ok(None)]));
-        ended.map(step).try_filter_map(|rows| std::future::ready(Ok(rows))).boxed()
+        })
     }
 }

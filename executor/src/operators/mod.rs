@@ -2,9 +2,11 @@
 
 mod combine;
 mod decimal;
+mod grouping;
 mod key_filter;
 mod lazy;
 mod nan;
+mod pick;
 mod recursion;
 mod route;
 mod scan;
@@ -12,16 +14,20 @@ mod shared;
 mod tablets;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use combine::Combiner;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
+use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{EquivalenceProperties, Partitioning, PhysicalExprRef};
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::physical_expr::{
+    EquivalenceProperties, Partitioning, PhysicalExprRef, ScalarFunctionExpr,
+};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::{
@@ -34,14 +40,16 @@ use datafusion::physical_plan::{
 pub(crate) use decimal::decimal_arithmetic;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+pub(crate) use grouping::{Call, Grouper, grouping};
 pub(crate) use key_filter::KeyFilter;
 pub(crate) use lazy::{Lazy, LazyKind};
 pub(crate) use nan::{one_nan, with_one_nan};
+pub(crate) use pick::pick;
 pub(crate) use recursion::WorkRows;
 pub(crate) use route::bucket_token;
 pub(crate) use scan::{PendingScan, parquet_scan};
 pub(crate) use shared::{SharedRows, replay};
-pub(crate) use tablets::{STORED_ORDER, Tablet, TabletReader, tablet_scan};
+pub(crate) use tablets::{STORED_ORDER, Tablet, TabletReader, in_turn, tablet_scan};
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -60,6 +68,39 @@ pub(crate) fn batch(
 /// The rows where a test is true, and so neither false nor NULL.
 pub(crate) fn true_rows(truths: &BooleanArray) -> BooleanBuffer {
     truths.nulls().map_or_else(|| truths.values().clone(), |nulls| truths.values() & nulls.inner())
+}
+
+/// An expression that a closure computes.
+pub(crate) fn function(
+    name: &str,
+    args: Vec<PhysicalExprRef>,
+    result: DataType,
+    compute: impl Fn(&[ColumnarValue]) -> Result<ArrayRef> + Send + Sync + 'static,
+) -> PhysicalExprRef {
+    let field = Field::new(name, result.clone(), true).into();
+    let whole = move |args: &[ColumnarValue]| match compute(args)? {
+        one if args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_))) => {
+            ScalarValue::try_from_array(&one, 0).map(ColumnarValue::Scalar)
+        }
+        values => Ok(ColumnarValue::Array(values)),
+    };
+    let udf =
+        Arc::new(create_udf(name, Vec::new(), result, Volatility::Immutable, Arc::new(whole)));
+    Arc::new(ScalarFunctionExpr::new(name, udf, args, field, CONFIG.clone()))
+}
+
+static CONFIG: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
+
+/// What `step` gives for each batch that has rows, and then for the end of the input.
+fn stepped(
+    input: impl futures::Stream<Item = Result<RecordBatch>> + Send + 'static,
+    mut step: impl FnMut(Option<RecordBatch>) -> Result<Option<RecordBatch>> + Send + 'static,
+) -> Batches {
+    let ended = input
+        .try_filter(|rows| std::future::ready(rows.num_rows() > 0))
+        .map_ok(Some)
+        .chain(futures::stream::iter([Ok(None)]));
+    ended.try_filter_map(move |rows| std::future::ready(step(rows))).boxed()
 }
 
 /// One stream of one run of an operator.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
-use datafusion::arrow::datatypes::{DataType, Field, UInt32Type};
+use datafusion::arrow::datatypes::{DataType, UInt32Type};
 use datafusion::common::Result;
-use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
-use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr, expressions};
+use datafusion::logical_expr::ColumnarValue;
+use datafusion::physical_expr::{PhysicalExprRef, expressions};
 use datafusion::physical_plan::repartition::BatchPartitioner;
 
 use crate::store::bucket_of_rows;
@@ -44,24 +44,8 @@ pub(crate) fn bucket_token(
 ) -> Result<PhysicalExprRef> {
     let tokens = tokens(slots)?;
     let by_bucket: Vec<_> = homes.iter().map(|slot| tokens[*slot]).collect();
-    let route = move |key: &[ColumnarValue]| {
+    Ok(super::function("bucket", key, DataType::UInt32, move |key| {
         let buckets = bucket_of_rows(&ColumnarValue::values_to_arrays(key)?, by_bucket.len())?;
-        Ok(ColumnarValue::Array(Arc::new(UInt32Array::from_iter_values(
-            buckets.map(|bucket| by_bucket[bucket]),
-        ))))
-    };
-    let function = Arc::new(create_udf(
-        "bucket",
-        Vec::new(),
-        DataType::UInt32,
-        Volatility::Immutable,
-        Arc::new(route),
-    ));
-    Ok(Arc::new(ScalarFunctionExpr::new(
-        "bucket",
-        function,
-        key,
-        Field::new("bucket", DataType::UInt32, false).into(),
-        Arc::default(),
-    )))
+        Ok(Arc::new(UInt32Array::from_iter_values(buckets.map(|bucket| by_bucket[bucket]))))
+    }))
 }

@@ -120,9 +120,7 @@ impl Operator for Tablets {
     }
 
     fn details(&self) -> String {
-        format!(
-            "{}, runs=[{}]",
-            self.reader.scan,
+        format!("{}, merging={}, runs=[{}]", self.reader.scan, self.reader.combiner.is_some(),
             self.streams.iter().map(|tablets| tablets.iter().flatten().count()).join(", ")
         )
     }
@@ -130,6 +128,28 @@ impl Operator for Tablets {
     fn run(&self, Run { stream, context, busy, .. }: Run) -> Result<Batches> {
         let (reader, tablets) = (self.reader.clone(), self.streams[stream].clone());
         Ok(futures::stream::once(async move { reader.read(tablets, &context, &busy) })
+            .try_flatten()
+            .boxed())
+    }
+}
+
+struct InTurn(Vec<Vec<usize>>);
+
+/// Each stream gives the streams of the input that are listed for it, starting one when the last has ended.
+pub(crate) fn in_turn(input: Plan, lists: Vec<Vec<usize>>) -> Plan {
+    let properties = unordered(input.schema(), lists.len());
+    plan(InTurn(lists), vec![input], properties)
+}
+
+impl Operator for InTurn {
+    fn name(&self) -> &'static str {
+        "PerBucketExec"
+    }
+
+    fn run(&self, Run { inputs, stream, context, .. }: Run) -> Result<Batches> {
+        let input = inputs[0].clone();
+        Ok(futures::stream::iter(self.0[stream].clone())
+            .map(move |part| input.execute(part, context.clone()))
             .try_flatten()
             .boxed())
     }

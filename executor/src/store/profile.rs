@@ -1,10 +1,8 @@
 //! What is known of a table's columns, kept up as rows are written.
 
-use std::collections::BTreeSet;
-
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use serde::{Deserialize, Serialize};
-use weir_plan::{ColumnStats, Point};
+use weir_plan::{ColumnStats, MOST_WORDS, Point};
 
 use super::hash;
 
@@ -12,7 +10,6 @@ use super::hash;
 const REGISTERS: usize = 2048;
 /// A register is stored as the letter this far past `A`.
 const EMPTY: u8 = b'A';
-const MOST_WORDS: usize = 255;
 const LONGEST_WORD: usize = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,8 +27,8 @@ pub(crate) struct ColumnProfile {
     sketch: String,
     sampled_distinct: f64,
     histogram: Vec<Step>,
-    /// Every string that it has, and perhaps some that it had, unless there are too many.
-    pub words: Option<BTreeSet<String>>,
+    /// In order, every string that it has and perhaps some that it had, unless there are too many.
+    pub words: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,7 +46,7 @@ impl Profile {
             sketch: String::new(),
             sampled_distinct: 1.0,
             histogram: Vec::new(),
-            words: Some(BTreeSet::new()),
+            words: Some(Vec::new()),
         };
         Self { columns: vec![column; width], ..Self::default() }
     }
@@ -62,7 +59,9 @@ impl ColumnProfile {
             self.words.take().zip(values.as_string_view_opt()).and_then(|(mut words, text)| {
                 let mut seen = foldhash::HashSet::default();
                 for word in text.iter().flatten().filter(|word| seen.insert(*word)) {
-                    words.insert(word.to_owned());
+                    if let Err(at) = words.binary_search_by(|known| known.as_str().cmp(word)) {
+                        words.insert(at, word.to_owned());
+                    }
                     if words.len() > MOST_WORDS || word.len() > LONGEST_WORD {
                         return None;
                     }

@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use crate::store::StoredTable;
 pub(crate) use csv::{CsvLoad, CsvOptions, cast_rows};
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::Result;
@@ -99,6 +99,22 @@ impl TableFacts for Source {
                 }
                 Storage::Provider(_) => false,
             }
+    }
+
+    fn is_guessed(&self) -> bool {
+        self.statistics.is_guessed
+    }
+
+    fn dictionary(&self, index: usize) -> Option<&[String]> {
+        match &self.storage {
+            Storage::Stored(table) => table.profile().ok()?.columns[index].words.as_deref(),
+            Storage::Parquet(table)
+                if self.schema.field(index).data_type() == &DataType::Utf8View =>
+            {
+                table.dictionary(index)
+            }
+            _ => None,
+        }
     }
 
     fn design(&self) -> &Design {

@@ -49,6 +49,7 @@ type Sampler = Box<dyn Fn(usize) -> Result<Sample> + Send + Sync>;
 
 pub(crate) struct Statistics {
     pub rows: f64,
+    pub is_guessed: bool,
     sampler: Option<Sampler>,
     /// Estimates that were kept as the rows were written. Empty for a table that has none.
     known: Vec<ColumnStats>,
@@ -61,6 +62,7 @@ impl Statistics {
     pub(crate) fn sampled(rows: f64, width: usize, sampler: Sampler) -> Self {
         Self {
             rows,
+            is_guessed: false,
             sampler: Some(sampler),
             known: Vec::new(),
             columns: (0..width).map(|_| OnceLock::new()).collect(),
@@ -120,6 +122,7 @@ impl Statistics {
         };
         Self {
             rows,
+            is_guessed: reported.num_rows.get_value().is_none(),
             sampler: None,
             known: Vec::new(),
             columns: (0..width).map(column).collect(),

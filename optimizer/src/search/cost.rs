@@ -23,6 +23,10 @@ const MERGE_STEP: f64 = 40.0;
 /// What a hash table holds for each row, besides the row.
 const TABLE_ENTRY: f64 = 24.0;
 const OUT_OF_MEMORY: f64 = 100.0;
+/// Adding a value to the set of a DISTINCT call, in bytes. With groups, each has a set of its own.
+const SET_INSERT: f64 = 100.0;
+/// What a plan that a hard gate forbids costs, relative to its own cost. It is still a plan of last resort.
+pub(super) const FORBIDDEN: f64 = 1e6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Size {
@@ -158,7 +162,14 @@ impl<'a, 'c> CostModel<'a, 'c> {
                 let serial = aggregate.keys.is_empty()
                     && matches!(aggregate.step, Step::Single | Step::Final)
                     && input.rows > SPLIT_ROWS;
-                self.total(input.bytes * if serial { parallelism } else { 1.0 }, output.bytes, 0.0)
+                let sets = aggregate.aggs.iter().filter(|agg| agg.distinct).count() as f64;
+                let work = input.bytes
+                    + sets
+                        * input.rows
+                        * if aggregate.keys.is_empty() { SET_INSERT } else { 3.0 * SET_INSERT };
+                let weight = aggregate.weight.map_or(1.0, |percent| percent as f64 / 100.0);
+                weight
+                    * self.total(work * if serial { parallelism } else { 1.0 }, output.bytes, 0.0)
             }
             (RelOp::Sort(sort), [input]) if sort.step == Step::Final => {
                 self.total(input.bytes, 0.0, 0.0)

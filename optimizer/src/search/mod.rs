@@ -9,9 +9,9 @@ use std::time::Instant;
 
 use cost::{CostModel, Size};
 use memo::{Goal, GroupId, Memo, Winner};
-use properties::{Delivered, Required};
+use properties::{Delivered, Enforcer, Required};
 use weir_plan::runtime::Stage;
-use weir_plan::{Cols, Cx, Dist, Rel, RelOp};
+use weir_plan::{Cols, Cx, Dist, HashAgg, Rel, RelOp};
 
 use crate::registry::ActiveRules;
 use crate::{Error, Optimized, deeper, settings};
@@ -206,6 +206,13 @@ impl<'a> Search<'a, '_, '_> {
             return;
         }
         let Costing { goal, op, inputs, mut cost, .. } = costing;
+        if let (RelOp::HashAgg(HashAgg { gated: true, .. }), [input]) = (op.op(), inputs)
+            && self.memo[*input]
+                .best
+                .is_some_and(|winner| matches!(winner.enforcers[0], Some(Enforcer::Exchange(_))))
+        {
+            cost *= cost::FORBIDDEN;
+        }
         let given: Vec<Delivered> = inputs
             .iter()
             .filter_map(|input| self.memo[*input].best)

@@ -69,18 +69,26 @@ impl<'a> Delivered<'a> {
                 let aliases = cx.collect(
                     project.defs.iter().filter_map(|def| Some((def.col, def.expr.as_column()?))),
                 );
-                let both = |held: &Hashed<'a>| Hashed {
-                    strict: held.strict.with_partners(cx, aliases),
-                    relaxed: held.relaxed.with_partners(cx, aliases),
-                };
-                Self { layout: inputs[0].layout.changed(cx, both), ..inputs[0] }
+                Self { layout: inputs[0].layout.with_equal(cx, aliases), ..inputs[0] }
             }
+            // Codes are equal and ordered just as their strings are.
+            RelOp::Decode(decode) => {
+                let pairs = cx.collect(decode.codes.iter().map(|code| (code.code, code.text)));
+                Self {
+                    layout: inputs[0].layout.with_equal(cx, pairs),
+                    order: weir_plan::runtime::any_rename(cx, inputs[0].order, pairs),
+                }
+            }
+            RelOp::SortAgg(aggregate) => unordered(inputs[0].layout.narrowed(cx, aggregate.keys)),
+            RelOp::HashJoin(HashJoin { local_shuffle: true, .. }) => unordered(Layout::Spread),
             RelOp::CteScan(_) => unordered(spread),
             RelOp::Values(_) | RelOp::WorkTable(_) | RelOp::Recursive(_) => {
                 unordered(Layout::Single)
             }
             RelOp::Union(_) => unordered(Layout::Spread),
-            RelOp::Repeat(_) | RelOp::Unnest(_) => unordered(inputs[0].layout),
+            RelOp::Repeat(_) | RelOp::Unnest(_) | RelOp::PerBucket(_) => {
+                unordered(inputs[0].layout)
+            }
             RelOp::HashAgg(aggregate) => unordered(inputs[0].layout.narrowed(cx, aggregate.keys)),
             RelOp::Sort(sort) => Enforcer::Sort(sort.step, sort.keys).delivers(cx, inputs[0]),
             RelOp::Exchange(exchange) => Enforcer::Exchange(exchange.to).delivers(cx, inputs[0]),
@@ -183,6 +191,13 @@ impl<'a> Delivered<'a> {
 impl<'a> Layout<'a> {
     fn hashed(cx: &Cx<'a>, by: Option<Scheme<'a>>, keys: impl Iterator<Item = Cols<'a>>) -> Self {
         Self::Hashed(by, cx.collect(keys.map(|key| Hashed { strict: key, relaxed: key })))
+    }
+
+    fn with_equal(self, cx: &Cx<'a>, pairs: &[(Col, Col)]) -> Self {
+        self.changed(cx, |held| Hashed {
+            strict: held.strict.with_partners(cx, pairs),
+            relaxed: held.relaxed.with_partners(cx, pairs),
+        })
     }
 
     /// The layout once only these columns are left.

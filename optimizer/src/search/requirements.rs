@@ -1,11 +1,13 @@
 //! What a physical expression requires of its inputs, given what is required of it.
 
-use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp, bucketings};
+use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp, bucketings, distinct_rows};
 
 use super::properties::Required;
 
 /// Each choice between computing a CTE once and inlining it doubles the goals below it.
 const MOST_OPEN_CTES: usize = 6;
+/// A hash of fewer values than this leaves the streams uneven.
+const VALUES_PER_STREAM: f64 = 16.0;
 
 /// The candidate lists of inputs and their requirements. None if the expression is not legal here.
 pub(super) fn of_inputs<'a>(
@@ -99,15 +101,21 @@ fn aligned<'a>(
     stated: &[(Rel<'a>, Required<'a>)],
     parent: Dist<'a>,
 ) -> Option<&'a [(Rel<'a>, Required<'a>)]> {
-    let (Dist::Hash(wanted) | Dist::Paired(wanted)) = parent else { return None };
     let with =
         |&(input, required): &(Rel<'a>, Required<'a>), dist| (input, Required { dist, ..required });
+    if let [only @ (input, Required { dist: Dist::Grouped(keys), .. })] = stated {
+        let (wanted, dist) = match parent {
+            Dist::Hash(cols) | Dist::Paired(cols) => (Cols::of(cx, cols), Dist::Hash(cols)),
+            Dist::Grouped(cols) if cols != *keys => (cols, parent),
+            _ => return None,
+        };
+        let streams = (cx.query.get().nodes * cx.query.get().streams) as f64;
+        let spreads =
+            || wanted == *keys || distinct_rows(cx, *input, wanted) >= VALUES_PER_STREAM * streams;
+        return (wanted.subset(*keys) && spreads()).then(|| cx.list(&[with(only, dist)]));
+    }
+    let (Dist::Hash(wanted) | Dist::Paired(wanted)) = parent else { return None };
     match stated {
-        [only @ (_, Required { dist: Dist::Grouped(keys), .. })]
-            if wanted.iter().all(|col| keys.contains(*col)) =>
-        {
-            Some(cx.list(&[with(only, Dist::Hash(wanted))]))
-        }
         [left, right] => {
             let keys = |side: &(Rel<'a>, Required<'a>)| match side.1.dist {
                 Dist::Hash(cols) | Dist::Paired(cols) if cols.len() == wanted.len() => Some(cols),

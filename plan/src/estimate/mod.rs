@@ -49,6 +49,7 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
         }
         RelOp::Aggregate(aggregate) => aggregated(aggregate.step, aggregate.keys),
         RelOp::HashAgg(aggregate) => aggregated(aggregate.step, aggregate.keys),
+        RelOp::SortAgg(aggregate) => aggregated(Step::Single, aggregate.keys),
         RelOp::Repeat(repeat) => input() * repeat.sets.len() as f64,
         RelOp::Limit(limit) => {
             (input() - limit.skip as f64).min(limit.fetch.map_or(f64::MAX, |fetch| fetch as f64))

@@ -105,6 +105,10 @@ impl<'a> Notation<'a> for Expr<'a> {
                 }
                 out.list(" ELSE ", &[otherwise], " END");
             }
+            ExprOp::Pick(pick) if out.labelled => {
+                out.list("PICK(", &[pick.index], &format!(" OF {} VALUES)", pick.items.len()))
+            }
+            ExprOp::Pick(pick) => out.list("PICK(", &[&[pick.index], pick.items].concat(), ")"),
             ExprOp::Coalesce(Coalesce { args }) => out.list("COALESCE(", args, ")"),
             ExprOp::Cast(Cast { arg, to, lenient }) => {
                 out.list(if lenient { "TRY_CAST(" } else { "CAST(" }, &[arg], " AS ");
@@ -194,6 +198,9 @@ impl<'a> Reader<'a, '_> {
             }
             "AND" => (cx.expr(And { args: self.list("(", ")")? }), ""),
             "OR" => (cx.expr(Or { args: self.list("(", ")")? }), ""),
+            "PICK" => {
+                (cx.expr(crate::Pick { index: self.after("(")?, items: self.list(",", ")")? }), "")
+            }
             "COALESCE" => (cx.expr(Coalesce { args: self.list("(", ")")? }), ""),
             cast @ ("CAST" | "TRY_CAST") => (
                 cx.expr(Cast {

@@ -36,6 +36,10 @@ impl<'a> Notation<'a> for &'a str {
         let text = text.ok_or_else(|| from.error("a string"))?;
         from.word().map(|_| text)
     }
+
+    fn write_list(list: &'a [Self], out: &mut Printer<'a, '_>) {
+        if out.labelled { out.value(list.len() as i64) } else { out.list("[", list, "]") }
+    }
 }
 
 impl<'a> Notation<'a> for Col {

@@ -63,6 +63,12 @@ pub fn list_unique<'a, A: Copy + PartialEq>(cx: &Cx<'a>, list: &[A]) -> &'a [A] 
     )
 }
 
+pub fn list_sort_by<'a, A: Copy>(cx: &Cx<'a>, list: &[A], key: impl Fn(A) -> f64) -> &'a [A] {
+    let mut keyed: Vec<_> = list.iter().map(|&item| (key(item), item)).collect();
+    keyed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    cx.collect(keyed.into_iter().map(|(_, item)| item))
+}
+
 pub fn list_enumerate<'a, A: Copy>(cx: &Cx<'a>, list: &[A]) -> &'a [(i64, A)] {
     cx.collect((0..).zip(list.iter().copied()))
 }

@@ -244,6 +244,31 @@ impl ColumnReader {
         Ok(Self { decoder, position: 0 })
     }
 
+    /// The dictionary of a flat column, for which only its first page is read.
+    pub fn dictionary(group: &RowGroup, column: usize) -> Option<ArrayRef> {
+        let (chunk, data_type) = (
+            group.metadata().column(group.file.leaves[column]?),
+            group.file.footer.schema().field(column).data_type(),
+        );
+        let read = || {
+            let pages = SerializedPageReader::new(
+                Arc::new(group.file.version.open().ok()?),
+                chunk,
+                group.rows(),
+                None,
+            )
+            .ok()?;
+            Pages::new(
+                Box::new(pages),
+                Layout::of(chunk, data_type)?,
+                data_type.clone(),
+                chunk.column_descr().max_def_level() > 0,
+            )
+            .into_dictionary()
+        };
+        catch_unwind(AssertUnwindSafe(read)).ok()?
+    }
+
     /// Of `count` rows from `start`, those at some ascending offsets, or all. Reads must move forward.
     pub fn read(&mut self, start: usize, count: usize, wanted: Option<&[u32]>) -> Result<Decoded> {
         let mut parts = Vec::new();

@@ -4,6 +4,7 @@ mod column;
 mod pages;
 mod runs;
 mod scan;
+mod words;
 
 use std::sync::{Arc, OnceLock};
 
@@ -20,6 +21,7 @@ use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 pub(crate) use scan::{Bound, ParquetScan, Test};
+pub(crate) use words::Codes;
 
 use super::statistics::{Sample, Statistics, sampled_rows};
 use super::version::Version;
@@ -58,6 +60,7 @@ pub(crate) struct ParquetTable {
     files: Vec<Arc<File>>,
     pub groups: RowGroups,
     null_counts: Vec<OnceLock<Option<u64>>>,
+    dictionaries: Vec<OnceLock<Option<Vec<String>>>>,
     pub statistics: Arc<Statistics>,
 }
 
@@ -196,6 +199,7 @@ impl ParquetTable {
             files: Vec::new(),
             groups,
             null_counts: vec![OnceLock::new(); width],
+            dictionaries: vec![OnceLock::new(); width],
             statistics,
         }
     }
@@ -206,6 +210,10 @@ impl ParquetTable {
 
     pub(super) fn is_of(&self, versions: &[Version]) -> bool {
         self.files.iter().map(|file| &file.version).eq(versions)
+    }
+
+    pub fn dictionary(&self, column: usize) -> Option<&[String]> {
+        self.dictionaries[column].get_or_init(|| words::words(&self.groups, column)).as_deref()
     }
 
     /// Exact, if every footer gives it.

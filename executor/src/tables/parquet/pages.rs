@@ -245,6 +245,10 @@ impl Pages {
         Self { pages, layout, data_type, nullable, dictionary: None, page: None }
     }
 
+    pub fn into_dictionary(mut self) -> Option<ArrayRef> {
+        self.open_page().ok().and(self.dictionary)
+    }
+
     fn open_page(&mut self) -> Result<()> {
         let (mut data, rows, encoding, flag_bytes) =
             match self.pages.get_next_page()?.ok_or_else(corrupt)? {

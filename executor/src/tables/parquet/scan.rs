@@ -18,6 +18,7 @@ use weir_plan::Comparison;
 
 use super::column::{ColumnReader, Decoded};
 use super::runs::pack;
+use super::words::{Codes, Translation};
 use super::{RowGroup, RowGroups};
 use crate::operators::{KeyFilter, batch, true_rows};
 use crate::store::reinterpreted;
@@ -48,6 +49,8 @@ pub(crate) struct ParquetScan {
     pub columns: Vec<usize>,
     /// The positions, among those, of the columns in `schema`.
     pub output: Vec<usize>,
+    /// For the last few of those, which are given as codes.
+    pub codes: Vec<Codes>,
     pub tests: Vec<Test>,
     /// The most rows that any stream need give.
     pub limit: Option<usize>,
@@ -154,6 +157,7 @@ pub(crate) struct Reader {
     open: Option<OpenGroup>,
     /// In the order in which they run: those that keep the fewest rows first.
     trials: Vec<Trial>,
+    translations: Vec<Translation>,
 }
 
 impl std::fmt::Display for ParquetScan {
@@ -175,6 +179,7 @@ impl ParquetScan {
             table: table.to_owned(),
             columns,
             output,
+            codes: Vec::new(),
             tests: Vec::new(),
             limit: None,
             schema,
@@ -198,6 +203,7 @@ impl ParquetScan {
             rows_left: self.limit.unwrap_or(usize::MAX),
             open: None,
             trials,
+            translations: vec![None; self.codes.len()],
             scan: self,
         }
     }
@@ -353,11 +359,15 @@ impl Reader {
                     .transpose()?;
             }
         }
-        let columns = scan
-            .output
-            .iter()
-            .map(|&column| load(column, &mut loaded, kept.as_deref())?.into_array())
-            .try_collect()?;
+        let plain = scan.output.len() - scan.codes.len();
+        let column = |(at, &column): (usize, &usize)| {
+            let values = load(column, &mut loaded, kept.as_deref())?;
+            match at.checked_sub(plain) {
+                Some(coded) => scan.codes[coded].encode(values, &mut self.translations[coded]),
+                None => values.into_array(),
+            }
+        };
+        let columns = scan.output.iter().enumerate().map(column).try_collect()?;
         typed(&scan.schema, columns, kept.map_or(count, |kept| kept.len())).map(Some)
     }
 }

@@ -1,0 +1,82 @@
+//! A column's strings as codes of one dictionary for the whole table.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int32Array};
+use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::parquet::basic::Encoding;
+use foldhash::HashMap;
+use weir_plan::MOST_WORDS;
+
+use super::RowGroup;
+use super::column::{ColumnReader, Decoded};
+
+/// The code of each word.
+pub(crate) struct Codes(HashMap<String, i32>);
+
+/// The codes of the entries of the dictionary that a stream met last.
+pub(super) type Translation = Option<(ArrayRef, Vec<i32>)>;
+
+impl Codes {
+    pub fn new(words: &[String]) -> Self {
+        Self(words.iter().cloned().zip(0..).collect())
+    }
+
+    fn of(&self, text: &ArrayRef) -> Result<Int32Array> {
+        let code = |word: &str| {
+            self.0
+                .get(word)
+                .copied()
+                .ok_or_else(|| exec_datafusion_err!("`{word}` is not in its column's dictionary"))
+        };
+        text.as_string_view().iter().map(|word| word.map(code).transpose()).collect()
+    }
+
+    pub(super) fn encode(&self, values: Decoded, last: &mut Translation) -> Result<ArrayRef> {
+        let (dictionary, positions) = match values {
+            Decoded::Plain(text) => return Ok(Arc::new(self.of(&text)?)),
+            Decoded::Coded(dictionary, positions) => (dictionary, positions),
+        };
+        let known = last.take().filter(|(known, _)| Arc::ptr_eq(known, &dictionary));
+        let (_, codes) = last.insert(known.map_or_else(
+            || self.of(&dictionary).map(|codes| (dictionary, codes.values().to_vec())),
+            Ok,
+        )?);
+        let codes: Vec<_> = positions.values().iter().map(|at| codes[*at as usize]).collect();
+        Ok(Arc::new(Int32Array::new(codes.into(), positions.nulls().cloned())))
+    }
+}
+
+/// The strings of a column, if its footers show that every page refers to a dictionary, and those are small.
+pub(super) fn words(groups: &[RowGroup], column: usize) -> Option<Vec<String>> {
+    let mut words = BTreeSet::new();
+    for group in groups.iter().filter(|group| group.rows() > 0) {
+        let chunk = group.metadata().column(group.file.leaves[column]?);
+        let coded = |encoding| {
+            matches!(
+                encoding,
+                Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY | Encoding::RLE
+            )
+        };
+        if !chunk
+            .page_encoding_stats_mask()
+            .map_or_else(|| chunk.encodings().all(coded), |pages| pages.encodings().all(coded))
+        {
+            return None;
+        }
+        let dictionary = ColumnReader::dictionary(group, column)?;
+        words.extend(
+            dictionary
+                .as_string_view_opt()?
+                .iter()
+                .flatten()
+                .take(MOST_WORDS + 1)
+                .map(str::to_owned),
+        );
+        if words.len() > MOST_WORDS {
+            return None;
+        }
+    }
+    Some(words.into_iter().collect())
+}
