@@ -1,10 +1,12 @@
 //! The `weir` command.
 
 mod bench;
+mod cluster;
 mod demo;
 mod output;
 mod sql;
 mod statements;
+mod worker;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -20,7 +22,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A SQL engine whose optimizer is compiled from checked rules.
 #[derive(Parser)]
-#[command(version)]
+#[command(version = weir_executor::version())]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -34,6 +36,8 @@ enum Command {
     Demo(demo::Demo),
     /// Time Weir beside stock DataFusion.
     Bench(bench::Bench),
+    /// Run a node of a cluster.
+    Worker(worker::Worker),
 }
 
 /// The flags of every command that runs queries.
@@ -58,7 +62,7 @@ impl Engine {
         )
     }
 
-    fn session(&self, data: Option<PathBuf>, db: Option<PathBuf>) -> Result<Session> {
+    fn memory_limit(&self) -> Option<usize> {
         let machine = || {
             let mut system = sysinfo::System::new().ok()?;
             system.refresh_memory();
@@ -68,22 +72,28 @@ impl Engine {
                     * 3,
             )
         };
-        let memory_limit =
-            self.memory_limit.or_else(machine).and_then(|bytes| usize::try_from(bytes).ok());
+        self.memory_limit.or_else(machine).and_then(|bytes| usize::try_from(bytes).ok())
+    }
+
+    fn session(&self, data: Option<PathBuf>, db: Option<PathBuf>) -> Result<Session> {
         let mut session = Session::new(SessionOptions {
             data,
             db,
             threads: Some(self.threads()),
-            memory_limit,
+            memory_limit: self.memory_limit(),
             ..Default::default()
         })?;
+        self.apply_settings(&mut session).map(|()| session)
+    }
+
+    fn apply_settings(&self, session: &mut Session) -> Result<()> {
         for setting in &self.settings {
             let (name, value) = setting
                 .split_once('=')
                 .with_context(|| format!("--set takes NAME=VALUE, not `{setting}`"))?;
             session.set(name.trim(), value.trim())?;
         }
-        Ok(session)
+        Ok(())
     }
 }
 
@@ -92,6 +102,7 @@ fn run(command: Command) -> Result<()> {
         Command::Sql(sql) => &sql.engine,
         Command::Demo(demo) => &demo.engine,
         Command::Bench(bench) => &bench.engine,
+        Command::Worker(worker) => &worker.engine,
     };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(engine.threads())
@@ -103,6 +114,7 @@ fn run(command: Command) -> Result<()> {
             Command::Sql(sql) => sql.run().await,
             Command::Demo(demo) => demo.run().await,
             Command::Bench(bench) => bench.run().await,
+            Command::Worker(worker) => worker.run().await,
         }
     })
 }

@@ -34,12 +34,16 @@ pub struct Sql {
     #[arg(long)]
     timing: bool,
     #[command(flatten)]
+    cluster: crate::cluster::Cluster,
+    #[command(flatten)]
     pub engine: Engine,
 }
 
 impl Sql {
     pub async fn run(&self) -> Result<()> {
         let mut session = self.engine.session(self.data.clone(), self.db.clone())?;
+        let _nodes = self.cluster.attach(&mut session, &self.engine, self.data.as_deref()).await?;
+        self.engine.apply_settings(&mut session)?;
         for command in &self.commands {
             self.script(&mut session, command.as_bytes()).await?;
         }

@@ -3,6 +3,7 @@
 //!
 //! Use a [`Session`], or [`install`] Weir in a `SessionContext` that you already have.
 
+mod cluster;
 mod commands;
 mod functions;
 mod import;
@@ -16,6 +17,7 @@ mod store;
 mod syntax;
 mod tables;
 
+pub use cluster::{Connector, Credentials, Member, Worker, WorkerOptions, version};
 pub use datafusion;
 pub use import::MAX_PLAN_DEPTH;
 pub use plugin::{install, install_with, sql};

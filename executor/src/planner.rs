@@ -1,16 +1,17 @@
 //! The way from a bound query to operators: find its tables, import, optimize and lower.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::Session;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use parking_lot::RwLock;
-use weir_optimizer::Optimizer;
+use weir_optimizer::{Optimizer, Placements};
 use weir_plan::sample::SampleTable;
 use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table, TableFacts};
 
+use crate::cluster::{self, Cluster, Job};
 use crate::functions::Functions;
 use crate::import::{self, import};
 use crate::lower::Lowering;
@@ -23,6 +24,7 @@ pub(crate) struct Planner {
     sources: Sources,
     /// Where materialized views are, in a session that has stored tables.
     pub namespace: Option<Arc<Namespace>>,
+    pub cluster: OnceLock<Arc<Cluster>>,
 }
 
 /// The plan as EXPLAIN shows it.
@@ -58,7 +60,12 @@ impl QueryTables {
 
 impl Planner {
     pub fn new(optimizer: Optimizer, namespace: Option<Arc<Namespace>>) -> Self {
-        Self { optimizer: RwLock::new(Arc::new(optimizer)), sources: Sources::default(), namespace }
+        Self {
+            optimizer: RwLock::new(Arc::new(optimizer)),
+            sources: Sources::default(),
+            namespace,
+            cluster: OnceLock::new(),
+        }
     }
 
     pub async fn plan(
@@ -70,7 +77,11 @@ impl Planner {
         let mut tables = QueryTables::default();
         self.find_tables(session, query, &mut tables).await?;
         let views = self.fresh_views(session, &mut tables).await?;
-        let (plan, pending) = self.lower(session, query, &tables, &views, explanation)?;
+        let peers = match self.cluster.get() {
+            Some(cluster) => cluster.alive().await?,
+            None => Vec::new(),
+        };
+        let (plan, pending) = self.lower(session, query, (&tables, &views), peers, explanation)?;
         for scan in pending {
             scan.plan(session).await?;
         }
@@ -114,14 +125,17 @@ impl Planner {
         &self,
         session: &dyn Session,
         query: &LogicalPlan,
-        tables: &QueryTables,
-        views: &[FreshView],
-        explanation: Option<&mut Explanation>,
+        (tables, views): (&QueryTables, &[FreshView]),
+        peers: Vec<usize>,
+        mut explanation: Option<&mut Explanation>,
     ) -> Result<(Plan, Vec<Arc<PendingScan>>)> {
         let (optimizer, arena, functions) =
             (self.optimizer.read().clone(), Arena::default(), Functions::new(session)?);
         let cx = Cx::new(&arena, &functions, optimizer.settings());
-        cx.query.set(Query::on(1, session.config().target_partitions().max(1) as i64));
+        let assumed = cx.setting("planned_nodes", 0i64).clamp(0, 1 << 20);
+        let cluster = self.cluster.get().filter(|_| !peers.is_empty() && assumed == 0);
+        let nodes = if cluster.is_some() { peers.len() as i64 } else { assumed.max(1) };
+        cx.query.set(Query::on(nodes, session.config().target_partitions().max(1) as i64));
         let find = |table: &Arc<dyn TableSource>| {
             tables.position(table).map(|at| tables.sources[at].table())
         };
@@ -141,6 +155,33 @@ impl Planner {
         }
         let imported = import(&cx, &functions, &find, query)?;
         let best = optimizer.optimize(&cx, imported).map_err(planning_error)?;
+        let job = cluster.map(|cluster| {
+            match tables.sources.iter().find(|source| !cluster.roots.share(source)) {
+                Some(source) => Err(format!("the table `{}`", source.name())),
+                None => functions.handles().map(|handles| Job {
+                    nodes: cluster.names(&peers),
+                    roots: &cluster.roots,
+                    handles,
+                }),
+            }
+        });
+        let job = match job.transpose() {
+            Ok(job) => job,
+            Err(lacking) => {
+                let local = self.lower(
+                    session,
+                    query,
+                    (tables, views),
+                    Vec::new(),
+                    explanation.as_deref_mut(),
+                );
+                explanation.into_iter().for_each(|shown| {
+                    shown.chosen +=
+                        &format!("\nIt runs on this node alone: the workers do not have {lacking}.")
+                });
+                return local;
+            }
+        };
         if let Some(explanation) = explanation {
             explanation.imported = weir_plan::describe(&cx, imported, |_| String::new()).join("\n");
             explanation.chosen = weir_optimizer::explain(&cx, best.plan).join("\n");
@@ -148,10 +189,19 @@ impl Planner {
                 explanation.chosen += "\nThe search stopped at its time or size limit.";
             }
         }
-        let mut lowering = Lowering::new(&cx, &functions, &tables.sources);
+        let (cutting, mut lowering) = (
+            job.map(|job| (job, Placements::of(&cx, best.plan))),
+            Lowering::new(&cx, &functions, &tables.sources),
+        );
+        if let Some((job, placements)) = &cutting {
+            lowering = lowering.on_coordinator(job, placements);
+        }
         let plan = lowering
             .output(best.plan, query.schema().fields().iter().map(|field| field.name().clone()))?;
-        Ok((plan, lowering.pending))
+        Ok(match cluster.filter(|_| lowering.is_distributed()) {
+            Some(cluster) => (cluster::distributed(cluster.clone(), peers, plan), Vec::new()),
+            None => (plan, lowering.pending),
+        })
     }
 }
 

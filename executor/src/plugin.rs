@@ -57,15 +57,19 @@ pub async fn sql(context: &SessionContext, sql: &str) -> Result<DataFrame> {
     context.execute_logical_plan(plan).await
 }
 
+pub(crate) fn tune(options: &mut ConfigOptions) {
+    // The keys of one stream are a sparse part of their range, and an array still beats a hash table there.
+    let density = &mut options.execution.perfect_hash_join_min_key_density;
+    *density = density.min(0.04);
+}
+
 pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     let state = context.state_ref();
     let mut state = state.write();
     state.config_mut().options_mut().sql_parser.collect_spans = true;
     // A subquery's order costs nothing unless a LIMIT or the result needs it, and then users expect it.
     state.config_mut().options_mut().sql_parser.enable_subquery_sort_elimination = false;
-    // The keys of one stream are a sparse part of their range, and an array still beats a hash table there.
-    let density = &mut state.config_mut().options_mut().execution.perfect_hash_join_min_key_density;
-    *density = density.min(0.04);
+    tune(state.config_mut().options_mut());
     let replaced = ["type_coercion", "resolve_grouping_function", SEAL];
     let own =
         state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
@@ -243,6 +247,20 @@ impl QueryPlanner for Plugin {
             return with_deep_stack(self.explain(explain, session)).await;
         } else if is_query(plan) {
             return with_deep_stack(self.0.plan(session, plan, None)).await;
+        }
+        if let LogicalPlan::Analyze(analyze) = plan
+            && self.0.cluster.get().is_some()
+            && is_query(&analyze.input)
+        {
+            let mut explanation = Explanation::default();
+            let query =
+                with_deep_stack(self.0.plan(session, &analyze.input, Some(&mut explanation)))
+                    .await?;
+            if let Some(analysis) =
+                crate::cluster::analysis(&query, explanation.chosen, analyze.schema.inner().clone())
+            {
+                return Ok(analysis);
+            }
         }
         // DataFusion plans the rest of the statement, over a table that stands for Weir's plan.
         let mut statement = plan.clone();

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::Result;
+use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{self as df, LogicalPlan};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -18,6 +18,7 @@ use datafusion::sql::sqlparser::ast;
 use futures::{StreamExt, TryStreamExt};
 use weir_optimizer::Optimizer;
 
+use crate::cluster::{Cluster, Credentials, Member, Roots};
 use crate::commands::{Commands, Outcome, text_rows};
 use crate::planner::{Planner, planning_error};
 use crate::store::{Pin, Store};
@@ -54,6 +55,8 @@ pub struct Session {
     context: SessionContext,
     planner: Arc<Planner>,
     namespace: Arc<Namespace>,
+    /// The folders that workers see too.
+    shared: Roots,
     /// Copies of the context's state, which are slow to make. Only statements that are not queries change it.
     state: SessionState,
     tasks: Arc<TaskContext>,
@@ -78,6 +81,13 @@ impl Prepared {
     }
 }
 
+pub(crate) fn runtime(memory_limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
+    let limited = |runtime: RuntimeEnvBuilder, bytes| {
+        runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)))
+    };
+    memory_limit.into_iter().fold(RuntimeEnvBuilder::new(), limited).build_arc()
+}
+
 impl Session {
     /// A session with the tables of its database and data folder.
     pub fn new(options: SessionOptions) -> Result<Self> {
@@ -85,11 +95,8 @@ impl Session {
             .with_information_schema(true)
             .with_target_partitions(options.threads.unwrap_or(0));
         config.options_mut().sql_parser.parse_float_as_decimal = true;
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(bytes) = options.memory_limit {
-            runtime = runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)));
-        }
-        let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+
+        let context = SessionContext::new_with_config_rt(config, runtime(options.memory_limit)?);
         let store = options.db.as_deref().map_or_else(|| Ok(Store::default()), Store::open)?;
         store.pin()?;
         let data = options.data.as_deref().map(DataFolder::new).transpose()?.map(Arc::new);
@@ -109,7 +116,29 @@ impl Session {
             catalog.register_schema(&names.default_schema, namespace.clone())?;
             data.map(|data| catalog.register_schema("data", data)).transpose()?;
         }
-        Ok(Self { tasks: state.task_ctx(), context, planner, namespace, state })
+        Ok(Self {
+            tasks: state.task_ctx(),
+            context,
+            planner,
+            namespace,
+            state,
+            shared: Roots { db: options.db, data: options.data },
+        })
+    }
+
+    /// The folder of the stored tables, to start workers with. It is a temporary one if none was given.
+    pub fn share_tables(&mut self) -> Result<PathBuf> {
+        Ok(self.shared.db.insert(self.namespace.store.path()?).clone())
+    }
+
+    /// Runs queries on these workers from now on. Each must answer, and have the session's folders.
+    pub async fn connect(&mut self, workers: &[Member], credentials: Credentials) -> Result<()> {
+        let cluster = Cluster::connect(workers, credentials, self.shared.clone()).await?;
+        self.planner
+            .cluster
+            .set(cluster)
+            .map_err(|_| plan_datafusion_err!("the session already has workers"))?;
+        self.set("enable_intermediate_aggregations", "true")
     }
 
     /// Changes DataFusion's context, say to register a table or function.

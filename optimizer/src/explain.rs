@@ -1,40 +1,38 @@
 //! The final plan as EXPLAIN shows it, with why each join is or is not colocated.
 
-use foldhash::HashMap;
 use weir_plan::{Col, Cx, Dist, ExprOp, JoinKind, Rel, RelOp, Strategy, Table, describe};
 
-use crate::deeper;
-use crate::search::properties::{Delivered, Layout};
+use crate::search::properties::Layout;
+use crate::{Placements, deeper};
 
 /// One line for each operator, with its estimated rows. A fragment is what runs between exchanges.
 pub fn explain<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Vec<String> {
-    let mut notes = HashMap::default();
-    annotate(cx, plan, &mut notes);
-    let (mut roots, mut fragments) = (vec![plan], 0..);
+    let placements = Placements::of(cx, plan);
+    let mut roots = vec![plan];
     describe(cx, plan, |rel| {
-        let fragment = roots
-            .pop_if(|root| *root == rel)
-            .and_then(|_| fragments.next())
-            .map(|id| format!("  [fragment {id}]"));
+        let fragment =
+            roots.pop().map(|root| format!("  [fragment {}]", placements.fragment(root)));
         if let RelOp::Exchange(exchange) = rel.op() {
             roots.push(exchange.input);
         }
-        let note = notes.get(&rel).map_or("", String::as_str);
-        format!("{note}{}  ({:.0} rows)", fragment.unwrap_or_default(), rel.rows(cx))
+        format!(
+            "{}{}  ({:.0} rows)",
+            note(cx, rel, &placements).unwrap_or_default(),
+            fragment.unwrap_or_default(),
+            rel.rows(cx)
+        )
     })
 }
 
-fn annotate<'a>(cx: &Cx<'a>, rel: Rel<'a>, notes: &mut HashMap<Rel<'a>, String>) -> Delivered<'a> {
-    let inputs: Vec<_> =
-        rel.inputs().iter().map(|input| deeper(|| annotate(cx, *input, notes))).collect();
-    let note = match (*rel.op(), rel.op().as_join()) {
+fn note<'a>(cx: &Cx<'a>, rel: Rel<'a>, placements: &Placements<'a>) -> Option<String> {
+    match (*rel.op(), rel.op().as_join()) {
         (RelOp::TableScan(scan), _) if !scan.table.design().merges.is_empty() => {
             Some(format!("  PREAGGREGATION: {}", if scan.merging { "OFF" } else { "ON" }))
         }
         (op, Some((kind, left, right))) => {
             let keyed = op.as_keyed_join().filter(|join| !join.broadcast);
-            let strategy = match (keyed, inputs[0].layout) {
-                (None, _) if inputs[1].layout == Layout::Single => "GATHER",
+            let strategy = match (keyed, placements.layout(left)) {
+                (None, _) if placements.is_single(right) => "GATHER",
                 (None, _) => "BROADCAST",
                 (_, Layout::Hashed(Some(_), _)) if is_routed(right) => "BUCKET_SHUFFLE",
                 (_, Layout::Hashed(Some(_), _)) => "COLOCATE",
@@ -51,9 +49,7 @@ fn annotate<'a>(cx: &Cx<'a>, rel: Rel<'a>, notes: &mut HashMap<Rel<'a>, String>)
             Some(format!("  {} JOIN ({strategy}) colocate: {colocate}", in_sql(kind)))
         }
         _ => None,
-    };
-    notes.extend(note.map(|note| (rel, note)));
-    Delivered::by(cx, rel.op(), &inputs)
+    }
 }
 
 fn in_sql(kind: JoinKind) -> &'static str {

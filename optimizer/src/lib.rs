@@ -17,6 +17,7 @@
 
 mod error;
 mod explain;
+mod placements;
 mod registry;
 mod rewrite;
 mod search;
@@ -27,6 +28,7 @@ use std::time::{Duration, Instant};
 
 pub use error::Error;
 pub use explain::explain;
+pub use placements::Placements;
 pub use registry::Optimizer;
 use weir_plan::runtime::RuleSet;
 use weir_plan::sample::SampleEvaluator;

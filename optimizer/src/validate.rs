@@ -168,7 +168,18 @@ impl<'a> Validator<'a, '_> {
             (RelOp::Sort(sort), &[input]) if sort.step == Step::Final => {
                 input.order.starts_with(sort.keys)
             }
-            (RelOp::Sort(_) | RelOp::Project(_) | RelOp::Decode(_), _) => true,
+            (RelOp::Sort(_) | RelOp::Project(_) | RelOp::Decode(_) | RelOp::BuildFilter(_), _) => {
+                true
+            }
+            (RelOp::Union(union), _) if union.gathered || cx.query.get().nodes > 1 => {
+                inputs.iter().all(|input| {
+                    input
+                        .is_placed(cx, if union.gathered { Dist::Gather } else { Dist::RoundRobin })
+                })
+            }
+            (RelOp::With(_), &[body, _]) if cx.query.get().nodes > 1 => {
+                body.layout == Layout::Single
+            }
             (RelOp::SortAgg(aggregate), &[input]) => {
                 let sorted = input.order.iter().take(aggregate.keys.len()).map(|key| key.col);
                 input.is_placed(cx, together(aggregate.keys))

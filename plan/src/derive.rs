@@ -79,9 +79,7 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
     let (outer, shared) = match op {
         RelOp::CteScan(_) => (Cols::default(), uses),
         RelOp::Chosen(_) => (across(Rel::outer), across(Rel::shared)),
-RelOp::Either(_) => {
-            (across(Rel::outer), across(Rel::shared).union(cx, uses))
-        }
+        RelOp::Either(_) => (across(Rel::outer), across(Rel::shared).union(cx, uses)),
         RelOp::With(with) => {
             (across(Rel::outer), across(Rel::shared).minus(cx, made).minus(cx, with.def.cols()))
         }

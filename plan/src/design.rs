@@ -75,6 +75,8 @@ pub struct Design {
     pub bucket_columns: Vec<usize>,
     /// Its colocate group.
     pub group: Option<String>,
+    /// How many nodes each bucket prefers.
+    pub replicas: usize,
     /// The column that picks a row's partition.
     pub partition_column: Option<usize>,
     /// Its partitions. Without a partition column there is one.
@@ -167,7 +169,12 @@ pub(crate) fn bucket_scheme<'a>(
     let buckets = bucket_count(cx, table, partitions)
         .filter(|_| placed && !design.bucket_columns.is_empty())?;
     let name = design.group.as_ref().unwrap_or(&design.name);
-    Some(Scheme { name, grouped: design.group.is_some(), buckets })
+    Some(Scheme {
+        name,
+        grouped: design.group.is_some(),
+        buckets,
+        replicas: Some(design.replicas as i64).filter(|count| *count > 1),
+    })
 }
 
 pub(crate) fn unevenness(

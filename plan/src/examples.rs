@@ -101,7 +101,10 @@ fn run(
     }
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
     // Two nodes, so that rules about the network have something to show.
-    cx.query.set(Query::on(2, 2));
+    cx.query.set(Query::on(
+        Some(cx.setting("planned_nodes", 0)).filter(|nodes| *nodes > 0).unwrap_or(2),
+        2,
+    ));
     cx.add_views_of(catalog).map_err(|error| error.to_string())?;
     cx.refusals.replace(Some(Vec::new()));
     let rule = &set.rules[id];

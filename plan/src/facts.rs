@@ -67,6 +67,10 @@ pub(crate) fn never_null(_: &Cx, table: Table, index: i64) -> bool {
     table.never_null(index as usize)
 }
 
+pub(crate) fn table_rows(_: &Cx, table: Table) -> f64 {
+    table.rows()
+}
+
 pub(crate) fn guessed(_: &Cx, table: Table) -> bool {
     table.is_guessed()
 }

@@ -21,6 +21,7 @@ pub mod sample;
 mod settings;
 mod views;
 mod walk;
+pub mod wire;
 mod words;
 
 pub use bucketing::bucketings;

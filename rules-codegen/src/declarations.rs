@@ -32,6 +32,31 @@ fn notation(ty: &TokenStream, write: TokenStream, read: TokenStream) -> TokenStr
     }
 }
 
+fn wire(ty: &TokenStream, put: TokenStream, get: TokenStream) -> TokenStream {
+    quote! {
+        impl<'a> rt::Wire<'a> for #ty {
+            fn put(self, out: &mut rt::Encoder<'a>) { #put }
+            fn get(from: &mut rt::Decoder<'a, '_>) -> ::core::option::Option<Self> { #get }
+        }
+    }
+}
+
+/// A variant goes by its position, and then its arguments.
+fn variant_wire(ty: &TokenStream, variants: Vec<(TokenStream, Vec<Ident>)>) -> TokenStream {
+    let (mut puts, mut gets) = (Vec::new(), Vec::new());
+    for (number, (shape, args)) in (0i64..).zip(variants) {
+        puts.push(
+            quote!(#shape => { rt::Wire::put(#number, out); #(rt::Wire::put(#args, out);)* }),
+        );
+        gets.push(quote!(#number => { #(let #args = rt::Wire::get(from)?;)* Some(#shape) }));
+    }
+    wire(
+        ty,
+        quote!(match self { #(#puts)* }),
+        quote!(match <i64 as rt::Wire>::get(from)? { #(#gets)* _ => None }),
+    )
+}
+
 impl Generator<'_> {
     pub(crate) fn declarations(&self) -> TokenStream {
         let own = self.program.types.values().enumerate().filter(|(_, it)| !it.header.imported);
@@ -65,7 +90,10 @@ impl Generator<'_> {
             Shape::Enum(variants) => {
                 let enumeration = self.enumeration(named, variants);
                 let notation = printed.then(|| self.enum_notation(named, variants));
-                quote!(#enumeration #notation)
+                let wire = self
+                    .is_base()
+                    .then(|| variant_wire(&ty, variants.iter().map(variant_shape).collect()));
+                quote!(#enumeration #notation #wire)
             }
         }
     }
@@ -85,7 +113,12 @@ impl Generator<'_> {
             quote!(#(rt::Walk::walk(self.#names, defining || #defines, visit);)*),
             quote!(Self { #(#names: rt::Walk::rebuild(self.#names, cx, change)),* }),
         );
-        quote!(#preamble pub struct #ty { #(pub #names: #types),* } #walk)
+        let (put, get) = (
+            quote!(#(rt::Wire::put(self.#names, out);)*),
+            quote!(Some(Self { #(#names: rt::Wire::get(from)?),* })),
+        );
+        let wire = self.is_base().then(|| wire(&ty, put, get));
+        quote!(#preamble pub struct #ty { #(pub #names: #types),* } #walk #wire)
     }
 
     fn enumeration(&self, named: usize, variants: &[Variant]) -> TokenStream {
@@ -175,6 +208,10 @@ impl Generator<'_> {
             quote!(match self { #(Self::#names(op) => rt::Walk::walk(op, defining, visit)),* }),
             quote!(match self { #(Self::#names(op) => Self::#names(rt::Walk::rebuild(op, cx, change))),* }),
         );
+        let wire = variant_wire(
+            &quote!(#all<'a>),
+            names.iter().map(|name| (quote!(Self::#name(op)), vec![ident("op")])).collect(),
+        );
         // Scalar expressions are written as SQL writes them, by hand.
         let relational = (sort == Sort::Rel).then(|| {
             let fields = operators.iter().zip(&types).map(|(operator, ty)| field_notation(ty, &operator.fields));
@@ -212,7 +249,9 @@ impl Generator<'_> {
                     self
                 }
             }
-            #walk #relational
+            #walk
+            #wire
+            #relational
         }
     }
 }

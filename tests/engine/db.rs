@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tokio::runtime::Runtime;
-use weir_executor::{Session, SessionOptions};
+use weir_executor::{Credentials, Member, Session, SessionOptions};
 
 pub struct Db {
     pub session: Session,
@@ -31,6 +31,12 @@ impl Db {
 
     pub fn at(folder: &Path) -> Self {
         Self::with(SessionOptions { db: Some(folder.to_owned()), ..Default::default() })
+    }
+
+    pub fn connect(&mut self, workers: &[Member], credentials: Credentials) -> Result<(), String> {
+        self.runtime
+            .block_on(self.session.connect(workers, credentials))
+            .map_err(|error| error.to_string())
     }
 
     pub fn attempt(&mut self, sql: &str) -> Result<String, String> {

@@ -105,7 +105,8 @@ fn explain_says_why_a_join_is_not_colocated() {
 fn buckets_outlast_equalities_but_not_padding() {
     let mut db = tables();
     db.run("SET enable_local_shuffle_agg = false");
-    db.lacks("SELECT b.k, count(*) FROM a JOIN b ON a.k = b.k JOIN c ON b.k = c.k GROUP BY b.k",
+    db.lacks(
+        "SELECT b.k, count(*) FROM a JOIN b ON a.k = b.k JOIN c ON b.k = c.k GROUP BY b.k",
         "to=Hash",
     );
     db.lacks(

@@ -1,6 +1,7 @@
 //! End-to-end tests. They share one binary, because linking DataFusion is slow.
 
 mod aggregates;
+mod cluster;
 mod command;
 mod db;
 mod durability;

@@ -1,12 +1,14 @@
 //! Runs sqllogictest files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Record, Runner, StatementExpect};
 use tokio::sync::Mutex;
 use weir_executor::{Session, SessionOptions};
+
+use crate::cluster::{Node, members};
 
 type Settings = Vec<(&'static str, &'static str)>;
 
@@ -43,7 +45,7 @@ impl AsyncDB for Database {
 }
 
 /// Runs every record of every file in a folder under each layout, and fails with all that go wrong.
-fn run_folder(folder: &Path, layouts: &[(usize, Settings)]) {
+fn run_folder(folder: &Path, layouts: &[(usize, Settings)], workers: usize) {
     let mut files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.retain(|path| path.extension() == Some("slt".as_ref()));
     files.sort();
@@ -55,7 +57,14 @@ fn run_folder(folder: &Path, layouts: &[(usize, Settings)]) {
                 memory_limit: Some(4 << 30),
                 ..Default::default()
             };
-            let session = Arc::new(Mutex::new(Session::new(options).unwrap()));
+            let mut session = Session::new(options).unwrap();
+            let db = session.share_tables().unwrap();
+            let nodes: Vec<_> =
+                (0..workers).map(|_| Node::start(&["--db", db.to_str().unwrap()])).collect();
+            if workers > 0 {
+                session.connect(&members(&nodes), Default::default()).await.unwrap();
+            }
+            let session = Arc::new(Mutex::new(session));
             let mut runner = Runner::new(|| async { Ok(Database(session.clone())) });
             for record in sqllogictest::parse_file(file).unwrap() {
                 // Tables are written once, and each query runs under every layout.
@@ -100,8 +109,35 @@ async fn apply(
     before
 }
 
+fn cases_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")
+}
+
 fn run_cases(layouts: &[(usize, Settings)]) {
-    run_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases"), layouts);
+    run_folder(&cases_folder(), layouts, 0);
+}
+
+fn cluster_layouts() -> Vec<(usize, Settings)> {
+    let sent = ("replicated_scan_row_limit", "-1");
+    vec![
+        (2, vec![SPREAD]),
+        (3, vec![SPREAD, sent, ("broadcast_row_count_limit", "0"), ("cbo_cte_reuse_rate", "0")]),
+        (1, vec![sent, ("join_distribution_mode", "bucket"), ("new_planner_agg_stage", "3")]),
+        (
+            2,
+            vec![
+                SPREAD,
+                sent,
+                ("join_distribution_mode", "broadcast"),
+                ("join_implementation_mode", "merge"),
+            ],
+        ),
+    ]
+}
+
+#[test]
+fn cases_on_three_workers() {
+    run_folder(&cases_folder(), &cluster_layouts(), 3);
 }
 
 #[test]
@@ -174,5 +210,7 @@ fn cases_with_each_post_rule_off_and_each_optional_rule_on() {
 #[test]
 #[ignore = "runs the files in the folder that WEIR_CORPUS names"]
 fn corpus() {
-    run_folder(std::env::var_os("WEIR_CORPUS").expect("WEIR_CORPUS is set").as_ref(), &layouts());
+    let folder = PathBuf::from(std::env::var_os("WEIR_CORPUS").expect("WEIR_CORPUS is set"));
+    run_folder(&folder, &layouts(), 0);
+    run_folder(&folder, &cluster_layouts()[..2], 3);
 }

@@ -28,7 +28,7 @@ const TABLES: [&str; 7] = [
 /// The rule, a rule that is off in both runs or a setting that is on in both, and the query.
 const ROWS: [(&str, &str, &str); 17] = [
     ("SplitAggregate", "PushPartialAggregate", "SELECT g, sum(v) FROM heap GROUP BY g"),
-    ("SplitDistinctAggregate", "", "SELECT g, count(DISTINCT r), sum(v) FROM heap GROUP BY g"),
+    ("SplitDistinctAggregate", "", "SELECT k, sum(DISTINCT v), max(r) FROM heap GROUP BY k"),
     (
         "SplitSkewedDistinctCount",
         "enable_distinct_column_bucketization",

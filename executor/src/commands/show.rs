@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
 
 use super::{Commands, Outcome, kind_of};
+use crate::cluster::replicas;
 use crate::operators::Plan;
 use crate::planner::QueryTables;
 use crate::store::{Draft, Edge, Partition, Partitioning, StoredTable, groups};
@@ -60,6 +61,20 @@ fn skew(members: &[&StoredTable], buckets: usize) -> f64 {
         .max(1.0)
 }
 
+/// Each node with the buckets that prefer it.
+fn placement(group: &str, buckets: usize, copies: usize, nodes: &[String]) -> String {
+    let held = (0..buckets)
+        .flat_map(|bucket| {
+            replicas(group, bucket, copies, nodes).into_iter().map(move |node| (node, bucket))
+        })
+        .into_group_map();
+    nodes
+        .iter()
+        .enumerate()
+        .map(|(at, node)| format!("{node}: [{}]", held.get(&at).into_iter().flatten().join(", ")))
+        .join("; ")
+}
+
 impl Commands<'_> {
     pub(super) async fn show(&self, what: Show) -> Result<Outcome> {
         let tables = self.namespace.store.snapshot();
@@ -101,6 +116,10 @@ impl Commands<'_> {
             }
             Show::Groups => {
                 let mut rows = Vec::new();
+                let nodes = match self.planner.cluster.get() {
+                    Some(cluster) => cluster.names(&cluster.alive().await?),
+                    None => vec!["local".to_owned()],
+                };
                 for (name, members) in groups(&tables) {
                     let first = members[0].draft()?;
                     let (buckets, replicas) =
@@ -117,6 +136,7 @@ impl Commands<'_> {
                             .map(|at| first.type_name(*at))
                             .join(", "),
                         format!("{:.2}", skew(&members, buckets)),
+                        placement(name, buckets, replicas, &nodes),
                     ]);
                 }
                 text_rows(
@@ -127,6 +147,7 @@ impl Commands<'_> {
                         "ReplicationNum",
                         "DistCols",
                         "BucketSkew",
+                        "Placement",
                     ],
                     &rows,
                 )

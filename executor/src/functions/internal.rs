@@ -6,11 +6,18 @@ use datafusion::arrow::array::{Array, AsArray, Int64Array};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::common::{Result, exec_err};
-use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
+use datafusion::logical_expr::{
+    ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+pub(super) fn all() -> [ScalarUDF; 2] {
+    let any_two = || Signature::any(2, Volatility::Immutable);
+    [OnlyRow(any_two()).into(), HashBucket(any_two()).into()]
+}
 
 /// `only_row(value, rows)`: the value of a scalar subquery that gave this many rows.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct OnlyRow(pub Signature);
+struct OnlyRow(Signature);
 
 impl ScalarUDFImpl for OnlyRow {
     fn name(&self) -> &str {
@@ -36,7 +43,7 @@ impl ScalarUDFImpl for OnlyRow {
 
 /// `hash_bucket(value, buckets)`: a number below `buckets` that is the same for equal values.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct HashBucket(pub Signature);
+struct HashBucket(Signature);
 
 impl ScalarUDFImpl for HashBucket {
     fn name(&self) -> &str {

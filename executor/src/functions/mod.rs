@@ -1,6 +1,7 @@
 //! What stands behind the handles in a plan: DataFusion's types, values and functions.
 
 mod checked_sum;
+mod handles;
 mod internal;
 mod ordered;
 mod resolve;
@@ -19,6 +20,7 @@ use datafusion::common::{Result, ScalarValue, UnnestOptions};
 use datafusion::logical_expr::{
     AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition,
 };
+pub(crate) use handles::Handles;
 use indexmap::IndexSet;
 pub(crate) use resolve::is_builtin;
 pub(crate) use staged::{Staged, groups_accumulator};

@@ -8,13 +8,13 @@ use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::type_coercion::functions::{UDFCoercionExt, fields_with_udf};
 use datafusion::logical_expr::{
-    AggregateUDF, Operator, ReturnFieldArgs, ScalarUDF, Signature, Volatility, WindowFrame,
+    AggregateUDF, Operator, ReturnFieldArgs, ScalarUDF, Volatility, WindowFrame,
     WindowFunctionDefinition,
 };
 use weir_plan::{Cx, Fails, Func, FuncInfo, Type};
 
 use super::checked_sum::CheckedSum;
-use super::internal::{HashBucket, OnlyRow};
+use super::internal;
 use super::{Callable, Functions};
 
 /// Built-in functions that no argument makes fail, and that are NULL for a NULL argument.
@@ -271,20 +271,8 @@ impl Functions<'_> {
         if let (Some(op), &[a, b]) = (operators.into_iter().find(|op| op.to_string() == name), args)
         {
             self.binary(cx, op, a, b)
-        } else if name == "only_row" {
-            self.scalar_function(
-                cx,
-                &Arc::new(OnlyRow(Signature::any(2, Volatility::Immutable)).into()),
-                args,
-                &[],
-            )
-        } else if name == "hash_bucket" {
-            self.scalar_function(
-                cx,
-                &Arc::new(HashBucket(Signature::any(2, Volatility::Immutable)).into()),
-                args,
-                &[],
-            )
+        } else if let Some(udf) = internal::all().into_iter().find(|udf| udf.name() == name) {
+            self.scalar_function(cx, &Arc::new(udf), args, &[])
         } else if let Some(udf) = self.session.scalar_functions().get(name) {
             self.scalar_function(cx, udf, args, &[])
         } else if let Some(udf) = self.session.aggregate_functions().get(name) {

@@ -289,6 +289,7 @@ impl<'a> Importer<'a, '_> {
             schema.fields().iter().zip(&types).map(|(field, ty)| cx.column(field.name(), *ty)),
         );
         let union = Union {
+            gathered: false,
             cols,
             sources: cx.list(&sources),
             branches: cx.collect(branches.iter_mut().map(|branch| branch.plan(cx))),

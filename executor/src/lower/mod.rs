@@ -2,6 +2,7 @@
 //! choices, beyond carrying a column only as far as something reads it.
 
 mod aggregate;
+mod exchange;
 mod join;
 mod scalar;
 mod scan;
@@ -15,15 +16,12 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err, internal_err};
 use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::physical_expr::{
-    LexOrdering, Partitioning, PhysicalExprRef, PhysicalSortExpr, expressions,
-};
+use datafusion::physical_expr::{LexOrdering, PhysicalExprRef, PhysicalSortExpr, expressions};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::{
     sort::SortExec, sort_preserving_merge::SortPreservingMergeExec,
 };
@@ -32,7 +30,7 @@ use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use foldhash::HashMap;
 use itertools::Itertools;
 pub(crate) use scalar::Scalars;
-use weir_plan::{Col, Cols, Cx, Dist, Key, Rel, RelOp, SortAgg, Step};
+use weir_plan::{Col, Cols, Cx, Key, Rel, RelOp, SortAgg, Step};
 
 use crate::functions::{Callable, Functions};
 use crate::operators::{self, Grouper, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
@@ -53,6 +51,7 @@ pub(crate) struct Lowering<'a, 'c> {
     filters: HashMap<Col, Arc<KeyFilter>>,
     ctes: HashMap<Col, (Arc<SharedRows>, Vec<Col>)>,
     work_tables: HashMap<Col, WorkRows>,
+    site: exchange::Site<'a, 'c>,
     /// Under a `PerBucket`: for each stream, the scan's streams that it runs in turn.
     turns: Option<Vec<Vec<usize>>>,
     /// Scans of other providers, which must be planned before the plan runs.
@@ -132,6 +131,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             work_tables,
             pending,
             turns: None,
+            site: Default::default(),
         }
     }
 
@@ -183,6 +183,9 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let cx = self.cx;
         let below = needed.union(cx, rel.uses());
         match *rel.op() {
+            RelOp::With(_) | RelOp::Recursive(_) if self.site.is_cutting() => {
+                self.within_task(|alone| alone.lower(rel, needed))
+            }
             RelOp::TableScan(scan) => self.scan(scan, needed),
             RelOp::HashJoin(join) => self.hash_join(join, needed, below),
             op if let Some(join) = op.as_keyed_join() => {
@@ -238,7 +241,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
                     .map(|def| Ok((def.col, self.scalars(&input).expr(def.expr)?)));
                 self.project(computed.collect::<Result<_>>()?, input, needed)
             }
-            RelOp::Exchange(exchange) => self.exchange(exchange, below),
+            RelOp::Exchange(exchange) => self.exchange(rel, exchange, below),
             RelOp::Sort(sort) => self.sort(sort, below),
             RelOp::Limit(limit) => self.lower(limit.input, needed)?.with(|input| {
                 Ok(Arc::new(GlobalLimitExec::new(
@@ -260,7 +263,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
                         .collect();
                     branches.push(branch.arranged(sources.iter().copied())?.plan);
                 }
-                Ok(Lowered { plan: UnionExec::try_new(branches)?, cols })
+                let plan = UnionExec::try_new(branches)?;
+                Ok(Lowered { plan: if union.gathered { gathered(plan) } else { plan }, cols })
             }
             RelOp::Repeat(repeat) => self.repeat(repeat, needed, below),
             RelOp::Unnest(unnest) => self.unnest(unnest, needed, below),
@@ -340,30 +344,6 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let filter = FilterExecBuilder::new(predicate, input.plan)
             .with_batch_size(self.functions.session.config().batch_size());
         Ok(Lowered { plan: Arc::new(filter.apply_projection(Some(kept))?.build()?), cols })
-    }
-
-    fn exchange(&mut self, exchange: weir_plan::Exchange<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let input = self.narrow(exchange.input, needed)?;
-        let partitioning = match exchange.to {
-            Dist::OrderedGather => return Ok(input),
-            Dist::Gather | Dist::PerNode | Dist::Broadcast => {
-                return input.with(|input| Ok(gathered(input)));
-            }
-            Dist::Hash(cols) => Partitioning::Hash(
-                cols.iter().map(|col| input.column(*col)).try_collect()?,
-                self.streams,
-            ),
-            Dist::Routed(scheme, cols) => {
-                let key = cols.iter().map(|col| input.column(*col)).try_collect()?;
-                Partitioning::Hash(
-                    vec![operators::bucket_token(key, &self.homes(scheme), self.streams)?],
-                    self.streams,
-                )
-            }
-            Dist::RoundRobin => Partitioning::RoundRobinBatch(self.streams),
-            other => return internal_err!("no exchange gives {other:?}"),
-        };
-        input.with(|input| Ok(Arc::new(RepartitionExec::try_new(input, partitioning)?)))
     }
 
     fn sort(&mut self, sort: weir_plan::Sort<'a>, needed: Cols<'a>) -> Result<Lowered> {

@@ -29,7 +29,11 @@ impl<'a> Lowering<'a, '_> {
             Storage::Parquet(table) => {
                 let (reading, cols) = self.reading(scan, needed)?;
                 return Ok(Lowered {
-                    plan: operators::parquet_scan(reading, table.groups.clone(), streams),
+                    plan: operators::parquet_scan(
+                        reading,
+                        self.site.share(table.groups.iter().cloned()),
+                        streams,
+                    ),
                     cols,
                 });
             }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use foldhash::HashMap;
 use itertools::Itertools;
-use weir_plan::{Cols, Rel, Scheme, Slot, TableScan};
+use weir_plan::{Cols, Rel, Slot, TableScan};
 
 use super::{Lowered, Lowering};
 use crate::operators::{self, Combiner, Tablet, TabletReader};
@@ -31,11 +32,6 @@ fn tablets(table: &StoredTable, scan: TableScan) -> Result<Vec<(usize, Tablet)>>
 }
 
 impl<'a> Lowering<'a, '_> {
-    /// The stream that holds each bucket.
-    pub(super) fn homes(&self, scheme: Scheme) -> Vec<usize> {
-        (0..scheme.buckets as usize).map(|bucket| bucket % self.streams).collect()
-    }
-
     /// The scan below gives each bucket as a stream of its own.
     pub(super) fn per_bucket(&mut self, input: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
         self.turns = Some(vec![Vec::new(); self.streams]);
@@ -57,7 +53,7 @@ impl<'a> Lowering<'a, '_> {
             let groups =
                 tablets.iter().flat_map(|(_, runs)| runs).flat_map(|run| run.iter().cloned());
             return Ok(Lowered {
-                plan: operators::parquet_scan(reading, groups.collect(), streams),
+                plan: operators::parquet_scan(reading, self.site.share(groups), streams),
                 cols,
             });
         }
@@ -87,17 +83,26 @@ impl<'a> Lowering<'a, '_> {
                 .collect(),
             combiner: Combiner::of(definition, &columns).filter(|_| merging),
         };
-        let (mut homes, mut lists) =
-            (scan.by.map(|scheme| self.homes(scheme)), vec![Vec::new(); streams]);
-        if let (Some(turns), Some(homes)) = (&mut self.turns, &mut homes) {
-            let buckets = tablets.iter().map(|(bucket, _)| *bucket).sorted().dedup().collect_vec();
-            lists = vec![Vec::new(); buckets.len().max(1)];
-            for (part, bucket) in buckets.into_iter().enumerate() {
-                turns[std::mem::replace(&mut homes[bucket], part)].push(part);
-            }
-        }
+        let (task, mut lists) = (self.site.task, vec![Vec::new(); streams]);
+        let (homes, mut parts) =
+            (scan.by.map(|scheme| self.homes(scheme, task.count)), HashMap::default());
         for (at, (bucket, tablet)) in tablets.into_iter().enumerate() {
-            lists[homes.as_ref().map_or(at % streams, |homes| homes[bucket])].push(tablet);
+            let home = homes
+                .as_ref()
+                .map_or(at % task.count * streams + at / task.count % streams, |homes| {
+                    homes[bucket]
+                });
+            let Some(stream) =
+                home.checked_sub(task.index * streams).filter(|stream| *stream < streams)
+            else {
+                continue;
+            };
+            let part = self.turns.as_mut().map_or(stream, |turns| {
+                let next = parts.len();
+                *parts.entry(bucket).or_insert_with(|| *turns[stream].push_mut(next))
+            });
+            lists.resize(lists.len().max(part + 1), Vec::new());
+            lists[part].push(tablet);
         }
         Ok(Lowered { plan: operators::tablet_scan(reader, lists), cols })
     }

@@ -2,6 +2,7 @@
 
 mod combine;
 mod decimal;
+mod fragment;
 mod grouping;
 mod key_filter;
 mod lazy;
@@ -13,6 +14,7 @@ mod scan;
 mod shared;
 mod tablets;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -38,6 +40,7 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
 };
 pub(crate) use decimal::decimal_arithmetic;
+pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use grouping::{Call, Grouper, grouping};
@@ -46,7 +49,7 @@ pub(crate) use lazy::{Lazy, LazyKind};
 pub(crate) use nan::{one_nan, with_one_nan};
 pub(crate) use pick::pick;
 pub(crate) use recursion::WorkRows;
-pub(crate) use route::bucket_token;
+pub(crate) use route::{bucket_token, turn_token};
 pub(crate) use scan::{PendingScan, parquet_scan};
 pub(crate) use shared::{SharedRows, replay};
 pub(crate) use tablets::{STORED_ORDER, Tablet, TabletReader, in_turn, tablet_scan};
@@ -104,12 +107,12 @@ fn stepped(
 }
 
 /// One stream of one run of an operator.
-struct Run<'r> {
+pub(crate) struct Run<'r> {
     inputs: &'r [Plan],
-    schema: SchemaRef,
+    pub schema: SchemaRef,
     stream: usize,
     streams: usize,
-    context: Arc<TaskContext>,
+    pub context: Arc<TaskContext>,
     busy: Time,
 }
 
@@ -120,7 +123,7 @@ impl Run<'_> {
 }
 
 /// What is particular to an operator.
-trait Operator: Send + Sync + 'static {
+pub(crate) trait Operator: Any + Send + Sync {
     fn name(&self) -> &'static str;
     fn run(&self, run: Run) -> Result<Batches>;
 
@@ -139,7 +142,15 @@ struct Custom {
     metrics: ExecutionPlanMetricsSet,
 }
 
-fn plan(operator: impl Operator, inputs: Vec<Plan>, properties: Arc<PlanProperties>) -> Plan {
+pub(crate) fn operator_of<T: Operator>(node: &Plan) -> Option<&T> {
+    (&*node.downcast_ref::<Custom>()?.operator as &dyn Any).downcast_ref()
+}
+
+pub(crate) fn plan(
+    operator: impl Operator,
+    inputs: Vec<Plan>,
+    properties: Arc<PlanProperties>,
+) -> Plan {
     Arc::new(Custom {
         operator: Arc::new(operator),
         inputs,
@@ -149,7 +160,7 @@ fn plan(operator: impl Operator, inputs: Vec<Plan>, properties: Arc<PlanProperti
 }
 
 /// Declares no order and no placement, which DataFusion would believe.
-fn unordered(schema: SchemaRef, streams: usize) -> Arc<PlanProperties> {
+pub(crate) fn unordered(schema: SchemaRef, streams: usize) -> Arc<PlanProperties> {
     let (equivalences, partitioning) =
         (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(streams));
     Arc::new(PlanProperties::new(

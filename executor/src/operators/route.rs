@@ -1,6 +1,7 @@
-//! Sends rows to the streams that hold their buckets, through DataFusion's own repartitioning.
+//! Sends rows to chosen streams, through DataFusion's own repartitioning.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use datafusion::arrow::datatypes::{DataType, UInt32Type};
@@ -47,5 +48,13 @@ pub(crate) fn bucket_token(
     Ok(super::function("bucket", key, DataType::UInt32, move |key| {
         let buckets = bucket_of_rows(&ColumnarValue::values_to_arrays(key)?, by_bucket.len())?;
         Ok(Arc::new(UInt32Array::from_iter_values(buckets.map(|bucket| by_bucket[bucket]))))
+    }))
+}
+
+/// What to hash, over `slots` outputs, so that each batch goes whole to the next of them.
+pub(crate) fn turn_token(slots: usize) -> Result<PhysicalExprRef> {
+    let (tokens, turns) = (tokens(slots)?, AtomicUsize::new(0));
+    Ok(super::function("turn", Vec::new(), DataType::UInt32, move |_| {
+        Ok(Arc::new(UInt32Array::from(vec![tokens[turns.fetch_add(1, Ordering::Relaxed) % slots]])))
     }))
 }

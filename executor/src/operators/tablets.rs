@@ -120,7 +120,10 @@ impl Operator for Tablets {
     }
 
     fn details(&self) -> String {
-        format!("{}, merging={}, runs=[{}]", self.reader.scan, self.reader.combiner.is_some(),
+        format!(
+            "{}, merging={}, runs=[{}]",
+            self.reader.scan,
+            self.reader.combiner.is_some(),
             self.streams.iter().map(|tablets| tablets.iter().flatten().count()).join(", ")
         )
     }

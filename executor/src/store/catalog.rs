@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::arrow::ipc::{reader::StreamReader, writer::StreamWriter};
 use datafusion::common::{Result, exec_datafusion_err};
 use rusqlite::{Connection, TransactionBehavior};
@@ -24,6 +25,15 @@ pub(super) struct Catalog {
     tables: Arc<Snapshot>,
     /// SQLite's count of other connections' commits when `tables` was read.
     seen: Option<i64>,
+}
+
+/// As an Arrow IPC stream with no rows.
+pub(crate) fn written_schema(schema: &Schema) -> Result<Vec<u8>> {
+    Ok(StreamWriter::try_new(Vec::new(), schema)?.into_inner()?)
+}
+
+pub(crate) fn read_schema(bytes: &[u8]) -> Result<SchemaRef> {
+    Ok(StreamReader::try_new(bytes, None)?.schema())
 }
 
 fn named<T>(path: &Path, outcome: Outcome<T>) -> Result<T> {
@@ -106,7 +116,7 @@ impl Catalog {
                     let (schema, entry, profile) = moment.query_row(one, [&name], |row| {
                         <(Vec<u8>, String, String)>::try_from(row)
                     })?;
-                    let schema = StreamReader::try_new(schema.as_slice(), None)?.schema();
+                    let schema = read_schema(&schema)?;
                     Arc::new(StoredTable::new(
                         name.clone(),
                         version as u64,
@@ -141,7 +151,7 @@ impl Catalog {
         }
         for (name, table) in tables {
             if self.tables.get(name).is_none_or(|known| known.version != table.version) {
-                let schema = StreamWriter::try_new(Vec::new(), &table.schema)?.into_inner()?;
+                let schema = written_schema(&table.schema)?;
                 let row = (
                     name,
                     table.version as i64,

@@ -28,13 +28,17 @@ const TEMPORARY: &str = "weir-tables-";
 pub(crate) struct Runs(PathBuf);
 
 impl Runs {
+    pub fn under(root: &Path) -> Self {
+        Self(root.join(RUNS))
+    }
+
     pub fn path(&self, file: u64) -> PathBuf {
         self.0.join(format!("{file:016x}.parquet"))
     }
 }
 
 pub(super) struct Folder {
-    root: PathBuf,
+    pub root: PathBuf,
     pub runs: Arc<Runs>,
     pub catalog: Mutex<Catalog>,
     /// A file may belong to no table: one was replaced, or a process died while writing.
@@ -95,7 +99,7 @@ impl Folder {
     fn in_folder(root: &Path, temporary: Option<(File, TempDir)>) -> Result<Self> {
         fs::create_dir_all(root.join(RUNS)).map_err(at(root))?;
         let root = root.canonicalize().map_err(at(root))?;
-        let runs = Arc::new(Runs(root.join(RUNS)));
+        let runs = Arc::new(Runs::under(&root));
         let has_runs = || runs.0.read_dir().is_ok_and(|mut files| files.next().is_some());
         let catalog =
             Catalog::open(&root.join(CATALOG), runs.clone(), temporary.is_none(), has_runs)?;

@@ -18,9 +18,10 @@ mod transaction;
 mod write;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use catalog::{read_schema, written_schema};
 pub(crate) use colocate::{check_group, check_like, group_layout, groups};
 use datafusion::common::Result;
 pub(crate) use definition::{Column, Definition, ForeignKey, MAX_BUCKETS, Partitioning, View};
@@ -70,15 +71,23 @@ impl Store {
         Ok(Some(pin))
     }
 
+    fn folder(&self) -> Result<&Arc<Folder>> {
+        match self.folder.get() {
+            Some(folder) => Ok(folder),
+            None => {
+                Folder::temporary().map(|temporary| self.folder.get_or_init(|| Arc::new(temporary)))
+            }
+        }
+    }
+
+    /// Where its files are, or will be.
+    pub fn path(&self) -> Result<PathBuf> {
+        Ok(self.folder()?.root.clone())
+    }
+
     /// Waits until no other statement is writing.
     pub async fn begin(self: &Arc<Self>, threads: usize) -> Result<Transaction> {
-        let folder = match self.folder.get() {
-            Some(folder) => folder,
-            None => {
-                let temporary = Arc::new(Folder::temporary()?);
-                self.folder.get_or_init(|| temporary)
-            }
-        };
+        let folder = self.folder()?;
         let turn = folder.turn_to_write().await?;
         Ok(Transaction::new(self.clone(), folder.clone(), (turn, self.pin()?), threads))
     }

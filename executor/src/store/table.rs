@@ -80,6 +80,17 @@ impl StoredTable {
         Self { name, version, schema, entry, profile_text, folder, profile, design, statistics }
     }
 
+    /// From its entry alone, to scan the runs in a database's folder without its catalog.
+    pub fn detached(
+        name: &str,
+        schema: SchemaRef,
+        entry: &str,
+        root: &std::path::Path,
+    ) -> Result<Self> {
+        let entry = serde_json::from_str(entry).map_err(std::io::Error::from)?;
+        Ok(Self::new(name.to_owned(), 0, schema, entry, "".into(), Arc::new(Runs::under(root))))
+    }
+
     pub fn is_plain_view(&self) -> bool {
         self.entry.definition.view.as_ref().is_some_and(|view| !view.materialized)
     }
@@ -147,6 +158,7 @@ impl StoredTable {
             merges: definition.merges(),
             bucket_columns: definition.bucket_columns.clone(),
             group: definition.group().map(str::to_owned),
+            replicas: definition.replicas(),
             partition_column: definition.partitioning.map(|by| by.column),
             partitions: self.entry.partitions.iter().map(facts).collect(),
             unique_keys: definition.unique_keys.clone(),

@@ -42,9 +42,11 @@ pub(crate) enum Storage {
 /// A table of one query.
 pub(crate) struct Source {
     name: String,
-    schema: SchemaRef,
+    pub schema: SchemaRef,
     pub storage: Storage,
     statistics: Arc<Statistics>,
+    /// On a worker, the dictionaries that the coordinator planned with.
+    words: Option<std::collections::HashMap<usize, Vec<String>>>,
 }
 
 impl Source {
@@ -58,7 +60,19 @@ impl Source {
             schema: table.schema.clone(),
             statistics: table.statistics()?,
             storage: Storage::Stored(table),
+            words: None,
         })
+    }
+
+    /// A table that is only to be scanned, as a plan that was made elsewhere says.
+    pub fn shipped(
+        name: String,
+        schema: SchemaRef,
+        storage: Storage,
+        words: std::collections::HashMap<usize, Vec<String>>,
+    ) -> Self {
+        let statistics = Arc::new(Statistics::of_batches(&schema, Vec::new()));
+        Self { name, schema, storage, statistics, words: Some(words) }
     }
 
     /// A number that changes whenever its rows do, if it is a table for which that can be told.
@@ -107,6 +121,7 @@ impl TableFacts for Source {
 
     fn dictionary(&self, index: usize) -> Option<&[String]> {
         match &self.storage {
+            _ if let Some(words) = &self.words => words.get(&index).map(Vec::as_slice),
             Storage::Stored(table) => table.profile().ok()?.columns[index].words.as_deref(),
             Storage::Parquet(table)
                 if self.schema.field(index).data_type() == &DataType::Utf8View =>
@@ -202,6 +217,7 @@ impl Sources {
                     schema,
                     storage: Storage::Provider(provider),
                     statistics,
+                    words: None,
                 }));
             };
             Learned::Parquet(table)
@@ -214,7 +230,7 @@ impl Sources {
             Learned::Parquet(table) => (Storage::Parquet(table.clone()), table.statistics.clone()),
             Learned::Memory(statistics) => (Storage::Provider(provider), statistics),
         };
-        Ok(Some(Source { name, schema, storage, statistics }))
+        Ok(Some(Source { name, schema, storage, statistics, words: None }))
     }
 }
 

@@ -58,6 +58,10 @@ impl Version {
         self.stamp.bytes
     }
 
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.stamp.modified
+    }
+
     /// An error about this file.
     pub fn error(&self, cause: impl std::fmt::Display) -> DataFusionError {
         exec_datafusion_err!("{}: {cause}", self.path.display())

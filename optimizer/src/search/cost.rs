@@ -1,6 +1,6 @@
 //! The cost model: a weighted sum of the bytes processed, held and sent.
 
-use weir_plan::{Cols, Cx, Dist, Rel, RelOp, Step, TableScan, Type, run_count, unevenness};
+use weir_plan::{Agg, Cols, Cx, Dist, Rel, RelOp, Step, TableScan, Type, run_count, unevenness};
 
 use super::properties::{Delivered, Enforcer, Layout};
 use crate::settings;
@@ -25,6 +25,8 @@ const TABLE_ENTRY: f64 = 24.0;
 const OUT_OF_MEMORY: f64 = 100.0;
 /// Adding a value to the set of a DISTINCT call, in bytes. With groups, each has a set of its own.
 const SET_INSERT: f64 = 100.0;
+/// The same where integers are counted, which DataFusion does for all groups at once.
+const INTEGER_SET_INSERT: f64 = 24.0;
 /// What a plan that a hard gate forbids costs, relative to its own cost. It is still a plan of last resort.
 pub(super) const FORBIDDEN: f64 = 1e6;
 
@@ -162,11 +164,14 @@ impl<'a, 'c> CostModel<'a, 'c> {
                 let serial = aggregate.keys.is_empty()
                     && matches!(aggregate.step, Step::Single | Step::Final)
                     && input.rows > SPLIT_ROWS;
-                let sets = aggregate.aggs.iter().filter(|agg| agg.distinct).count() as f64;
+                let insert = |agg: &Agg| match (agg.func.name(), agg.func.0.params) {
+                    ("count", [Type::Int(_) | Type::UInt(_)]) => INTEGER_SET_INSERT,
+                    _ if aggregate.keys.is_empty() => SET_INSERT,
+                    _ => 3.0 * SET_INSERT,
+                };
                 let work = input.bytes
-                    + sets
-                        * input.rows
-                        * if aggregate.keys.is_empty() { SET_INSERT } else { 3.0 * SET_INSERT };
+                    + input.rows
+                        * aggregate.aggs.iter().filter(|agg| agg.distinct).map(insert).sum::<f64>();
                 let weight = aggregate.weight.map_or(1.0, |percent| percent as f64 / 100.0);
                 weight
                     * self.total(work * if serial { parallelism } else { 1.0 }, output.bytes, 0.0)

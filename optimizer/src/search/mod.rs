@@ -213,6 +213,10 @@ impl<'a> Search<'a, '_, '_> {
         {
             cost *= cost::FORBIDDEN;
         }
+        // All that is below runs in one task, while the other nodes wait.
+        if let RelOp::With(_) | RelOp::Recursive(_) = op.op() {
+            cost *= self.cx.query.get().nodes as f64;
+        }
         let given: Vec<Delivered> = inputs
             .iter()
             .filter_map(|input| self.memo[*input].best)

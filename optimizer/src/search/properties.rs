@@ -85,7 +85,9 @@ impl<'a> Delivered<'a> {
             RelOp::Values(_) | RelOp::WorkTable(_) | RelOp::Recursive(_) => {
                 unordered(Layout::Single)
             }
-            RelOp::Union(_) => unordered(Layout::Spread),
+            RelOp::Union(union) => {
+                unordered(if union.gathered { Layout::Single } else { Layout::Spread })
+            }
             RelOp::Repeat(_) | RelOp::Unnest(_) | RelOp::PerBucket(_) => {
                 unordered(inputs[0].layout)
             }
@@ -250,9 +252,12 @@ impl<'a> Enforcer<'a> {
                 (Layout::Single, if input.layout == Layout::Single { input.order } else { &[] })
             }
             Self::Exchange(Dist::OrderedGather) => (Layout::Gathered, input.order),
-            Self::Exchange(Dist::Broadcast) => (Layout::Broadcast, &[][..]),
+            Self::Exchange(Dist::Broadcast | Dist::Everywhere) => (Layout::Broadcast, &[][..]),
             Self::Exchange(Dist::Hash(cols)) => (by_hash(None, cols), &[][..]),
             Self::Exchange(Dist::Routed(scheme, cols)) => (by_hash(Some(scheme), cols), &[][..]),
+            Self::Exchange(Dist::PerNode) if input.layout == Layout::Single => {
+                (Layout::Single, input.order)
+            }
             Self::Exchange(_) => (Layout::Spread, &[][..]),
         };
         Delivered { layout, order }

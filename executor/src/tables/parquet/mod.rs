@@ -154,7 +154,7 @@ impl RowGroup {
 
 impl ParquetTable {
     /// None if the files' columns differ from each other, or from those `wanted`.
-    pub(super) fn open(
+    pub fn open(
         name: &str,
         versions: Vec<Version>,
         wanted: Option<SchemaRef>,
@@ -204,12 +204,16 @@ impl ParquetTable {
         }
     }
 
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.files.iter().map(|file| &file.version)
+    }
+
     pub fn stamp(&self) -> u64 {
-        Version::stamp_of(self.files.iter().map(|file| &file.version))
+        Version::stamp_of(self.versions())
     }
 
     pub(super) fn is_of(&self, versions: &[Version]) -> bool {
-        self.files.iter().map(|file| &file.version).eq(versions)
+        self.versions().eq(versions)
     }
 
     pub fn dictionary(&self, column: usize) -> Option<&[String]> {

@@ -1,0 +1,274 @@
+//! Queries on worker processes.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::Child;
+use std::time::Duration;
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use weir_executor::{Credentials, Member};
+
+use crate::command::{run, weir};
+use crate::db::Db;
+
+/// A worker process, which ends with this.
+pub struct Node {
+    process: Child,
+    url: String,
+}
+
+impl Node {
+    pub fn start(flags: &[&str]) -> Self {
+        let listen =
+            if flags.contains(&"--listen") { &[][..] } else { &["--listen", "127.0.0.1:0"] };
+        let mut process =
+            weir(&[&["worker", "--until-input-ends", "--threads", "2"], listen, flags].concat())
+                .spawn()
+                .unwrap();
+        let url = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .expect("it starts")
+            .unwrap();
+        Self { process, url }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+pub fn members(nodes: &[Node]) -> Vec<Member> {
+    nodes
+        .iter()
+        .enumerate()
+        .map(|(at, node)| Member { name: format!("node{at}"), url: node.url.clone() })
+        .collect()
+}
+
+const SHUFFLED: &str = "SELECT count(*), sum(n), max(s) FROM (SELECT a.j, a.s, count(*) AS n FROM a JOIN [shuffle] b ON a.j = b.k GROUP BY a.j, a.s)";
+
+fn database() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["a", "b"] {
+        Db::at(folder.path()).run(&format!(
+            "CREATE TABLE {name} DISTRIBUTED BY HASH(k) BUCKETS 12 PROPERTIES ('colocate_with' = 'g') AS
+             SELECT value AS k, value * 7 % 5000 AS j, 'word ' || (value % 9) AS s FROM range(30000)"
+        ));
+    }
+    folder
+}
+
+fn on_workers(folder: &Path, count: usize) -> (Db, Vec<Node>) {
+    let nodes: Vec<_> =
+        (0..count).map(|_| Node::start(&["--db", folder.to_str().unwrap()])).collect();
+    let mut db = Db::at(folder);
+    db.connect(&members(&nodes), Credentials::default()).unwrap();
+    (db, nodes)
+}
+
+/// The lines of EXPLAIN ANALYZE for the exchanges that cross the network.
+fn traffic(db: &mut Db, query: &str) -> Vec<String> {
+    let shown = db.attempt(&format!("EXPLAIN ANALYZE {query}")).unwrap();
+    shown
+        .split_once("\nexchanges ")
+        .unwrap_or_else(|| panic!("{shown}"))
+        .1
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn each_exchange_crosses_the_network_as_it_was_planned() {
+    let folder = database();
+    let ((mut db, _nodes), mut alone) = (on_workers(folder.path(), 3), Db::at(folder.path()));
+    db.run("SET replicated_scan_row_limit = 0");
+    let join =
+        |hint: &str| format!("SELECT count(*), sum(a.j + b.j) FROM a JOIN {hint} b ON a.k = b.k");
+    let gather = "to=Gather from fragment 1: tasks=3, rows=3,";
+    for (query, exchanges) in [
+        (join(""), vec![gather]),
+        (
+            join("[bucket]"),
+            vec![gather, "to=Routed({'g' true 12}, [k]) from fragment 3: tasks=3, rows=30000,"],
+        ),
+        (join("[broadcast]"), vec![gather, "to=Broadcast from fragment 3: tasks=3, rows=90000,"]),
+        (
+            join("[shuffle]"),
+            vec![
+                gather,
+                "to=Hash([k]) from fragment 4: tasks=3, rows=30000,",
+                "to=Hash([k]) from fragment 3: tasks=3, rows=30000,",
+            ],
+        ),
+        (
+            "SELECT s, j FROM a ORDER BY s, j".to_owned(),
+            vec!["to=OrderedGather from fragment 1: tasks=3, rows=30000,"],
+        ),
+    ] {
+        let lines = traffic(&mut db, &query);
+        assert!(
+            lines.len() == exchanges.len() + 1
+                && exchanges
+                    .iter()
+                    .zip(&lines)
+                    .all(|(wanted, line)| line.contains(wanted) && !line.ends_with("=0")),
+            "{query}: {lines:#?}"
+        );
+        assert_eq!(db.run(&query), alone.run(&query));
+    }
+    db.run("SET enable_intermediate_aggregations = false");
+    assert!(traffic(&mut db, &join(""))[0].contains("rows=6,"));
+}
+
+#[test]
+fn what_the_workers_cannot_run_stays_on_the_coordinator() {
+    let folder = database();
+    let (mut db, _nodes) = on_workers(folder.path(), 2);
+    let query = "SELECT count(*) FROM a JOIN range(10) ON k = value";
+    db.shows(query, "It runs on this node alone: the workers do not have the table `range()`");
+    assert_eq!(db.run(query), "10");
+    db.fails("SELECT sum(1 / (k - 77)) FROM a", "Divide by zero");
+}
+
+#[test]
+fn a_group_stays_colocated_as_workers_leave_and_return() {
+    let folder = database();
+    let (mut db, mut nodes) = on_workers(folder.path(), 3);
+    let (query, placed) =
+        ("SELECT count(*) FROM a JOIN b ON a.k = b.k", db.run("SHOW COLOCATE GROUP"));
+    let address = nodes.pop().unwrap().url.replace("http://", "");
+    assert_eq!(db.run(query), "30000", "the query is tried again on the others");
+    assert!(placed.contains("node2: [") && !db.run("SHOW COLOCATE GROUP").contains("node2"));
+    assert!(matches!(&traffic(&mut db, query)[..], [gather, _] if gather.contains("tasks=2")));
+    nodes.push(Node::start(&["--listen", &address, "--db", folder.path().to_str().unwrap()]));
+    while db.run("SHOW COLOCATE GROUP") != placed {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    nodes.clear();
+    db.fails(query, "died during the query");
+    db.fails(query, "no worker is alive");
+}
+
+#[test]
+fn a_worker_that_is_killed_never_shortens_a_result() {
+    let (folder, mut random) = (database(), TestRng::from_seed(RngAlgorithm::ChaCha, &[3; 32]));
+    let queries = [SHUFFLED, "SELECT k FROM a ORDER BY k"]
+        .map(|query| (query, Db::at(folder.path()).run(query)));
+    let (mut nodes, mut outcomes) = (Vec::new(), [0; 2]);
+    for round in 0..50 {
+        nodes.resize_with(3, || Node::start(&["--db", folder.path().to_str().unwrap()]));
+        let (mut db, (query, answer)) = (Db::at(folder.path()), &queries[round % 2]);
+        db.connect(&members(&nodes), Credentials::default()).unwrap();
+        let start = std::time::Instant::now();
+        assert_eq!(db.run(query), *answer);
+        let (victim, delay) = (
+            nodes.swap_remove(random.next_u32() as usize % 3),
+            start.elapsed() * (random.next_u32() % 100) / 100,
+        );
+        let killer = std::thread::spawn(move || {
+            std::thread::sleep(delay);
+            drop(victim);
+        });
+        let outcome = db.attempt(query).map(|rows| rows.replace('\n', " | "));
+        killer.join().unwrap();
+        assert!(
+            outcome.as_ref().map_or_else(
+                |error| error.contains("died during the query"),
+                |rows| rows == answer
+            ),
+            "round {round}: {:.300}",
+            format!("{outcome:?}")
+        );
+        outcomes[usize::from(outcome.is_err())] += 1;
+    }
+    assert!(outcomes[0] >= 25, "an aggregate gives no row before it can be retried: {outcomes:?}");
+}
+
+#[test]
+fn a_worker_is_safe_by_default() {
+    let (folder, files) = (database(), tempfile::tempdir().unwrap());
+    let (status, _, said) = run(&["worker", "--listen", "0.0.0.0:0"], "");
+    assert!(status == Some(1) && said.contains("needs a secret"), "{said}");
+
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let file = |name: &str, text: &str| {
+        std::fs::write(files.path().join(name), text).unwrap();
+        files.path().join(name).display().to_string()
+    };
+    let (certificate, key, secret) = (
+        file("cert", &certified.cert.pem()),
+        file("key", &certified.signing_key.serialize_pem()),
+        file("secret", "sesame\n"),
+    );
+    let flags = [
+        "--db",
+        folder.path().to_str().unwrap(),
+        "--secret-file",
+        &secret,
+        "--tls-cert",
+        &certificate,
+        "--tls-key",
+        &key,
+        "--tls-ca",
+        &certificate,
+    ];
+    let nodes = [Node::start(&flags), Node::start(&flags)];
+    let connected = |secret: Option<&str>, authority: Option<String>| {
+        let mut db = Db::at(folder.path());
+        db.connect(&members(&nodes), Credentials { secret: secret.map(str::to_owned), authority })
+            .map(|()| db.run(SHUFFLED))
+    };
+    assert_eq!(
+        connected(Some("sesame"), Some(certified.cert.pem())),
+        Ok(Db::at(folder.path()).run(SHUFFLED))
+    );
+    for secret in [None, Some("sesam")] {
+        assert!(
+            connected(secret, Some(certified.cert.pem()))
+                .unwrap_err()
+                .contains("secret is missing or wrong")
+        );
+    }
+    let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap().cert.pem();
+    assert!(
+        connected(Some("sesame"), Some(stranger)).is_err()
+            && connected(Some("sesame"), None).is_err()
+    );
+
+    let (bare, mut db) = ([Node::start(&[]), Node::start(&[])], Db::at(folder.path()));
+    db.connect(&members(&bare), Credentials::default()).unwrap();
+    db.fails("SELECT sum(j) FROM a", "started without --db");
+}
+
+#[test]
+fn one_flag_starts_workers_that_end_with_the_command() {
+    let mut child =
+        weir(&["sql", "--nodes", "2", "--format", "csv", "--no-header"]).spawn().unwrap();
+    let script = "CREATE TABLE t DISTRIBUTED BY HASH(value) AS SELECT * FROM range(100); SELECT sum(value) FROM t; EXPLAIN ANALYZE SELECT sum(value) FROM t;\n";
+    child.stdin.as_mut().unwrap().write_all(script.as_bytes()).unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "4950");
+    assert!(lines.any(|line| line.contains("tasks=2")));
+    child.kill().unwrap();
+    // The workers share its standard error, which ends only when they have.
+    assert_eq!(child.wait_with_output().unwrap().stderr, b"");
+}
+
+#[test]
+fn plans_for_large_clusters_need_no_workers() {
+    let folder = database();
+    let mut db = Db::at(folder.path());
+    let (query, answer) =
+        ("SELECT count(*) FROM a JOIN b ON a.j = b.j AND b.k < 300", db.run(SHUFFLED));
+    db.shows(query, "(BROADCAST)");
+    for nodes in [100, 1000] {
+        db.run(&format!("SET planned_nodes = {nodes}"));
+        db.shows(query, "(PARTITIONED)");
+        assert_eq!(db.run(SHUFFLED), answer);
+    }
+}
