@@ -77,7 +77,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
             "PushPartialAggregate",
             "SplitAggregate",
             "SELECT g, sum(v) FROM t GROUP BY g ORDER BY g",
-            "step=Partial",
+            "HashAgg step=Partial",
         ),
         (
             "PushPartialAggregateIntoUnion",
@@ -93,7 +93,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
         ),
         (
             "PruneAggregateNode",
-            "",
+            "UseSortAggregate",
             "SELECT k, count(DISTINCT v), sum(g) FROM t GROUP BY k ORDER BY k",
             "step=Single",
         ),

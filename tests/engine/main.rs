@@ -4,6 +4,7 @@ mod aggregates;
 mod cluster;
 mod command;
 mod db;
+mod docs;
 mod durability;
 mod files;
 mod joins;
