@@ -6,9 +6,11 @@ mod demo;
 mod output;
 mod sql;
 mod statements;
+mod trace;
+mod verify;
 mod worker;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -38,6 +40,12 @@ enum Command {
     Bench(bench::Bench),
     /// Run a node of a cluster.
     Worker(worker::Worker),
+    /// Say why a rule does or does not shape the plan of each query.
+    Why(trace::Why),
+    /// Show each application of a rule to each query.
+    Trace(trace::Trace),
+    /// Look for plans and tables on which a rule gives wrong rows.
+    Verify(verify::Verify),
 }
 
 /// The flags of every command that runs queries.
@@ -99,7 +107,10 @@ impl Engine {
 
 fn run(command: Command) -> Result<()> {
     let engine = match &command {
-        Command::Sql(sql) => &sql.engine,
+        Command::Sql(sql)
+        | Command::Why(trace::Why { sql, .. })
+        | Command::Trace(trace::Trace { sql, .. }) => &sql.engine,
+        Command::Verify(verify) => return verify.run(),
         Command::Demo(demo) => &demo.engine,
         Command::Bench(bench) => &bench.engine,
         Command::Worker(worker) => &worker.engine,
@@ -115,8 +126,16 @@ fn run(command: Command) -> Result<()> {
             Command::Demo(demo) => demo.run().await,
             Command::Bench(bench) => bench.run().await,
             Command::Worker(worker) => worker.run().await,
+            Command::Why(why) => why.run().await,
+            Command::Trace(trace) => trace.run().await,
+            Command::Verify(_) => Ok(()),
         }
     })
+}
+
+/// A line on standard output. Unlike `println!`, it does not panic if that is closed.
+fn say(line: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
 /// The error and its causes on one line. DataFusion's own message already holds its causes.

@@ -39,58 +39,74 @@ pub struct Sql {
     pub engine: Engine,
 }
 
+/// What is done with each statement.
+pub trait Handler: AsyncFnMut(&mut Session, &str) -> Result<()> {}
+
+impl<F: AsyncFnMut(&mut Session, &str) -> Result<()>> Handler for F {}
+
+async fn script(
+    session: &mut Session,
+    mut input: impl BufRead,
+    handle: &mut impl Handler,
+) -> Result<()> {
+    let (mut splitter, mut line) = (Splitter::default(), String::new());
+    while input.read_line(&mut line)? > 0 {
+        for statement in splitter.push(&std::mem::take(&mut line)) {
+            handle(session, &statement).await?;
+        }
+    }
+    match splitter.finish() {
+        Some(statement) => handle(session, &statement).await,
+        None => Ok(()),
+    }
+}
+
+/// On a terminal an error is shown, Ctrl-C drops only the statement, and the session goes on.
+async fn shell(session: &mut Session, handle: &mut impl Handler) -> Result<()> {
+    let (mut editor, mut splitter) = (DefaultEditor::new()?, Splitter::default());
+    loop {
+        let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(ReadlineError::Interrupted) => {
+                splitter.finish();
+                continue;
+            }
+            line => line? + "\n",
+        };
+        for statement in splitter.push(&line) {
+            editor.add_history_entry(format!("{statement};"))?;
+            tokio::select! {
+                result = handle(session, &statement) => result.unwrap_or_else(|error| crate::report(&error)),
+                _ = tokio::signal::ctrl_c() => eprintln!("cancelled"),
+            }
+        }
+    }
+}
+
 impl Sql {
     pub async fn run(&self) -> Result<()> {
+        self.for_each(async |session: &mut Session, text: &str| self.statement(session, text).await)
+            .await
+    }
+
+    /// Opens the session, and hands over each statement that the flags name.
+    pub async fn for_each(&self, mut handle: impl Handler) -> Result<()> {
         let mut session = self.engine.session(self.data.clone(), self.db.clone())?;
         let _nodes = self.cluster.attach(&mut session, &self.engine, self.data.as_deref()).await?;
         self.engine.apply_settings(&mut session)?;
         for command in &self.commands {
-            self.script(&mut session, command.as_bytes()).await?;
+            script(&mut session, command.as_bytes(), &mut handle).await?;
         }
         for path in &self.files {
-            let script =
-                async { self.script(&mut session, BufReader::new(File::open(path)?)).await };
+            let script = async {
+                script(&mut session, BufReader::new(File::open(path)?), &mut handle).await
+            };
             script.await.with_context(|| path.display().to_string())?;
         }
         match (self.commands.is_empty() && self.files.is_empty(), io::stdin().is_terminal()) {
-            (true, true) => self.shell(&mut session).await,
-            (true, false) => self.script(&mut session, io::stdin().lock()).await,
+            (true, true) => shell(&mut session, &mut handle).await,
+            (true, false) => script(&mut session, io::stdin().lock(), &mut handle).await,
             (false, _) => Ok(()),
-        }
-    }
-
-    async fn script(&self, session: &mut Session, mut input: impl BufRead) -> Result<()> {
-        let (mut splitter, mut line) = (Splitter::default(), String::new());
-        while input.read_line(&mut line)? > 0 {
-            for statement in splitter.push(&std::mem::take(&mut line)) {
-                self.statement(session, &statement).await?;
-            }
-        }
-        match splitter.finish() {
-            Some(statement) => self.statement(session, &statement).await,
-            None => Ok(()),
-        }
-    }
-
-    /// On a terminal an error is shown, Ctrl-C drops only the statement, and the session goes on.
-    async fn shell(&self, session: &mut Session) -> Result<()> {
-        let (mut editor, mut splitter) = (DefaultEditor::new()?, Splitter::default());
-        loop {
-            let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
-                Err(ReadlineError::Eof) => return Ok(()),
-                Err(ReadlineError::Interrupted) => {
-                    splitter.finish();
-                    continue;
-                }
-                line => line? + "\n",
-            };
-            for statement in splitter.push(&line) {
-                editor.add_history_entry(format!("{statement};"))?;
-                tokio::select! {
-                    result = self.statement(session, &statement) => result.unwrap_or_else(|error| crate::report(&error)),
-                    _ = tokio::signal::ctrl_c() => eprintln!("cancelled"),
-                }
-            }
         }
     }
 

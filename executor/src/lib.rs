@@ -16,6 +16,8 @@ mod session;
 mod store;
 mod syntax;
 mod tables;
+mod traced;
+mod workbench;
 
 pub use cluster::{Connector, Credentials, Member, Worker, WorkerOptions, version};
 pub use datafusion;
@@ -23,7 +25,9 @@ pub use import::MAX_PLAN_DEPTH;
 pub use plugin::{install, install_with, sql};
 pub use session::{Prepared, Session, SessionOptions};
 pub use syntax::{MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES};
+pub use traced::{Inquiry, Operator, Traced};
 pub use weir_optimizer as optimizer;
+pub use workbench::{Bench, Rows, Workbench};
 
 /// The stack that the deepest statement allowed may need. On a thread with less, planning makes its own.
 pub const STACK_BYTES: usize = 512 << 20;

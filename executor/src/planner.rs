@@ -7,7 +7,7 @@ use datafusion::catalog::Session;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use parking_lot::RwLock;
-use weir_optimizer::{Optimizer, Placements};
+use weir_optimizer::{Optimizer, Placements, Trace};
 use weir_plan::sample::SampleTable;
 use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table, TableFacts};
 
@@ -18,6 +18,7 @@ use crate::lower::Lowering;
 use crate::materialized::FreshView;
 use crate::operators::{PendingScan, Plan};
 use crate::tables::{Namespace, Source, Sources};
+use crate::traced::{self, Inquiry, Traced};
 
 pub(crate) struct Planner {
     pub optimizer: RwLock<Arc<Optimizer>>,
@@ -32,6 +33,9 @@ pub(crate) struct Planner {
 pub(crate) struct Explanation {
     pub imported: String,
     pub chosen: String,
+    /// With an inquiry, the optimizer is traced.
+    pub inquiry: Option<Inquiry>,
+    pub traced: Option<Traced>,
 }
 
 pub(crate) fn planning_error(error: weir_optimizer::Error) -> DataFusionError {
@@ -154,7 +158,22 @@ impl Planner {
             );
         }
         let imported = import(&cx, &functions, &find, query)?;
-        let best = optimizer.optimize(&cx, imported).map_err(planning_error)?;
+        let best = match explanation.as_deref_mut() {
+            Some(Explanation { inquiry: Some(inquiry), traced, .. }) => {
+                let rule = inquiry.rule.as_ref().map(|name| optimizer.rule(name));
+                let trace = rule.transpose().map_err(planning_error)?.map(Trace::of);
+                let (best, trace) = optimizer.trace(&cx, imported, trace.unwrap_or_default());
+                *traced = Some(Traced {
+                    imported: weir_plan::describe(&cx, imported, |_| String::new()).join("\n"),
+                    why: trace.why(&cx, best.as_ref().ok().map(|best| best.plan)),
+                    report: trace.report(&cx),
+                    ..Traced::default()
+                });
+                best
+            }
+            _ => optimizer.optimize(&cx, imported),
+        };
+        let best = best.map_err(planning_error)?;
         let job = cluster.map(|cluster| {
             match tables.sources.iter().find(|source| !cluster.roots.share(source)) {
                 Some(source) => Err(format!("the table `{}`", source.name())),
@@ -182,7 +201,7 @@ impl Planner {
                 return local;
             }
         };
-        if let Some(explanation) = explanation {
+        if let Some(explanation) = explanation.as_deref_mut() {
             explanation.imported = weir_plan::describe(&cx, imported, |_| String::new()).join("\n");
             explanation.chosen = weir_optimizer::explain(&cx, best.plan).join("\n");
             if best.cut_short {
@@ -196,8 +215,13 @@ impl Planner {
         if let Some((job, placements)) = &cutting {
             lowering = lowering.on_coordinator(job, placements);
         }
+        let traced = explanation.and_then(|explanation| explanation.traced.as_mut());
+        lowering.made = traced.is_some().then(Vec::new);
         let plan = lowering
             .output(best.plan, query.schema().fields().iter().map(|field| field.name().clone()))?;
+        if let (Some(traced), Some(made)) = (traced, &lowering.made) {
+            traced.plan = traced::operators(&cx, best.plan, made);
+        }
         Ok(match cluster.filter(|_| lowering.is_distributed()) {
             Some(cluster) => (cluster::distributed(cluster.clone(), peers, plan), Vec::new()),
             None => (plan, lowering.pending),

@@ -20,11 +20,11 @@ use weir_optimizer::Optimizer;
 
 use crate::cluster::{Cluster, Credentials, Member, Roots};
 use crate::commands::{Commands, Outcome, text_rows};
-use crate::planner::{Planner, planning_error};
+use crate::planner::{Explanation, Planner, QueryTables, planning_error};
 use crate::store::{Pin, Store};
 use crate::syntax::Command;
 use crate::tables::{DataFolder, Namespace};
-use crate::{plugin, syntax, with_deep_stack};
+use crate::{Inquiry, Traced, Workbench, plugin, syntax, with_deep_stack};
 
 /// How a [`Session`] is set up.
 #[derive(Clone, Default)]
@@ -169,8 +169,45 @@ impl Session {
 
     /// Plans one statement.
     pub async fn prepare(&mut self, sql: &str) -> Result<Prepared> {
+        self.prepare_with(sql, None).await
+    }
+
+    /// Plans a query, and tells how. Any other statement takes effect, and gives None.
+    pub async fn trace(&mut self, sql: &str, inquiry: &Inquiry) -> Result<Option<Traced>> {
+        let mut explanation = Explanation { inquiry: Some(inquiry.clone()), ..Default::default() };
+        let prepared = self.prepare_with(sql, Some(&mut explanation)).await;
+        let Some(mut traced) = explanation.traced else { return prepared.map(|_| None) };
+        let outcome = match prepared {
+            Ok(prepared) if inquiry.run => match prepared.execute()? {
+                Some(rows) => with_deep_stack(rows.try_for_each(async |_| Ok(()))).await,
+                None => Ok(()),
+            },
+            other => other.map(drop),
+        };
+        traced.failure = outcome.err().map(|error| error.find_root().message().into_owned());
+        traced.count_rows();
+        Ok(Some(traced))
+    }
+
+    /// Some small tables, to run plans on that are not made from SQL. Leave them unchanged while it is in use.
+    pub async fn workbench(&mut self, names: &[&str]) -> Result<Workbench> {
+        let (mut tables, mut contents) = (QueryTables::default(), Vec::new());
+        for name in names {
+            let table = self.context.table(*name).await?;
+            self.planner.find_tables(&self.state, table.logical_plan(), &mut tables).await?;
+            contents.push(table.collect().await?);
+        }
+        let (state, tasks) = (self.state.clone(), self.tasks.clone());
+        Ok(Workbench { state, tasks, sources: tables.sources, contents })
+    }
+
+    async fn prepare_with(
+        &mut self,
+        sql: &str,
+        explanation: Option<&mut Explanation>,
+    ) -> Result<Prepared> {
         let pin = self.namespace.store.pin()?;
-        let plan = with_deep_stack(self.plan(sql)).await;
+        let plan = with_deep_stack(self.plan(sql, explanation)).await;
         let pin = pin.filter(|_| matches!(plan, Ok(Some(_))));
         if pin.is_none() {
             self.namespace.store.sweep();
@@ -187,7 +224,11 @@ impl Session {
         }
     }
 
-    async fn plan(&mut self, sql: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+    async fn plan(
+        &mut self,
+        sql: &str,
+        explanation: Option<&mut Explanation>,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
         self.commands().keep_schedules().await?;
         let statement = match syntax::parse_command(&self.state, sql).await? {
             Command::Sql(statement) => *statement,
@@ -226,7 +267,7 @@ impl Session {
         };
         match plan {
             query if plugin::is_query(&query) => {
-                self.planner.plan(&self.state, &query, None).await.map(Some)
+                self.planner.plan(&self.state, &query, explanation).await.map(Some)
             }
             LogicalPlan::Statement(df::Statement::SetVariable(set))
                 if !set.variable.starts_with("datafusion.") =>

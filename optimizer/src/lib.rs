@@ -15,6 +15,7 @@
 //! # Ok::<(), weir_optimizer::Error>(())
 //! ```
 
+mod active;
 mod error;
 mod explain;
 mod placements;
@@ -22,14 +23,17 @@ mod registry;
 mod rewrite;
 mod search;
 mod settings;
+mod trace;
 mod validate;
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 pub use error::Error;
 pub use explain::explain;
 pub use placements::Placements;
 pub use registry::Optimizer;
+pub use trace::{Application, Report, RuleCount, Step, Trace};
 use weir_plan::runtime::RuleSet;
 use weir_plan::sample::SampleEvaluator;
 use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp};
@@ -49,12 +53,33 @@ impl Optimizer {
     /// Turns a logical plan under an `Output` into the best physical one. `cx` must have been made
     /// with this optimizer's [`settings`](Self::settings).
     pub fn optimize<'a>(&self, cx: &Cx<'a>, plan: Rel<'a>) -> Result<Optimized<'a>, Error> {
+        self.run(cx, plan, None)
+    }
+
+    /// [`optimize`](Self::optimize), with a record of all that happens. The search prunes nothing.
+    pub fn trace<'a>(
+        &self,
+        cx: &Cx<'a>,
+        plan: Rel<'a>,
+        trace: Trace<'a>,
+    ) -> (Result<Optimized<'a>, Error>, Trace<'a>) {
+        trace.start(cx);
+        let trace = RefCell::new(trace);
+        (self.run(cx, plan, Some(&trace)), trace.into_inner())
+    }
+
+    fn run<'a>(
+        &self,
+        cx: &Cx<'a>,
+        plan: Rel<'a>,
+        trace: Option<&RefCell<Trace<'a>>>,
+    ) -> Result<Optimized<'a>, Error> {
         let timeout = Duration::from_millis(settings::TIMEOUT.get(cx).max(0.0) as u64);
         let deadline = Instant::now().checked_add(timeout);
         let (before, after) = self.phases();
         let rules_for = |plan| {
             cx.query.set(Query { joins: inner_joins(plan), ..cx.query.get() });
-            self.active_rules(cx)
+            self.active_rules(cx, trace)
         };
         let mut rules = rules_for(plan);
         let plan =

@@ -1,7 +1,7 @@
 //! The registered rule sets: their phases in order, their settings, and which rules are on.
 
-use weir_plan::runtime::{Binder, Carried, Matcher, PhaseInfo, RuleInfo, RuleSet, Stage};
-use weir_plan::{Cx, Expr, Rel, SettingError, Settings};
+use weir_plan::runtime::{Matcher, PhaseInfo, RuleInfo, RuleSet, Stage};
+use weir_plan::{SettingError, Settings};
 
 use crate::Error;
 use crate::settings::{DECLARED, DISABLE_RULES};
@@ -11,26 +11,26 @@ const SEARCH: &str = "search";
 /// Rules and settings, ready to plan any number of queries.
 #[derive(Clone)]
 pub struct Optimizer {
-    sets: Vec<Registered>,
+    pub(crate) sets: Vec<Registered>,
     settings: Settings,
     /// The rewrite phases, then the post phases.
     phases: Vec<Phase>,
     rewrite_phases: usize,
-    transforms: Matchers,
-    implementations: Matchers,
+    pub(crate) transforms: Matchers,
+    pub(crate) implementations: Matchers,
 }
 
 #[derive(Clone)]
-struct Registered {
-    set: &'static RuleSet,
-    budgets: Vec<u32>,
+pub(crate) struct Registered {
+    pub set: &'static RuleSet,
+    pub budgets: Vec<u32>,
     /// The rules that have a `#[when]`.
-    gated: Vec<usize>,
+    pub gated: Vec<usize>,
 }
 
 /// The matchers of one stage in the order tried, each with the position of its set.
 #[derive(Clone, Default)]
-pub(crate) struct Matchers(Vec<(usize, Matcher)>);
+pub(crate) struct Matchers(pub Vec<(usize, Matcher)>);
 
 #[derive(Clone)]
 pub(crate) struct Phase {
@@ -40,7 +40,7 @@ pub(crate) struct Phase {
     pub bit: u64,
     pub matchers: Matchers,
     /// Its rules: the position of each one's set, and its id there.
-    rules: Vec<(usize, usize)>,
+    pub rules: Vec<(usize, usize)>,
 }
 
 impl Default for Optimizer {
@@ -133,6 +133,22 @@ impl Optimizer {
         self.sets.iter().flat_map(|registered| registered.set.rules)
     }
 
+    /// The rule of a name, in any letter case.
+    pub fn rule(&self, name: &str) -> Result<&'static RuleInfo, Error> {
+        let unknown = || SettingError::unknown("rule", name, self.rules().map(|rule| rule.name));
+        Ok(self.rules().find(|rule| rule.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)?)
+    }
+
+    /// The built-in rule set, and then those added.
+    pub fn rule_sets(&self) -> Vec<&'static RuleSet> {
+        self.sets.iter().map(|registered| registered.set).collect()
+    }
+
+    /// Whether a rule runs before the search.
+    pub fn is_rewrite(&self, rule: &RuleInfo) -> bool {
+        self.phases().0.iter().any(|phase| rule.stage == Stage::Phase(phase.info.name))
+    }
+
     /// The current settings.
     pub fn settings(&self) -> &Settings {
         &self.settings
@@ -142,17 +158,7 @@ impl Optimizer {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
         if name.eq_ignore_ascii_case(DISABLE_RULES) {
             let off: Vec<_> = value.split([',', ' ']).filter(|name| !name.is_empty()).collect();
-            if let Some(name) = off
-                .iter()
-                .find(|name| self.rules().all(|rule| !rule.name.eq_ignore_ascii_case(name)))
-            {
-                return Err(SettingError::unknown(
-                    "rule",
-                    name,
-                    self.rules().map(|rule| rule.name),
-                )
-                .into());
-            }
+            off.iter().try_for_each(|name| self.rule(name).map(drop))?;
             for Registered { set, budgets, .. } in &mut self.sets {
                 let budget = |rule: &RuleInfo| {
                     if off.iter().any(|name| rule.name.eq_ignore_ascii_case(name)) {
@@ -169,90 +175,5 @@ impl Optimizer {
 
     pub(crate) fn phases(&self) -> (&[Phase], &[Phase]) {
         self.phases.split_at(self.rewrite_phases)
-    }
-
-    pub(crate) fn active_rules<'a, 'c>(&'c self, cx: &'c Cx<'a>) -> ActiveRules<'a, 'c> {
-        let binder = |registered: &Registered| {
-            let mut budgets = registered.budgets.clone();
-            for &id in &registered.gated {
-                budgets[id] *=
-                    u32::from(registered.set.rules[id].when.is_none_or(|holds| holds(cx)));
-            }
-            Binder::new(cx, budgets)
-        };
-        ActiveRules { cx, optimizer: self, binders: self.sets.iter().map(binder).collect() }
-    }
-}
-
-/// The rules of one query.
-pub(crate) struct ActiveRules<'a, 'c> {
-    pub cx: &'c Cx<'a>,
-    optimizer: &'c Optimizer,
-    binders: Vec<Binder<'a, 'c>>,
-}
-
-impl Matchers {
-    pub fn has_scalar_rules(&self) -> bool {
-        self.0.iter().any(|(_, matcher)| matches!(matcher, Matcher::Expr(_)))
-    }
-}
-
-impl<'a> ActiveRules<'a, '_> {
-    fn first<T>(
-        &mut self,
-        matchers: &Matchers,
-        context: Carried<'a>,
-        run: impl Fn(Matcher, &mut Binder<'a, '_>) -> Option<T>,
-    ) -> Option<(&'static RuleInfo, T)> {
-        matchers.0.iter().find_map(|&(at, matcher)| {
-            let binder = &mut self.binders[at];
-            binder.context = context;
-            let result = run(matcher, binder)?;
-            Some((&self.optimizer.sets[at].set.rules[binder.fired], result))
-        })
-    }
-
-    pub fn any_on(&self, phase: &Phase) -> bool {
-        phase.rules.iter().any(|&(at, id)| self.binders[at].enabled(id))
-    }
-
-    /// The first rule that fires on a relation, and its result.
-    pub fn on_rel(
-        &mut self,
-        matchers: &Matchers,
-        context: Carried<'a>,
-        rel: Rel<'a>,
-    ) -> Option<(&'static RuleInfo, Rel<'a>)> {
-        self.first(matchers, context, |matcher, binder| {
-            if let Matcher::Rel(run) = matcher { run(binder, rel) } else { None }
-        })
-    }
-
-    pub fn on_expr(
-        &mut self,
-        matchers: &Matchers,
-        context: Carried<'a>,
-        expr: Expr<'a>,
-    ) -> Option<(&'static RuleInfo, Expr<'a>)> {
-        self.first(matchers, context, |matcher, binder| {
-            if let Matcher::Expr(run) = matcher { run(binder, expr) } else { None }
-        })
-    }
-
-    /// Adds to `found` all that the memo rules of a stage give for an expression.
-    pub fn alternatives(&mut self, stage: Stage, rel: Rel<'a>, found: &mut Vec<Rel<'a>>) {
-        let optimizer = self.optimizer;
-        let matchers = if stage == Stage::Transform {
-            &optimizer.transforms
-        } else {
-            &optimizer.implementations
-        };
-        self.on_rel(matchers, Carried::Nothing, rel);
-        found.extend(
-            self.binders
-                .iter_mut()
-                .flat_map(|binder| binder.offers.drain(..))
-                .map(|(_, offer)| offer),
-        );
     }
 }

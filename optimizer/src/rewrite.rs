@@ -1,10 +1,11 @@
 //! Runs one phase of tree rules.
 
 use indexmap::IndexSet;
-use weir_plan::runtime::{Carried, RuleInfo, Traversal};
+use weir_plan::runtime::{Carried, RuleInfo, Stage, Traversal};
 use weir_plan::{Cx, Expr, Rel, Type};
 
-use crate::registry::{ActiveRules, Phase};
+use crate::active::ActiveRules;
+use crate::registry::Phase;
 use crate::{Error, deeper};
 
 /// Firings that a phase may use: far more than rules that make progress need.
@@ -29,6 +30,7 @@ pub(crate) fn run<'a>(
     phase: &Phase,
     plan: Rel<'a>,
 ) -> Result<Rel<'a>, Error> {
+    rules.begin(Stage::Phase(phase.info.name));
     if !rules.any_on(phase) {
         return Ok(plan);
     }
@@ -68,7 +70,7 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn fire(&mut self, rel: Rel<'a>, context: Carried<'a>) -> Option<Rel<'a>> {
-        let (rule, result) = self.rules.on_rel(&self.phase.matchers, context, rel)?;
+        let (rule, result) = self.rules.on_rel(self.phase, context, rel)?;
         let cx = self.cx;
         let stray = result
             .outer()
@@ -82,7 +84,7 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn fire_on_scalar(&mut self, expr: Expr<'a>, context: Carried<'a>) -> Option<Expr<'a>> {
-        let (rule, result) = self.rules.on_expr(&self.phase.matchers, context, expr)?;
+        let (rule, result) = self.rules.on_expr(self.phase, context, expr)?;
         let retyped = result.ty() != expr.ty() && result.ty() != Type::Null;
         self.admit(rule, retyped.then(|| format!("is a {:?}, not a {:?}", result.ty(), expr.ty())))
             .then_some(result)
@@ -97,6 +99,7 @@ impl<'a> Rewriter<'a, '_, '_> {
                 rel = rel.map_exprs(cx, |expr| self.settle_scalar(expr));
             }
             share_estimates(rel, before);
+            self.rules.note(|trace| trace.rebuilt(before, rel));
             let Some(result) = self.fire(rel, Carried::Nothing) else { break };
             rel = result;
         }
@@ -139,6 +142,7 @@ impl<'a> Rewriter<'a, '_, '_> {
             rel = rel.map_exprs(cx, |expr| self.visit_scalar(expr, context));
         }
         share_estimates(rel, node);
+        self.rules.note(|trace| trace.rebuilt(node, rel));
         if down { rel } else { self.fire(rel, context).unwrap_or(rel) }
     }
 

@@ -99,6 +99,11 @@ pub trait Catalog {
     /// A table and the types of its columns.
     fn table(&self, name: &str) -> Option<(Table<'_>, Vec<Type>)>;
 
+    /// The type of a column that no table has, if it is known before its definition is read.
+    fn type_of(&self, _column: &str) -> Option<Type> {
+        None
+    }
+
     /// The tables that are fresh materialized views, each with its definition in plan notation.
     fn views(&self) -> &[(&str, &str)] {
         &[]

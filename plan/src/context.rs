@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use foldhash::HashMap;
 
 use crate::estimate::Lineage;
-use crate::runtime::{Carried, Guard};
+use crate::runtime::Carried;
 use crate::settings::FromSetting;
 use crate::{
     Col, Column, Evaluator, Expr, ExprOp, Literal, Query, Rel, RelOp, Settings, Type, Value, derive,
@@ -35,8 +35,8 @@ pub struct Cx<'a> {
     pub(crate) ctes: RefCell<HashMap<Col, Rel<'a>>>,
     pub(crate) bucketings: RefCell<HashMap<Rel<'a>, &'a [crate::Bucketing<'a>]>>,
     pub(crate) views: RefCell<Vec<crate::views::Definition<'a>>>,
-    /// The guards that have failed, while something is watching.
-    pub(crate) refusals: RefCell<Option<Vec<&'static Guard>>>,
+    /// What rules report to, once it is started.
+    pub watch: crate::Watch,
     failure: RefCell<Option<String>>,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Cx<'a> {
             ctes: Default::default(),
             bucketings: Default::default(),
             views: Default::default(),
-            refusals: Default::default(),
+            watch: Default::default(),
             failure: Default::default(),
         }
     }
@@ -184,15 +184,6 @@ impl<'a> Cx<'a> {
     /// The value of a setting, or `default` if it is not declared.
     pub fn setting<T: FromSetting<'a>>(&self, name: &str, default: T) -> T {
         self.settings.get(name).and_then(T::from_setting).unwrap_or(default)
-    }
-
-    /// Notes that a guard failed, and says whether the rule goes on all the same.
-    #[doc(hidden)]
-    pub fn refuse(&self, guard: &'static Guard) -> bool {
-        if let Some(refusals) = self.refusals.borrow_mut().as_mut() {
-            refusals.push(guard);
-        }
-        false
     }
 
     /// Records an error in a look-up, which rules cannot handle. Planning ends with the first.

@@ -25,9 +25,9 @@ pub fn check(sets: &[&RuleSet]) {
 pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
     let Some(set) = sets.last() else { return };
     let (mut failures, mut edits) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
-    for (id, rule) in set.rules.iter().enumerate() {
+    for rule in set.rules {
         for example in rule.examples {
-            let problem = match (run(sets, id, example, catalog), &example.outcome) {
+            let problem = match (run(sets, rule, example, catalog), &example.outcome) {
                 (Err(error), _) => error,
                 (Ok((_, refused)), Outcome::Stops(guard)) if !refused.contains(guard) => {
                     format!("`{guard}` did not stop it")
@@ -85,19 +85,15 @@ pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
 /// What the rule makes of the example, and the guards that failed on the way.
 fn run(
     sets: &[&RuleSet],
-    id: usize,
+    rule: &RuleInfo,
     example: &Example,
     catalog: &dyn Catalog,
 ) -> Result<(Option<String>, Vec<&'static str>), String> {
-    let (arena, mut settings, set) = (Arena::default(), Settings::default(), sets[sets.len() - 1]);
+    let (arena, mut settings) = (Arena::default(), Settings::default());
     sets.iter().for_each(|set| settings.declare(set.settings));
-    let mut before = example.before.trim_start();
-    while let Some((setting, rest)) =
-        before.strip_prefix("SET ").and_then(|text| text.split_once(';'))
-    {
-        let (name, value) = setting.split_once('=').ok_or("SET takes `name = value;`")?;
-        settings.set(name.trim(), value.trim()).map_err(|error| error.to_string())?;
-        before = rest.trim_start();
+    let (changes, before) = settings_and_plan(example.before)?;
+    for (name, value) in changes {
+        settings.set(name, value).map_err(|error| error.to_string())?;
     }
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
     // Two nodes, so that rules about the network have something to show.
@@ -106,34 +102,47 @@ fn run(
         2,
     ));
     cx.add_views_of(catalog).map_err(|error| error.to_string())?;
-    cx.refusals.replace(Some(Vec::new()));
-    let rule = &set.rules[id];
-    let phase =
-        sets.iter().flat_map(|set| set.phases).find(|phase| rule.stage == Stage::Phase(phase.name));
-    let binder = Binder::new(
-        &cx,
-        (0..set.rules.len()).map(|other| if other == id { u32::MAX } else { 0 }).collect(),
-    );
-    let mut trial =
-        Trial { binder, set, rule, context: phase.and_then(|phase| phase.context), fired: false };
-    let first = before.split(' ').next().unwrap_or_default();
-    let is_plan = first.starts_with(char::is_uppercase)
-        && first.chars().all(char::is_alphabetic)
-        && first.contains(char::is_lowercase);
-    let result = if is_plan {
-        let plan = parse(&cx, catalog, before).map_err(|error| error.to_string())?;
-        let result = trial.rel(
-            plan,
-            trial.context.map_or(Carried::Nothing, |context| (context.start)(&cx, plan)),
-        );
+    cx.watch.start(rule.name);
+    let mut trial = Trial::new(&cx, sets, rule).ok_or("the rule is in no set")?;
+    let result = if is_plan(before) {
+        let result = trial.plan(parse(&cx, catalog, before).map_err(|error| error.to_string())?);
         let offers: Vec<_> =
             trial.binder.offers.iter().map(|(_, offer)| print(&cx, *offer)).collect();
         if offers.is_empty() { print(&cx, result) } else { offers.join(" | ") }
     } else {
         print(&cx, trial.expr(parse(&cx, catalog, before).map_err(|error| error.to_string())?))
     };
-    let refused = cx.refusals.take().unwrap_or_default().iter().map(|guard| guard.name).collect();
+    let refused = cx.watch.refusals.take().iter().map(|refusal| refusal.guard.name).collect();
     cx.take_failure().map_or(Ok((trial.fired.then_some(result), refused)), Err)
+}
+
+/// The settings that an example starts with, and the rest of it.
+pub fn settings_and_plan(example: &str) -> Result<(Vec<(&str, &str)>, &str), &'static str> {
+    let (mut changes, mut rest) = (Vec::new(), example.trim_start());
+    while let Some((setting, after)) = rest.strip_prefix("SET ").and_then(|it| it.split_once(';')) {
+        let (name, value) = setting.split_once('=').ok_or("SET takes `name = value;`")?;
+        changes.push((name.trim(), value.trim()));
+        rest = after.trim_start();
+    }
+    Ok((changes, rest))
+}
+
+/// Whether notation is of a plan, rather than an expression.
+pub fn is_plan(text: &str) -> bool {
+    let first = text.split(' ').next().unwrap_or_default();
+    first.starts_with(char::is_uppercase)
+        && first.chars().all(char::is_alphabetic)
+        && first.contains(char::is_lowercase)
+}
+
+/// A plan after a tree rule has fired once, at the first node from the top where it can.
+pub fn apply_once<'a>(
+    cx: &Cx<'a>,
+    sets: &[&RuleSet],
+    rule: &RuleInfo,
+    plan: Rel<'a>,
+) -> Option<Rel<'a>> {
+    Some(Trial::new(cx, sets, rule)?.plan(plan)).filter(|result| *result != plan)
 }
 
 /// Applies one rule, once, at the first node from the top where it fires.
@@ -145,7 +154,22 @@ struct Trial<'a, 'c> {
     fired: bool,
 }
 
-impl<'a> Trial<'a, '_> {
+impl<'a, 'c> Trial<'a, 'c> {
+    fn new(cx: &'c Cx<'a>, sets: &[&'c RuleSet], rule: &'c RuleInfo) -> Option<Self> {
+        let is_it = |other: &RuleInfo| other.name == rule.name;
+        let set = sets.iter().find(|set| set.rules.iter().any(is_it))?;
+        let mut phases = sets.iter().flat_map(|set| set.phases);
+        let phase = phases.find(|phase| rule.stage == Stage::Phase(phase.name));
+        let budgets = set.rules.iter().map(|other| if is_it(other) { u32::MAX } else { 0 });
+        let binder = Binder::new(cx, budgets.collect());
+        Some(Self { binder, set, rule, context: phase.and_then(|it| it.context), fired: false })
+    }
+
+    fn plan(&mut self, plan: Rel<'a>) -> Rel<'a> {
+        let cx = self.binder.cx;
+        self.rel(plan, self.context.map_or(Carried::Nothing, |context| (context.start)(cx, plan)))
+    }
+
     fn attempt<T>(&mut self, run: impl Fn(Matcher, &mut Binder<'a, '_>) -> Option<T>) -> Option<T> {
         let mut matchers = self
             .set

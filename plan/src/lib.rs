@@ -21,6 +21,7 @@ pub mod sample;
 mod settings;
 mod views;
 mod walk;
+mod watch;
 pub mod wire;
 mod words;
 
@@ -32,9 +33,10 @@ pub use design::{Design, Edge, ForeignKey, Merge, PartitionFacts};
 pub use facts::compiled::{self, *};
 pub use function::{Evaluator, Fails, Func, FuncInfo};
 pub use node::{Expr, Rel};
-pub use notation::{Notation, NotationError, describe, parse, print};
+pub use notation::{Notation, NotationError, describe, outline, parse, print, summary};
 pub use settings::{Setting, SettingError, Settings};
 pub use walk::{Change, Leaf, Walk};
+pub use watch::{Lenience, Node, Refusal, Tally, Watch};
 pub use words::MOST_WORDS;
 
 /// What the first generated module starts from.

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use weir_rules_dsl::ir::{Arm, Expr, ExprKind, Guard, Pattern, Sort, Ty};
+use weir_rules_dsl::ir::{Arm, Expr, ExprKind, Pattern, Sort, Ty};
 
 use crate::Generator;
 use crate::names::{ident, literal, op_variant};
@@ -93,7 +93,7 @@ impl Generator<'_> {
             ExprKind::Match(subject, arms) => self.choice(subject, arms),
             ExprKind::Closure(params, body) => self.closure(params, body),
             ExprKind::Check(guard, test) => {
-                let (test, refuse) = (self.expr(test), self.refuse(guard));
+                let (test, refuse) = (self.expr(test), self.refuse(guard, test));
                 quote!((#test || #refuse))
             }
             ExprKind::Error => unreachable!("the program was checked"),
@@ -102,14 +102,6 @@ impl Generator<'_> {
 
     fn exprs(&self, values: &[Expr]) -> Vec<TokenStream> {
         values.iter().map(|value| self.expr(value)).collect()
-    }
-
-    /// Reports a failed guard. It is true if the guard is being ignored.
-    pub(crate) fn refuse(&self, guard: &Guard) -> TokenStream {
-        let (name, required, source) =
-            (&guard.name.it, guard.required, &self.sources[guard.name.span.file]);
-        let (file, line) = (&source.path, source.line_of(guard.name.span.start) + 1);
-        quote!(cx.refuse(&rt::Guard { name: #name, required: #required, file: #file, line: #line }))
     }
 
     fn field(&self, whole: &Expr, name: &str) -> TokenStream {

@@ -6,6 +6,7 @@ mod functions;
 mod matcher;
 mod names;
 mod pattern;
+mod reports;
 mod rules;
 
 use proc_macro2::TokenStream;

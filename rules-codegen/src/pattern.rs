@@ -37,6 +37,8 @@ impl Test {
 #[derive(Clone, Default)]
 pub(crate) struct Way {
     pub tests: Vec<Test>,
+    /// For each test, what it asks for, in the rule's terms.
+    pub wants: Vec<String>,
     pub bindings: Vec<(String, TokenStream)>,
 }
 
@@ -60,6 +62,9 @@ impl Way {
 pub(crate) struct Place {
     value: TokenStream,
     path: String,
+    /// The fields that lead to it, and what the pattern around it wants.
+    label: String,
+    around: String,
     /// In the memo, a relation here is a group, whose members are tried in turn.
     group: bool,
     memo: bool,
@@ -67,7 +72,8 @@ pub(crate) struct Place {
 
 impl Place {
     pub fn root(name: &Ident, memo: bool) -> Self {
-        Self { value: quote!(#name), path: name.to_string(), group: false, memo }
+        let (label, around) = Default::default();
+        Self { value: quote!(#name), path: name.to_string(), label, around, group: false, memo }
     }
 
     fn name(&self, step: impl std::fmt::Display) -> Ident {
@@ -75,7 +81,8 @@ impl Place {
     }
 
     fn part(&self, step: impl std::fmt::Display, value: TokenStream) -> Self {
-        Self { value, path: self.name(step).to_string(), group: self.memo, memo: self.memo }
+        let (path, label) = (self.name(&step).to_string(), format!("{}.{step}", self.label));
+        Self { value, path, label, around: self.around.clone(), group: self.memo, memo: self.memo }
     }
 }
 
@@ -94,7 +101,47 @@ impl Generator<'_> {
         self.extend(vec![Way::default()], pattern, place)
     }
 
-    fn extend(&self, ways: Vec<Way>, pattern: &Pattern, place: &Place) -> Vec<Way> {
+    /// The outermost demand of a pattern, in words.
+    fn wanted(&self, pattern: &Pattern) -> String {
+        match pattern {
+            Pattern::Bind(_, inner) => self.wanted(inner),
+            Pattern::Literal(value) => format!("`{}`", literal(value)).replace("i64`", "`"),
+            Pattern::Called(name) => format!("`{name}`"),
+            Pattern::Node(kinds, _) => {
+                let sort = self.program.members(*kinds).next().map_or(Sort::Rel, |op| op.sort);
+                format!("`{}`", self.program.show(&Ty::Node(sort, *kinds)))
+            }
+            Pattern::Variant(named, at, _) => {
+                format!("`{}`", self.program.variants(*named)[*at].name)
+            }
+            Pattern::Option(None) => "`None`".to_owned(),
+            Pattern::Option(Some(_)) => "`Some`".to_owned(),
+            Pattern::List(items, gaps) if gaps.is_empty() => format!("a list of {}", items.len()),
+            Pattern::List(items, _) => format!("a list of at least {}", items.len()),
+            Pattern::Or(arms) => {
+                arms.iter().map(|arm| self.wanted(arm)).collect::<Vec<_>>().join(" or ")
+            }
+            Pattern::Wild | Pattern::Struct(..) | Pattern::Tuple(_) => "anything".to_owned(),
+        }
+    }
+
+    fn extend(&self, mut ways: Vec<Way>, pattern: &Pattern, place: &Place) -> Vec<Way> {
+        let wanted = match place.label.strip_prefix('.') {
+            Some(part) => format!("`{part}`, which must be {}", self.wanted(pattern)),
+            None => self.wanted(pattern),
+        };
+        // Tests that came before, and have no words yet, are those of the pattern around this one.
+        let name = |ways: &mut Vec<Way>, words: &str| {
+            ways.iter_mut().for_each(|way| way.wants.resize(way.tests.len(), words.to_owned()))
+        };
+        name(&mut ways, &place.around);
+        let mut ways =
+            self.tests_of(ways, pattern, &Place { around: wanted.clone(), ..place.clone() });
+        name(&mut ways, &wanted);
+        ways
+    }
+
+    fn tests_of(&self, ways: Vec<Way>, pattern: &Pattern, place: &Place) -> Vec<Way> {
         let value = &place.value;
         let kinds = pattern.kinds();
         if place.group
@@ -109,7 +156,11 @@ impl Generator<'_> {
             return self.extend(
                 ways,
                 pattern,
-                &Place { group: false, ..place.part("member", quote!(#member)) },
+                &Place {
+                    group: false,
+                    label: place.label.clone(),
+                    ..place.part("member", quote!(#member))
+                },
             );
         }
         let case = |shape| Test::Case { subject: value.clone(), shape };

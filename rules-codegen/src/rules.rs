@@ -68,6 +68,7 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
             );
             quote!((#path, include_str!(#full)))
         });
+        let guards = self.tests();
         quote! {
             #(#matchers)* #(#bodies)*
             /// The rules of this crate.
@@ -76,6 +77,7 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
                 matchers: &[#(#entries),*],
                 phases: &[#(#phases),*],
                 settings: &[#(#settings),*],
+                guards: &[#(#guards),*],
                 sources: &[#(#sources),*],
                 folder: if cfg!(debug_assertions) { #folder } else { "" },
             };
@@ -108,11 +110,11 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
             let body = self.steps(&alt.steps, finish);
             quote!({ #body })
         });
-        let body = self.steps(&rule.steps, alts.collect());
+        let (text, body) = (&rule.header.name, self.steps(&rule.steps, alts.collect()));
         quote! {
             fn #name<'a>(binder: &mut rt::Binder<'a, '_>, #root: #node, #(#params),*) -> ::core::option::Option<#node> {
                 let cx = binder.cx;
-                #context #body None
+                binder.attempt(#text, |binder| { #context #body None })
             }
         }
     }
@@ -124,13 +126,13 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
                 quote!(#binding #rest)
             }
             Step::Guard(guard, None, test) => {
-                let (test, refuse) = (self.expr(test), self.refuse(guard));
+                let (test, refuse) = (self.expr(test), self.refuse(guard, test));
                 quote!(if (#test) || #refuse { #rest })
             }
             Step::Guard(guard, Some(pattern), value) => {
-                let (value, refuse) = (self.expr(value), self.refuse(guard));
+                let (value, refuse) = (self.expr(value), self.refuse(guard, value));
                 let found = self.on_match(pattern, &quote!(__matched = true; #rest));
-                quote!(let __value = #value; let mut __matched = false; #found if !__matched { #refuse; })
+                quote!(let __value = #value; let mut __matched = false; #found if !__matched { _ = #refuse; })
             }
         })
     }
@@ -143,7 +145,8 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
             let test = self.expr(test);
             quote!({ fn when<'a>(cx: &rt::Cx<'a>) -> bool { #test } when })
         }));
-        let budget = rule.budget.unwrap_or(u32::MAX);
+        let reads = rule.when.as_ref().map_or(quote!(Vec::new()), |test| self.values_read(test));
+        let (budget, miss) = (rule.budget.unwrap_or(u32::MAX), self.miss(rule));
         let examples = rule.examples.iter().map(|example| {
             let (before, line) =
                 (&example.before.it, source.line_of(example.before.span.start) + 1);
@@ -160,7 +163,11 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
             quote!(rt::Example { line: #line, before: #before, outcome: rt::Outcome::#outcome })
         });
         quote! {
-            rt::RuleInfo { name: #name, stage: #stage, file: #file, line: #line, when: #when, budget: #budget, examples: &[#(#examples),*] }
+            rt::RuleInfo {
+                name: #name, stage: #stage, file: #file, line: #line, when: #when, miss: #miss, budget: #budget,
+                when_reads: { fn reads<'a>(cx: &rt::Cx<'a>) -> rt::Values { #reads } reads },
+                examples: &[#(#examples),*],
+            }
         }
     }
 

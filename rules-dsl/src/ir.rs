@@ -408,6 +408,43 @@ impl Ty {
     }
 }
 
+impl Expr {
+    /// The expressions directly within this one.
+    pub fn parts(&self) -> Vec<&Expr> {
+        use ExprKind as K;
+        match &self.kind {
+            K::Call(_, parts)
+            | K::Builtin(_, parts)
+            | K::Variant(_, _, parts)
+            | K::Tuple(parts)
+            | K::List(parts)
+            | K::Operator(_, parts) => parts.iter().collect(),
+            K::Field(part, _) | K::Option(Some(part)) | K::Closure(_, part) | K::Check(_, part) => {
+                vec![part]
+            }
+            K::Record(fields) => fields.iter().map(|(_, part)| part).collect(),
+            K::Update(node, fields) => fields.iter().map(|it| &it.1).chain([&**node]).collect(),
+            K::Block(lets, result) => lets.iter().map(|it| &it.1).chain([&**result]).collect(),
+            K::If(test, yes, no) => vec![test, yes, no],
+            K::Match(subject, arms) => {
+                let arms = arms.iter().flat_map(|arm| arm.condition.iter().chain([&arm.value]));
+                [&**subject].into_iter().chain(arms).collect()
+            }
+            K::Literal(_) | K::Variable(_) | K::Setting(_) | K::Option(None) | K::Error => vec![],
+        }
+    }
+
+    /// The variables that it binds for its parts.
+    pub fn binds(&self) -> Vec<&str> {
+        match &self.kind {
+            ExprKind::Block(lets, _) => lets.iter().flat_map(|it| it.0.variables()).collect(),
+            ExprKind::Closure(params, _) => params.iter().flat_map(|it| it.0.variables()).collect(),
+            ExprKind::Match(_, arms) => arms.iter().flat_map(|it| it.pattern.variables()).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 impl Pattern {
     /// The pattern under any `name @`.
     pub fn bare(&self) -> &Pattern {

@@ -32,7 +32,13 @@ fn each_block_of_rules_or_rust_is_compiled() {
     ];
     let compiled = words(&rules.chain(rust.map(read)).collect::<String>());
     let block = regex::Regex::new(r"(?s)```(?:weir|rust)\n(.*?)```").unwrap();
-    for page in ["README.md", "docs/tutorial.md", "docs/language.md", "docs/datafusion.md", "docs/post-rules.md"] {
+    for page in [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/language.md",
+        "docs/datafusion.md",
+        "docs/post-rules.md",
+    ] {
         let text = read(page);
         let parts: Vec<_> = block
             .captures_iter(&text)

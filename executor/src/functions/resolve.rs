@@ -259,7 +259,7 @@ impl Functions<'_> {
     }
 
     /// A function that a rule names.
-    pub(super) fn by_name<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>> {
+    pub fn by_name<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>> {
         let operators = [
             Operator::Plus,
             Operator::Minus,

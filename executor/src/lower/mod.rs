@@ -56,6 +56,8 @@ pub(crate) struct Lowering<'a, 'c> {
     turns: Option<Vec<Vec<usize>>>,
     /// Scans of other providers, which must be planned before the plan runs.
     pub pending: Vec<Arc<PendingScan>>,
+    /// If it is not None, each operator with what it became.
+    pub made: Option<Vec<(Rel<'a>, Plan)>>,
 }
 
 fn gathered(plan: Plan) -> Plan {
@@ -131,6 +133,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             work_tables,
             pending,
             turns: None,
+            made: None,
             site: Default::default(),
         }
     }
@@ -180,6 +183,17 @@ impl<'a, 'c> Lowering<'a, 'c> {
 
     /// An operator that gives at least the columns needed.
     fn lower(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let mut lowered = self.operator(rel, needed)?;
+        // Not every operator counts its rows, but a projection does.
+        if self.made.is_some() && !self.site.is_cutting() {
+            let all = (0..lowered.cols.len()).map(|at| lowered.at(at));
+            lowered.plan = Arc::new(ProjectionExec::try_new(all, lowered.plan.clone())?);
+            self.made.iter_mut().for_each(|made| made.push((rel, lowered.plan.clone())));
+        }
+        Ok(lowered)
+    }
+
+    fn operator(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
         let cx = self.cx;
         let below = needed.union(cx, rel.uses());
         match *rel.op() {

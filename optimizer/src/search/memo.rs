@@ -15,7 +15,7 @@ use super::properties::{Delivered, Enforcer, Required};
 use crate::deeper;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct GroupId(usize);
+pub(super) struct GroupId(pub usize);
 
 pub(super) struct Group<'a> {
     pub first: Rel<'a>,
@@ -25,7 +25,7 @@ pub(super) struct Group<'a> {
     pub explored: bool,
     /// The columns that operators above read, and so the size of what is really passed up.
     output: Option<(Cols<'a>, Size)>,
-    goals: Vec<Goal<'a>>,
+    pub goals: Vec<Goal<'a>>,
 }
 
 /// A required property, and what is known of the cost of meeting it.
@@ -46,11 +46,13 @@ pub(super) struct Winner<'a> {
     pub enforcers: [Option<Enforcer<'a>>; 2],
     pub delivered: Delivered<'a>,
     pub cost: f64,
+    /// The cost without the enforcers.
+    pub bare: f64,
 }
 
 pub(super) struct Memo<'a, 'c> {
-    cx: &'c Cx<'a>,
-    groups: Vec<Group<'a>>,
+    pub cx: &'c Cx<'a>,
+    pub groups: Vec<Group<'a>>,
     homes: HashMap<Rel<'a>, GroupId>,
 }
 

@@ -3,6 +3,7 @@
 mod cost;
 mod memo;
 pub(crate) mod properties;
+mod record;
 mod requirements;
 
 use std::time::Instant;
@@ -13,7 +14,8 @@ use properties::{Delivered, Enforcer, Required};
 use weir_plan::runtime::Stage;
 use weir_plan::{Cols, Cx, Dist, HashAgg, Rel, RelOp};
 
-use crate::registry::ActiveRules;
+use crate::active::ActiveRules;
+use crate::trace::{Candidate, Price};
 use crate::{Error, Optimized, deeper, settings};
 
 /// A group and the position of one of its goals.
@@ -53,6 +55,10 @@ struct Search<'a, 'c, 'r> {
     deadline: Option<Instant>,
     size_limit: usize,
     cut_short: bool,
+    /// False while a trace wants the whole cost of every loser.
+    prunes: bool,
+    /// What scrambles the costs, unless it is 0.
+    seed: u64,
 }
 
 pub(crate) fn run<'a>(
@@ -60,7 +66,8 @@ pub(crate) fn run<'a>(
     plan: Rel<'a>,
     deadline: Option<Instant>,
 ) -> Result<Optimized<'a>, Error> {
-    let cx = rules.cx;
+    let (cx, prunes) = (rules.cx, rules.trace.is_none());
+    [Stage::Transform, Stage::Implement].into_iter().for_each(|stage| rules.begin(stage));
     let mut memo = Memo::new(cx);
     let group = memo.insert(plan);
     let root =
@@ -78,10 +85,13 @@ pub(crate) fn run<'a>(
         deadline,
         size_limit,
         cut_short: false,
+        prunes,
+        seed: settings::RANDOM_PLAN.get(cx) as i64 as u64,
     };
     while let Some(task) = search.tasks.pop() {
         search.perform(task);
     }
+    search.rules.note(|trace| trace.goals = search.memo.goal_records());
     match search.memo[root].best {
         Some(winner) => Ok(Optimized {
             plan: search.extract(root),
@@ -123,8 +133,15 @@ impl<'a> Search<'a, '_, '_> {
             }
             Task::ApplyTransforms(group, rel) => {
                 self.rules.alternatives(Stage::Transform, rel, &mut self.offers);
-                let added = self.offers.drain(..).filter_map(|offer| self.memo.add(group, offer));
-                self.tasks.extend(added.map(|rel| Task::OptimizeExpression(group, rel)));
+                for offer in self.offers.drain(..) {
+                    let added = self.memo.add(group, offer);
+                    self.tasks.extend(added.map(|rel| Task::OptimizeExpression(group, rel)));
+                    self.rules.note(|trace| {
+                        if trace.offered.contains(&offer) {
+                            trace.own.extend(added);
+                        }
+                    });
+                }
             }
             Task::ApplyImplementations(group) => {
                 let mut physical = Vec::new();
@@ -132,6 +149,11 @@ impl<'a> Search<'a, '_, '_> {
                     .logical
                     .iter()
                     .for_each(|rel| self.rules.alternatives(Stage::Implement, *rel, &mut physical));
+                self.rules.note(|trace| {
+                    if trace.forced && physical.iter().any(|op| trace.own.contains(op)) {
+                        physical.retain(|op| trace.own.contains(op));
+                    }
+                });
                 self.memo[group].physical = Some(self.cx.list(&physical));
             }
             Task::EnforceAndCost(costing) => self.enforce_and_cost(costing),
@@ -168,6 +190,7 @@ impl<'a> Search<'a, '_, '_> {
                 let sizes: Vec<Size> =
                     inputs.iter().map(|input| self.memo.size_of(input.0)).collect();
                 let cost = self.model.operator(op, self.memo.size_of(id.0), &sizes);
+                let cost = self.scrambled(cost, id);
                 self.tasks.push(Task::EnforceAndCost(Costing {
                     goal: id,
                     op,
@@ -181,7 +204,8 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     fn enforce_and_cost(&mut self, mut costing: Costing<'a>) {
-        let bound = self.memo[costing.goal].upper_bound;
+        let best = self.memo[costing.goal].upper_bound;
+        let bound = if self.prunes { best } else { f64::INFINITY };
         while let Some(&input) =
             costing.inputs.get(costing.position).filter(|_| costing.cost < bound)
         {
@@ -192,6 +216,8 @@ impl<'a> Search<'a, '_, '_> {
                         Task::EnforceAndCost(Costing { asked: true, ..costing }),
                         Task::OptimizeGroup(input, left),
                     ]);
+                } else {
+                    self.weighed(costing.goal, costing.op, Err(input));
                 }
                 return;
             };
@@ -224,17 +250,35 @@ impl<'a> Search<'a, '_, '_> {
             .collect();
         let mut delivered = Delivered::by(self.cx, op.op(), &given);
         let Some(enforcers) = delivered.enforcers(self.cx, self.memo[goal].required) else {
-            return;
+            return self.weighed(goal, op, Err(goal));
         };
+        let bare = cost;
         for enforcer in enforcers.into_iter().flatten() {
             cost += self.model.enforcer(enforcer, self.memo.size_of(goal.0), delivered);
             delivered = enforcer.delivers(self.cx, delivered);
         }
-        if cost < bound {
+        let price = Price { total: cost, enforcers: cost - bare };
+        self.weighed(goal, op, Ok(price));
+        if cost < best {
             let goal = &mut self.memo[goal];
             (goal.best, goal.upper_bound) =
-                (Some(Winner { op, inputs, enforcers, delivered, cost }), cost);
+                (Some(Winner { op, inputs, enforcers, delivered, cost, bare }), cost);
         }
+    }
+
+    /// A cost, or under a seed one that is random, and so large that enforcers hardly count.
+    fn scrambled(&self, cost: f64, goal: GoalId) -> f64 {
+        if self.seed == 0 {
+            return cost;
+        }
+        let hash = foldhash::quality::FixedState::with_seed(self.seed);
+        let draw = std::hash::BuildHasher::hash_one(&hash, (record::key(goal), self.tasks.len()));
+        1e9 * 2f64.powi((draw % 16) as i32)
+    }
+
+    fn weighed(&self, goal: GoalId, op: Rel<'a>, outcome: Result<Price, GoalId>) {
+        let (goal, outcome) = (record::key(goal), outcome.map_err(record::key));
+        self.rules.note(|trace| trace.candidates.push(Candidate { goal, op, outcome }));
     }
 
     /// Follows a goal to its winner, and that to the goals recorded for its inputs.
@@ -247,6 +291,12 @@ impl<'a> Search<'a, '_, '_> {
             _ => winner.op.map_inputs(cx, |needs| inputs.next().unwrap_or(needs)),
         };
         plan.estimate_as(logical);
+        self.rules.note(|trace| {
+            trace.chosen.insert(record::key(goal));
+            if trace.own.contains(&winner.op) {
+                trace.marked.insert(plan);
+            }
+        });
         winner.enforcers.into_iter().flatten().fold(plan, |input, enforcer| {
             let enforced = enforcer.over(cx, input);
             enforced.estimate_as(logical);

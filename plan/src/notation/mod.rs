@@ -57,13 +57,35 @@ pub fn parse<'a, T: Notation<'a>>(cx: &Cx<'a>, catalog: &'a dyn Catalog, text: &
 pub fn describe<'a>(
     cx: &Cx<'a>,
     plan: Rel<'a>,
+    note: impl FnMut(Rel<'a>) -> String,
+) -> Vec<String> {
+    tree(cx, plan, note, |_| true)
+}
+
+/// The same tree, without the inputs of the operators that `opens` refuses.
+pub fn outline<'a>(cx: &Cx<'a>, plan: Rel<'a>, opens: impl Fn(Rel<'a>) -> bool) -> Vec<String> {
+    let cut = |rel: Rel<'a>| if opens(rel) || rel.inputs().is_empty() { "" } else { " ..." };
+    tree(cx, plan, |rel| cut(rel).to_owned(), &opens)
+}
+
+/// One operator, without its inputs.
+pub fn summary<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> String {
+    tree(cx, rel, |_| String::new(), |_| false).concat()
+}
+
+fn tree<'a>(
+    cx: &Cx<'a>,
+    plan: Rel<'a>,
     mut note: impl FnMut(Rel<'a>) -> String,
+    opens: impl Fn(Rel<'a>) -> bool,
 ) -> Vec<String> {
     let (mut printer, mut lines, mut open) = (Printer::new(cx, true), Vec::new(), vec![(plan, 0)]);
     while let Some((rel, depth)) = open.pop() {
         printer.value(*rel.op());
         lines.push(format!("{}{}{}", "  ".repeat(depth), printer.take(), note(rel)));
-        open.extend(rel.inputs().iter().rev().map(|input| (*input, depth + 1)));
+        if opens(rel) {
+            open.extend(rel.inputs().iter().rev().map(|input| (*input, depth + 1)));
+        }
     }
     lines
 }

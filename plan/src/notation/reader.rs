@@ -144,7 +144,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         let ty = match self.stored(name) {
             Some((_, ty)) => ty,
             None if name.contains('.') => return Err(self.unknown("column", name)),
-            None => Type::Int(64),
+            None => self.catalog.type_of(name).unwrap_or(Type::Int(64)),
         };
         let shown = name.split('#').next().unwrap_or(name);
         Ok(*self.columns.entry(name).or_insert_with(|| self.cx.column(shown, ty)))

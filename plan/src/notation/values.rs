@@ -26,6 +26,18 @@ impl<'a> Notation<'a> for i64 {
     }
 }
 
+impl<'a> Notation<'a> for f64 {
+    fn write(self, out: &mut Printer<'a, '_>) {
+        out.text(&self.to_string());
+    }
+
+    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
+        let sign = if from.eat("-") { -1.0 } else { 1.0 };
+        let word = from.word()?;
+        word.parse().map(|size: f64| sign * size).map_err(|_| from.unknown("number", word))
+    }
+}
+
 impl<'a> Notation<'a> for &'a str {
     fn write(self, out: &mut Printer<'a, '_>) {
         out.text(&format!("'{}'", self.replace('\'', "''")));

@@ -28,6 +28,18 @@ impl<'a, 'c> Binder<'a, 'c> {
         self.budgets[rule] > 0
     }
 
+    /// Runs the body of a rule whose pattern has matched.
+    #[inline(always)]
+    pub fn attempt<T>(&mut self, rule: &'static str, body: impl FnOnce(&mut Self) -> T) -> T {
+        let watch = &self.cx.watch;
+        let start = watch.is_on().then(|| watch.enter(rule));
+        let result = body(self);
+        if let Some(start) = start {
+            watch.leave(start);
+        }
+        result
+    }
+
     /// Records that a rule fired.
     pub fn fire(&mut self, rule: usize) {
         self.budgets[rule] = self.budgets[rule].saturating_sub(1);

@@ -15,4 +15,4 @@ pub use weir_rules_macros::compile;
 
 pub use crate::notation::{Notation, Parsed, Printer, Reader};
 pub use crate::wire::{Decoder, Encoder, Wire};
-pub use crate::{Change, Col, Cols, Cx, Expr, Leaf, Rel, Setting, Walk};
+pub use crate::{Change, Col, Cols, Cx, Expr, Leaf, Node, Rel, Setting, Walk, print};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Binder, Carried};
-use crate::{Cx, Expr, Rel, Setting};
+use crate::{Cx, Expr, Node, Rel, Setting};
 
 /// The rules of one crate.
 pub struct RuleSet {
@@ -15,6 +15,8 @@ pub struct RuleSet {
     pub phases: &'static [PhaseInfo],
     /// The settings that it declares.
     pub settings: &'static [SettingInfo],
+    /// Its guards, apart from those that bind.
+    pub guards: &'static [Guard],
     /// The path and text of its files.
     pub sources: &'static [(&'static str, &'static str)],
     /// Where those paths start, in a debug build, so that examples can be refreshed.
@@ -23,8 +25,15 @@ pub struct RuleSet {
 
 impl RuleSet {
     /// No rules.
-    pub const EMPTY: Self =
-        Self { rules: &[], matchers: &[], phases: &[], settings: &[], sources: &[], folder: "" };
+    pub const EMPTY: Self = Self {
+        rules: &[],
+        matchers: &[],
+        phases: &[],
+        settings: &[],
+        guards: &[],
+        sources: &[],
+        folder: "",
+    };
 }
 
 /// Where a rule runs.
@@ -50,10 +59,35 @@ pub struct RuleInfo {
     pub line: usize,
     /// Its `#[when]`.
     pub when: Option<for<'a> fn(&Cx<'a>) -> bool>,
+    /// What its `#[when]` reads.
+    pub when_reads: for<'a> fn(&Cx<'a>) -> Values,
+    /// Where its pattern fails on a node, unless it matches.
+    pub miss: for<'a> fn(Node<'a>) -> Option<Miss>,
     /// How often it may fire in one query.
     pub budget: u32,
     /// Its examples.
     pub examples: &'static [Example],
+}
+
+/// Names as a rule writes them, each with its value in plan notation.
+pub type Values = Vec<(&'static str, String)>;
+
+/// The furthest test of a pattern that a node fails.
+#[derive(Clone, Copy, Default)]
+pub struct Miss {
+    /// The tests before it.
+    pub passed: usize,
+    /// What it wants, and of which part.
+    pub wants: &'static str,
+}
+
+impl Miss {
+    /// Notes that a test is about to be made.
+    pub fn reach(&mut self, passed: usize, wants: &'static str) {
+        if passed > self.passed || self.wants.is_empty() {
+            *self = Self { passed, wants };
+        }
+    }
 }
 
 /// Tries the rules of one stage and sort on a node. Tree rules return the first result, and memo
@@ -124,7 +158,7 @@ pub struct SettingInfo {
 }
 
 /// A `require` or `prefer`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Guard {
     /// Its name.
     pub name: &'static str,
@@ -134,6 +168,13 @@ pub struct Guard {
     pub file: &'static str,
     /// Its line.
     pub line: usize,
+}
+
+impl std::fmt::Display for Guard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let kind = if self.required { "require" } else { "prefer" };
+        write!(f, "{kind} {} ({}:{})", self.name, self.file, self.line)
+    }
 }
 
 /// A test written under a rule.

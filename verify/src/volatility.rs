@@ -1,0 +1,71 @@
+//! A volatile call cannot be checked by its values, so its place in the plan is checked instead.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use weir_executor::datafusion::arrow::datatypes::DataType;
+use weir_executor::datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
+use weir_plan::runtime::{expr_inputs, rel_exprs};
+use weir_plan::{Cx, Expr, ExprOp, Node, RelOp};
+
+thread_local!(static PLANNING: Cell<bool> = const { Cell::new(false) });
+
+/// Stands in for `random()`. It has one value while planning and another while running, so results
+/// can be compared, and a rule that computes it early is caught.
+pub fn random() -> ScalarUDF {
+    let value = |_: &[ColumnarValue]| {
+        Ok(ColumnarValue::Scalar(if PLANNING.get() { 0.25f64 } else { 2.0 }.into()))
+    };
+    create_udf("random", Vec::new(), DataType::Float64, Volatility::Volatile, Arc::new(value))
+}
+
+pub fn while_planning<T>(work: impl FnOnce() -> T) -> T {
+    PLANNING.set(true);
+    let result = work();
+    PLANNING.set(false);
+    result
+}
+
+/// For each call, the number of tables and groupings below each of its copies.
+type Places = HashMap<usize, Vec<usize>>;
+
+fn in_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>, below: usize, places: &mut Places) {
+    if let ExprOp::Call(call) = expr.op()
+        && call.func.0.volatile
+    {
+        places.entry(call.func.0.handle).or_default().push(below);
+    }
+    expr_inputs(cx, expr).iter().for_each(|input| in_expr(cx, *input, below, places));
+}
+
+fn in_node<'a>(cx: &Cx<'a>, node: Node<'a>, places: &mut Places) -> usize {
+    match node {
+        Node::Expr(expr) => {
+            in_expr(cx, expr, 0, places);
+            0
+        }
+        Node::Rel(rel) => {
+            let below = rel.inputs().iter().map(|it| in_node(cx, Node::Rel(*it), places)).sum();
+            rel_exprs(cx, rel).iter().for_each(|expr| in_expr(cx, *expr, below, places));
+            let groups = matches!(rel.op(), RelOp::Aggregate(_) | RelOp::Repeat(_));
+            below + usize::from(groups || rel.inputs().is_empty())
+        }
+    }
+}
+
+/// What a step does to a volatile call that it must not.
+pub fn misuse<'a>(cx: &Cx<'a>, before: Node<'a>, after: Node<'a>) -> Option<&'static str> {
+    let [before, after] = [before, after].map(|node| {
+        let mut places = Places::default();
+        in_node(cx, node, &mut places);
+        places
+    });
+    before.iter().find_map(|(call, old)| match after.get(call)? {
+        new if new.len() > old.len() => Some("it copies a volatile call"),
+        new if new.iter().any(|below| old.iter().all(|was| below < was)) => {
+            Some("it moves a volatile call below a join or a grouping")
+        }
+        _ => None,
+    })
+}
