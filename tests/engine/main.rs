@@ -15,6 +15,8 @@ mod plans;
 mod plugin;
 mod slt;
 mod tables;
+mod trace;
+mod verify;
 mod views;
 
 use std::path::Path;

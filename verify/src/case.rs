@@ -11,6 +11,8 @@ use crate::tables::Database;
 #[derive(Clone)]
 pub struct Case {
     pub settings: Vec<(String, String)>,
+    /// The rules that are off.
+    pub off: Vec<&'static str>,
     /// In plan notation, under an `Output`.
     pub plan: String,
     pub nodes: i64,
@@ -35,7 +37,7 @@ impl Case {
         }
         settings.extend(changes.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
         let (nodes, streams) = ([1, 1, 2, 3][rng.usize(..4)], [1, 2, 2, 3][rng.usize(..4)]);
-        Some(Self { settings, plan, nodes, streams, direct: rng.usize(..4) > 0 })
+        Some(Self { settings, off: Vec::new(), plan, nodes, streams, direct: rng.usize(..4) > 0 })
     }
 }
 

@@ -24,7 +24,7 @@ use trial::{Judge, Verdict};
 use weir_executor::datafusion::error::Result;
 use weir_optimizer::Optimizer;
 use weir_plan::Lenience;
-use weir_plan::runtime::{Guard, RuleInfo, RuleSet};
+use weir_plan::runtime::{Guard, RuleInfo, RuleSet, Stage};
 
 /// The sets of tables that cases are spread over.
 const DATABASES: usize = 12;
@@ -141,7 +141,12 @@ impl Verifier {
         let guards: Vec<_> =
             sets.iter().flat_map(|it| it.guards).filter(|it| it.required).collect();
         in_parallel(&guards, |&guard| {
-            let mut users = findings.iter().filter(|it| it.refused_by.contains(&guard));
+            let above =
+                self.optimizer.rules().filter(|it| it.file == guard.file && it.line <= guard.line);
+            let home = above.max_by_key(|it| it.line).map(|it| it.name);
+            let mut users = findings
+                .iter()
+                .filter(|it| it.refused_by.contains(&guard) || Some(it.rule.name) == home);
             (guard, users.any(|it| self.search(it.rule, Some(guard)).counterexample.is_some()))
         })
     }
@@ -176,7 +181,15 @@ impl Verifier {
                 text = mutate::varied(&text, &self.optimizer, database, &mut rng);
             }
             finding.tried += 1;
-            let Some(case) = Case::complete(&text, database, &mut rng) else { continue };
+            let Some(mut case) = Case::complete(&text, database, &mut rng) else { continue };
+            // Tree rules that come first may take away all that this one would match.
+            if !self.optimizer.is_rewrite(rule) && rng.bool() {
+                let others = self
+                    .optimizer
+                    .rules()
+                    .filter(|it| matches!(it.stage, Stage::Phase(_)) && it.name != rule.name);
+                case.off = others.filter(|_| rng.usize(..3) == 0).map(|it| it.name).collect();
+            }
             let (verdict, refused_by) = judge.judge(&case, database);
             let meets_dropped = dropped.is_none_or(|guard| refused_by.contains(&guard));
             let mut leads_on = dropped.is_some() && meets_dropped;

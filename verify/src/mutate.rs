@@ -160,8 +160,20 @@ impl<'a> Writer<'a, '_> {
 
     fn call(&mut self, cols: Cols<'a>) -> Option<String> {
         let (name, func) = (self.name(), pick(self.rng, AGGREGATES)?);
-        Some(match self.rng.usize(..8) {
+        Some(match self.rng.usize(..10) {
             0 => format!("{name} := count()"),
+            3 => format!(
+                "{name} := count(DISTINCT {}, {})",
+                self.any_column(cols)?,
+                self.any_column(cols)?
+            ),
+            4 => {
+                let col = self.number_column(cols)?;
+                format!(
+                    "{name} := {}({col}) ORDER [{col}]",
+                    pick(self.rng, &["first_value", "last_value"])?
+                )
+            }
             1 => format!("{name} := {func}(DISTINCT {})", self.number_column(cols)?),
             2 => format!("{name} := {func}({}) WHERE {}", self.number(cols)?, self.test(cols)?),
             _ => format!("{name} := {func}({})", self.number(cols)?),

@@ -1,11 +1,12 @@
 //! Reads plan notation, which is loose about types, into a plan that can run.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use weir_executor::Bench;
 use weir_plan::runtime::sql_call;
 use weir_plan::{
     Agg, Aggregate, Call, Case, Cast, Coalesce, Col, Compare, Cx, Expr, ExprOp, GroupingSets,
-    InList, JoinKind, Quantify, Rel, RelOp, Type, Value, Values, When, Window, parse,
+    InList, JoinKind, Quantify, Rel, RelOp, Repeat, Type, Value, Values, When, Window, parse,
 };
 
 /// A plan and all below it, from the top.
@@ -17,7 +18,9 @@ pub fn nodes(plan: Rel) -> Vec<Rel> {
 pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>> {
     // A column may be read before its definition is, so each round learns the types of more.
     for _ in 0..6 {
-        let plan = typed(cx, bench, parse(cx, bench, text).ok()?)?;
+        let loose = parse(cx, bench, text).ok()?;
+        let strict = typed(cx, bench, loose);
+        let plan = strict.unwrap_or(loose);
         let (mut settled, mut defined) = (true, HashSet::default());
         for rel in nodes(plan) {
             if !rel.op().is_logical() || !rel.defines(cx).iter().all(|col| defined.insert(col)) {
@@ -30,7 +33,7 @@ pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>
         }
         if settled {
             let fit = nodes(plan).into_iter().all(|rel| operands_fit(cx, rel));
-            return (fit && cx.take_failure().is_none()).then_some(plan);
+            return strict.filter(|_| cx.take_failure().is_none() && fit);
         }
     }
     None
@@ -72,6 +75,12 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
     let within = |cols: &[Col], input: Rel| cols.iter().all(|col| input.cols().contains(*col));
     let own_keys =
         |keys: &[weir_plan::Key], input: Rel| keys.iter().all(|it| within(&[it.col], input));
+    let is_dependent = matches!(rel.op(), RelOp::Apply(_) | RelOp::Quantify(_) | RelOp::PerRow(_));
+    let mut pairs = rel.inputs().iter().cartesian_product(rel.inputs());
+    if pairs.any(|(a, b)| !a.outer().disjoint(b.cols()) && !(is_dependent && *b == rel.inputs()[0]))
+    {
+        return false;
+    }
     match *rel.op() {
         RelOp::Filter(it) => tests(it.preds),
         RelOp::Join(it) => tests(it.on),
@@ -85,7 +94,11 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
         }
         RelOp::Aggregate(it) => it.keys.subset(it.input.cols()),
         RelOp::Window(it) => it.partition.subset(it.input.cols()) && own_keys(it.order, it.input),
-        RelOp::Quantify(it) => it.arg.ty() == ty(&it.value) && within(&[it.value], it.right),
+        RelOp::Quantify(it) => {
+            it.arg.ty() == ty(&it.value)
+                && it.arg.cols().disjoint(it.right.cols())
+                && within(&[it.value], it.right)
+        }
         RelOp::OneRow(it) => within(&[it.value], it.input),
         RelOp::MatchCopies(it) => {
             matches!(it.kind, JoinKind::Semi | JoinKind::Anti)
@@ -100,6 +113,17 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
                     .iter()
                     .zip(it.branches)
                     .all(|(cols, branch)| alike(cols, it.cols) && within(cols, *branch))
+        }
+        // A domain is read several times, so it must give the same rows each time.
+        RelOp::PerRow(it) => {
+            let limits = nodes(it.domain).iter().any(|rel| matches!(rel.op(), RelOp::Limit(_)));
+            it.keys == it.domain.cols() && !it.domain.volatile() && !limits
+        }
+        RelOp::Repeat(Repeat { keys, sets, .. })
+        | RelOp::GroupingSets(GroupingSets { keys, sets, .. }) => {
+            let is_key = |col| keys.iter().any(|key| key.col == col);
+            sets.iter().map(|set| set.id).all_unique()
+                && sets.iter().all(|set| set.keys.iter().all(is_key))
         }
         RelOp::Recursive(it) => alike(it.seeds, it.cols) && alike(it.grown, it.cols),
         RelOp::Values(it) => it.rows.iter().all(|row| row.len() == it.cols.len()),
@@ -189,7 +213,8 @@ fn typed<'a>(cx: &Cx<'a>, bench: &Bench, rel: Rel<'a>) -> Option<Rel<'a>> {
             let func = window.map_or(Ok(agg.func), |it| bench.windowed(cx, agg.func, it)).ok()?;
             let args = casts(agg.args, &mut func.0.params.iter().copied())?;
             let filter = agg.filter.map(|test| cast(cx, test, Type::Bool).ok_or(())).transpose();
-            let plain = !agg.distinct || window.is_none() && !args.is_empty();
+            let plain = window.is_none() || !agg.distinct && agg.order.is_empty();
+            let plain = plain && !(agg.distinct && args.is_empty());
             plain.then_some(Agg { func, args, filter: filter.ok()?, ..*agg })
         };
         Some(cx.list(&aggs.iter().map(call).collect::<Option<Vec<_>>>()?))

@@ -319,10 +319,8 @@ impl<'a, 'c> Reference<'a, 'c> {
             RelOp::Apply(it) => return self.join((it.kind, it.on), (it.left, it.right), outer),
             RelOp::PerRow(it) => {
                 let domain = self.rel(it.domain, outer)?;
-                if domain.len() != self.groups(domain, it.keys)?.len()
-                    || !it.input.outer().intersect(cx, it.domain.cols()).subset(it.keys)
-                {
-                    return Err(Stop::Fails("the domain has a key twice, or lacks one".to_owned()));
+                if domain.len() != self.groups(domain, it.keys)?.len() {
+                    return Err(Stop::Fails("the domain has a key twice".to_owned()));
                 }
                 return self.join((JoinKind::Inner, &[]), (it.domain, it.input), outer);
             }

@@ -34,6 +34,11 @@ fn logical<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> Rel<'a> {
         cx.rel(Aggregate { step: Step::Single, keys, aggs, input, by: None, weight: None })
     };
     match *rel.op() {
+        RelOp::With(it) => cx.rel(weir_plan::With { optional: false, ..it }),
+        RelOp::Either(it) => it.inlined,
+        RelOp::PerRow(it) => {
+            cx.rel(weir_plan::PerRow { domain: grouped(it.keys, &[], it.domain), ..it })
+        }
         op if op.is_logical() => rel,
         RelOp::TableScan(it) => {
             let scan = Scan { table: it.table, cols: it.cols, partitions: None, buckets: None };

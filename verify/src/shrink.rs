@@ -32,8 +32,14 @@ fn smaller(case: &Case, database: &Database) -> Vec<Case> {
         case.settings.remove(at);
         case
     });
+    let rules = (0..case.off.len())
+        .map(|at| Case { off: [&case.off[..at], &case.off[at + 1..]].concat(), ..case.clone() });
     let alone = (case.nodes > 1).then(|| Case { nodes: 1, ..case.clone() });
-    plans.map(|plan| Case { plan, ..case.clone() }).chain(settings).chain(alone).collect()
+    rules
+        .chain(plans.map(|plan| Case { plan, ..case.clone() }))
+        .chain(settings)
+        .chain(alone)
+        .collect()
 }
 
 /// The tables, plans and results, once nothing more can be left out.
@@ -67,6 +73,9 @@ pub fn smallest(judge: &Judge, mut case: Case, database: &Database, mut fault: F
     }
     let settings =
         case.settings.iter().map(|(name, value)| format!("SET {name} = {value}; ")).join("");
+    if !case.off.is_empty() {
+        text += &format!("SET disable_rules = '{}';\n", case.off.join(","));
+    }
     format!(
         "{text}example \"{settings}{}\"\nNodes: {}. Streams on each: {}.\n{fault}",
         case.plan, case.nodes, case.streams

@@ -99,7 +99,8 @@ impl<'o> Judge<'o> {
     ) -> Option<T> {
         let mut optimizer = self.optimizer.clone();
         case.settings.iter().try_for_each(|(name, value)| optimizer.set(name, value)).ok()?;
-        optimizer.set("disable_rules", off).ok()?;
+        let already = optimizer.settings().get("disable_rules")?.to_string();
+        optimizer.set("disable_rules", &case.off.iter().chain(&[off, &already]).join(",")).ok()?;
         let result = database.workbench.with(optimizer.settings(), |cx, bench| {
             cx.query.set(Query::on(case.nodes, case.streams));
             let plan = read(cx, bench, &case.plan)?;

@@ -39,32 +39,37 @@ fn in_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>, below: usize, places: &mut Places) {
     expr_inputs(cx, expr).iter().for_each(|input| in_expr(cx, *input, below, places));
 }
 
-fn in_node<'a>(cx: &Cx<'a>, node: Node<'a>, places: &mut Places) -> usize {
+/// Returns the tables and groupings of the node. `around` has those of the queries that enclose it.
+fn in_node<'a>(cx: &Cx<'a>, node: Node<'a>, around: usize, places: &mut Places) -> usize {
     match node {
         Node::Expr(expr) => {
             in_expr(cx, expr, 0, places);
             0
         }
         Node::Rel(rel) => {
-            let below = rel.inputs().iter().map(|it| in_node(cx, Node::Rel(*it), places)).sum();
-            rel_exprs(cx, rel).iter().for_each(|expr| in_expr(cx, *expr, below, places));
-            let groups = matches!(rel.op(), RelOp::Aggregate(_) | RelOp::Repeat(_));
-            below + usize::from(groups || rel.inputs().is_empty())
+            let encloses =
+                matches!(rel.op(), RelOp::Apply(_) | RelOp::PerRow(_) | RelOp::Quantify(_));
+            let below = rel.inputs().iter().fold(0, |before, input| {
+                let around = around + if encloses { before } else { 0 };
+                before + in_node(cx, Node::Rel(*input), around, places)
+            });
+            let below = below.max(1);
+            rel_exprs(cx, rel).iter().for_each(|expr| in_expr(cx, *expr, around + below, places));
+            below + usize::from(matches!(rel.op(), RelOp::Aggregate(_) | RelOp::Repeat(_)))
         }
     }
 }
 
 /// What a step does to a volatile call that it must not.
 pub fn misuse<'a>(cx: &Cx<'a>, before: Node<'a>, after: Node<'a>) -> Option<&'static str> {
-    let [before, after] = [before, after].map(|node| {
+    let [(had, before), (has, after)] = [before, after].map(|node| {
         let mut places = Places::default();
-        in_node(cx, node, &mut places);
-        places
+        (in_node(cx, node, 0, &mut places), places)
     });
     before.iter().find_map(|(call, old)| match after.get(call)? {
         new if new.len() > old.len() => Some("it copies a volatile call"),
-        new if new.iter().any(|below| old.iter().all(|was| below < was)) => {
-            Some("it moves a volatile call below a join or a grouping")
+        new if has == had && new.iter().any(|below| !old.contains(below)) => {
+            Some("it moves a volatile call across a join or a grouping")
         }
         _ => None,
     })

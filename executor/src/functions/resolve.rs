@@ -276,6 +276,9 @@ impl Functions<'_> {
         } else if let Some(udf) = self.session.scalar_functions().get(name) {
             self.scalar_function(cx, udf, args, &[])
         } else if let Some(udf) = self.session.aggregate_functions().get(name) {
+            if args.is_empty() && name != "count" {
+                return plan_err!("the aggregate `{name}` needs an argument");
+            }
             self.aggregate(cx, udf, args, false)
         } else if let Some(udf) = self.session.window_functions().get(name) {
             self.window(cx, &udf.clone().into(), args, WindowFrame::new(Some(true)), false)

@@ -133,6 +133,10 @@ impl<'a> Lowering<'a, '_> {
 
     pub(super) fn aggregate(&mut self, aggregate: HashAgg<'a>, reads: Cols<'a>) -> Result<Lowered> {
         let HashAgg { step, keys, aggs, dense, .. } = aggregate;
+        // DataFusion cannot make a row without columns.
+        if keys.is_empty() && aggs.is_empty() {
+            return self.lower(self.cx.rel(weir_plan::Values { cols: &[], rows: &[&[]] }), reads);
+        }
         let (mut input, partial) = (
             self.lower(aggregate.input, reads)?,
             matches!(step, Step::Partial | Step::Intermediate),
