@@ -29,6 +29,7 @@ fn each_block_of_rules_or_rust_is_compiled() {
         "examples/plugin.rs",
         "rules/tests/reference.rs",
         "tests/engine/plugin.rs",
+        "tests/engine/verify.rs",
     ];
     let compiled = words(&rules.chain(rust.map(read)).collect::<String>());
     let block = regex::Regex::new(r"(?s)```(?:weir|rust)\n(.*?)```").unwrap();

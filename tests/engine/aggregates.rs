@@ -93,9 +93,9 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
         ),
         (
             "PruneAggregateNode",
-            "UseSortAggregate",
-            "SELECT k, count(DISTINCT v), sum(g) FROM t GROUP BY k ORDER BY k",
-            "step=Single",
+            "",
+            "SELECT k, count(DISTINCT v, g) FROM t GROUP BY k ORDER BY k",
+            "HashAgg step=Single",
         ),
         (
             "PruneShuffleDistributionNode",
