@@ -65,3 +65,14 @@ fn a_rule_set_registers_once() {
         Optimizer::default().with_rules(&RULES).and_then(|optimizer| optimizer.with_rules(&RULES));
     assert!(matches!(again, Err(Error::Registration(_))));
 }
+
+#[test]
+fn a_node_never_borrows_the_estimates_of_one_above_it() {
+    let (arena, catalog, optimizer) =
+        (Arena::default(), SampleCatalog::default(), Optimizer::default());
+    let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
+    let above: plan::Rel =
+        plan::parse(&cx, &catalog, "Project [w := v] (Values [v] [[1], [2]])").unwrap();
+    above.inputs()[0].estimate_as(above);
+    assert_eq!(above.rows(&cx), 2.0);
+}

@@ -166,7 +166,9 @@ impl<'a> Rel<'a> {
     /// Gives this node the estimates of one that has the same rows.
     pub fn estimate_as(self, other: Rel<'a>) {
         let logical = other.0.logical.get().unwrap_or(other);
-        if logical != self && self.0.logical.get().is_none() {
+        // An older node that is logical too may lie below `logical`, whose estimates then come from it.
+        let may_be_below = self.op().is_logical() && self.id() < logical.id();
+        if logical != self && !may_be_below && self.0.logical.get().is_none() {
             self.0.logical.set(Some(logical));
         }
     }

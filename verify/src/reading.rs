@@ -6,7 +6,8 @@ use weir_executor::Bench;
 use weir_plan::runtime::sql_call;
 use weir_plan::{
     Agg, Aggregate, Call, Case, Cast, Coalesce, Col, Compare, Cx, Expr, ExprOp, GroupingSets,
-    InList, JoinKind, Quantify, Rel, RelOp, Repeat, Type, Value, Values, When, Window, parse,
+    InList, JoinKind, Leaf, Quantify, Rel, RelOp, Repeat, Type, Value, Values, Walk, When, Window,
+    parse,
 };
 
 /// A plan and all below it, from the top.
@@ -23,7 +24,13 @@ pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>
         let plan = strict.unwrap_or(loose);
         let (mut settled, mut defined) = (true, HashSet::default());
         for rel in nodes(plan) {
-            if !rel.op().is_logical() || !rel.defines(cx).iter().all(|col| defined.insert(col)) {
+            let mut fits = rel.op().is_logical();
+            rel.op().walk(false, &mut |leaf| {
+                if let Leaf::Defines(col) = leaf {
+                    fits &= defined.insert(col);
+                }
+            });
+            if !fits {
                 return None;
             }
             for (col, ty) in defined_types(cx, rel) {

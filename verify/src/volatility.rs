@@ -27,10 +27,11 @@ pub fn while_planning<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// For each call, the number of tables and groupings below each of its copies.
-type Places = HashMap<usize, Vec<usize>>;
+/// For each call, the number of tables and groupings below each of its copies. In a subquery that is
+/// without and with those of the enclosing queries, as it may be computed once or for each of their rows.
+type Places = HashMap<usize, Vec<[usize; 2]>>;
 
-fn in_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>, below: usize, places: &mut Places) {
+fn in_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>, below: [usize; 2], places: &mut Places) {
     if let ExprOp::Call(call) = expr.op()
         && call.func.0.volatile
     {
@@ -43,7 +44,7 @@ fn in_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>, below: usize, places: &mut Places) {
 fn in_node<'a>(cx: &Cx<'a>, node: Node<'a>, around: usize, places: &mut Places) -> usize {
     match node {
         Node::Expr(expr) => {
-            in_expr(cx, expr, 0, places);
+            in_expr(cx, expr, [0; 2], places);
             0
         }
         Node::Rel(rel) => {
@@ -54,7 +55,9 @@ fn in_node<'a>(cx: &Cx<'a>, node: Node<'a>, around: usize, places: &mut Places) 
                 before + in_node(cx, Node::Rel(*input), around, places)
             });
             let below = below.max(1);
-            rel_exprs(cx, rel).iter().for_each(|expr| in_expr(cx, *expr, around + below, places));
+            rel_exprs(cx, rel)
+                .iter()
+                .for_each(|expr| in_expr(cx, *expr, [below, around + below], places));
             below + usize::from(matches!(rel.op(), RelOp::Aggregate(_) | RelOp::Repeat(_)))
         }
     }
@@ -68,7 +71,9 @@ pub fn misuse<'a>(cx: &Cx<'a>, before: Node<'a>, after: Node<'a>) -> Option<&'st
     });
     before.iter().find_map(|(call, old)| match after.get(call)? {
         new if new.len() > old.len() => Some("it copies a volatile call"),
-        new if has == had && new.iter().any(|below| !old.contains(below)) => {
+        new if has == had
+            && new.iter().any(|at| !old.as_flattened().iter().any(|was| at.contains(was))) =>
+        {
             Some("it moves a volatile call across a join or a grouping")
         }
         _ => None,

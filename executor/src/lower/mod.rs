@@ -20,7 +20,7 @@ use datafusion::physical_expr::{LexOrdering, PhysicalExprRef, PhysicalSortExpr, 
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExecBuilder;
-use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::{
     sort::SortExec, sort_preserving_merge::SortPreservingMergeExec,
@@ -367,7 +367,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             return internal_err!("a sort has no key");
         };
         input.with(|input| {
-            Ok(match sort.step {
+            let (keeps_none, limit) = (limit == Some(0), limit.map(|rows| rows.max(1)));
+            let sorted: Plan = match sort.step {
                 Step::Final => {
                     Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
                         as Plan
@@ -380,7 +381,9 @@ impl<'a, 'c> Lowering<'a, 'c> {
                         .with_preserve_partitioning(true)
                         .with_fetch(limit),
                 ),
-            })
+            };
+            // DataFusion's sort panics if it is itself to keep no rows.
+            Ok(if keeps_none { Arc::new(LocalLimitExec::new(sorted, 0)) } else { sorted })
         })
     }
 

@@ -15,6 +15,11 @@ pub fn answers(program: &Path, setup: &str, queries: &[String]) -> io::Result<Ve
     let mut script = tempfile::tempfile()?;
     writeln!(script, ".bail off\n{LIKE_WEIR} {setup}")?;
     for query in queries {
+        // DuckDB 1.5 makes those columns NULL in the total of no rows.
+        if query.contains(super::grammar::CORRELATED_TOTAL) {
+            write!(script, ".print {MARK}")?;
+            continue;
+        }
         let query =
             query.replace("left semi join", "semi join").replace("left anti join", "anti join");
         // An empty result has no header, so a row of NULLs tells it from a refusal.

@@ -41,6 +41,9 @@ const COLUMNS: [(&str, Ty); 7] =
 const COMPARISONS: [&str; 10] = ["=", "=", "=", "=", "=", "<>", "<", "<=", ">", ">="];
 const DIRECTIONS: [&str; 4] = ["", " desc", " nulls first", " desc nulls last"];
 
+/// Marks a grand total within a subquery that may read the columns of an enclosing query.
+pub const CORRELATED_TOTAL: &str = "/* correlated */ ";
+
 /// The columns in reach.
 type Scope = Vec<(String, Ty)>;
 
@@ -354,10 +357,11 @@ impl Grammar {
             .unique_by(|it| it.0.clone())
             .collect();
         let (list, reach) = (keys.iter().map(|key| &key.0).join(", "), both(outer, &keys));
+        let note = if outer.is_empty() { "" } else { CORRELATED_TOTAL };
         let by = match self.rng.usize(..6) {
-            0 => format!("rollup({list})"),
-            1 => format!("cube({list})"),
-            2 => format!("grouping sets (({list}), ({}), ())", keys[0].0),
+            0 => format!("{note}rollup({list})"),
+            1 => format!("{note}cube({list})"),
+            2 => format!("{note}grouping sets (({list}), ({}), ())", keys[0].0),
             _ => list,
         };
         let item = |ty: &Ty| {
