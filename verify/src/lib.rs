@@ -5,33 +5,27 @@
 
 mod case;
 mod mutate;
+mod parallel;
 mod queries;
 mod reading;
 mod reference;
+mod search;
 mod seeds;
 mod shrink;
 mod tables;
 mod trial;
 mod volatility;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use case::Case;
 use fastrand::Rng;
+use parallel::in_parallel;
 pub use queries::{Compared, Comparison};
 use tables::Database;
-use trial::{Judge, Verdict};
 use weir_executor::datafusion::error::Result;
 use weir_optimizer::Optimizer;
-use weir_plan::Lenience;
-use weir_plan::runtime::{Guard, RuleInfo, RuleSet, Stage};
+use weir_plan::runtime::{Guard, RuleInfo, RuleSet};
 
 /// The sets of tables that cases are spread over.
 const DATABASES: usize = 12;
-/// The cases that may be tried for each one in which the rule is to fire.
-const PATIENCE: usize = 12;
-/// And those that may be tried before it has fired at all.
-const LONGEST_SEARCH: usize = 4000;
 
 /// How hard to look.
 #[derive(Clone, Copy)]
@@ -91,25 +85,6 @@ pub struct Verifier {
     examples: Vec<(&'static str, String)>,
 }
 
-/// `work` for each item, on all cores, with room for deep plans.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|at| *at < items.len());
-    let share = || std::iter::from_fn(take).map(|at| (at, work(&items[at]))).collect::<Vec<_>>();
-    let mut results: Vec<_> = std::thread::scope(|scope| {
-        let start = |_| {
-            let thread = std::thread::Builder::new().stack_size(weir_executor::STACK_BYTES);
-            thread.spawn_scoped(scope, share).expect("a thread can be started")
-        };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: Vec<_> = (0..cores).map(start).collect();
-        let results = threads.into_iter().map(|thread| thread.join());
-        results.flat_map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
-    results.sort_by_key(|(at, _)| *at);
-    results.into_iter().map(|(_, result)| result).collect()
-}
-
 impl Verifier {
     /// Makes the tables.
     pub fn new(optimizer: Optimizer, effort: Effort) -> Result<Self> {
@@ -149,80 +124,6 @@ impl Verifier {
                 .filter(|it| it.refused_by.contains(&guard) || Some(it.rule.name) == home);
             (guard, users.any(|it| self.search(it.rule, Some(guard)).counterexample.is_some()))
         })
-    }
-
-    fn search(&self, rule: &'static RuleInfo, dropped: Option<&'static Guard>) -> Finding {
-        let judge = Judge::new(&self.optimizer, rule, Lenience { prefers: true, dropped });
-        let mut finding =
-            Finding { rule, tried: 0, fired: 0, counterexample: None, refused_by: Vec::new() };
-        let mut rng =
-            Rng::with_seed(rule.name.bytes().fold(self.effort.seed, |seed, byte| {
-                seed.wrapping_mul(31).wrapping_add(byte.into())
-            }));
-        let own = self.examples.iter().filter(|(name, _)| *name == rule.name);
-        let mut pool: Vec<_> = own.map(|(_, text)| text.clone()).collect();
-        let (examples, mut nearest) = (pool.len(), 0);
-        let wanted = self.effort.firings * if dropped.is_some() { 10 } else { 1 };
-        let most = |fired| if fired == 0 { LONGEST_SEARCH } else { wanted * PATIENCE };
-        while finding.fired < wanted && finding.tried < most(finding.fired) {
-            let database = &self.databases[rng.usize(..self.databases.len())];
-            // Its own examples come first. Other rules' lead to shapes that only the optimizer makes.
-            let mut text = match finding.tried {
-                at if at < 3 * examples => pool[at % examples].clone(),
-                _ if pool.is_empty()
-                    || rng.usize(..) % if finding.fired == 0 { 2 } else { 8 } == 0 =>
-                {
-                    self.examples[rng.usize(..self.examples.len())].1.clone()
-                }
-                _ if examples > 0 && rng.bool() => pool[rng.usize(..examples)].clone(),
-                _ => pool[rng.usize(..pool.len())].clone(),
-            };
-            if finding.tried >= 3 * examples {
-                text = mutate::varied(&text, &self.optimizer, database, &mut rng);
-            }
-            finding.tried += 1;
-            let Some(mut case) = Case::complete(&text, database, &mut rng) else { continue };
-            // Tree rules that come first may take away all that this one would match.
-            if !self.optimizer.is_rewrite(rule) && rng.bool() {
-                let others = self
-                    .optimizer
-                    .rules()
-                    .filter(|it| matches!(it.stage, Stage::Phase(_)) && it.name != rule.name);
-                case.off = others.filter(|_| rng.usize(..3) == 0).map(|it| it.name).collect();
-            }
-            let (verdict, refused_by) = judge.judge(&case, database);
-            let meets_dropped = dropped.is_none_or(|guard| refused_by.contains(&guard));
-            let mut leads_on = dropped.is_some() && meets_dropped;
-            for guard in refused_by {
-                if !finding.refused_by.contains(&guard) {
-                    finding.refused_by.push(guard);
-                    leads_on = true;
-                }
-            }
-            match verdict {
-                Verdict::Idle(progress) => {
-                    leads_on |= progress > nearest
-                        || progress == nearest && finding.fired == 0 && progress > 0;
-                    nearest = nearest.max(progress);
-                }
-                Verdict::Right if meets_dropped => {
-                    (finding.fired, leads_on) = (finding.fired + 1, true)
-                }
-                Verdict::Right | Verdict::Unknown => {}
-                Verdict::Wrong(fault) => {
-                    finding.fired += 1;
-                    finding.counterexample = Some(match dropped {
-                        Some(_) => fault.to_string(),
-                        None => shrink::smallest(&judge, case, database, fault),
-                    });
-                    break;
-                }
-            }
-            if leads_on && text.len() < mutate::LONGEST_PLAN {
-                pool.push(text);
-            }
-        }
-        finding
     }
 }
 

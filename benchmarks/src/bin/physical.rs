@@ -43,7 +43,7 @@ const ROWS: [(&str, &str, &str); 17] = [
     ("AddIntermediateAggregate", "enable_intermediate_aggregations", "SELECT sum(v) FROM heap"),
     ("PreAggregateTurnOn", "", "SELECT g, sum(v) FROM sums GROUP BY g"),
     ("ExchangeSortToMerge", "", "SELECT r FROM heap ORDER BY r"),
-    ("PruneAggregateNode", "", "SELECT r, count(DISTINCT v), max(v) FROM unsorted GROUP BY r"),
+    ("PruneAggregateNode", "", "SELECT r, count(DISTINCT v, r) FROM unsorted GROUP BY r"),
     (
         "PruneShuffleColumn",
         "",
