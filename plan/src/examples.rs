@@ -116,8 +116,11 @@ fn run(
     cx.take_failure().map_or(Ok((trial.fired.then_some(result), refused)), Err)
 }
 
+/// Names of settings, each with a value.
+pub type Changes<'t> = Vec<(&'t str, &'t str)>;
+
 /// The settings that an example starts with, and the rest of it.
-pub fn settings_and_plan(example: &str) -> Result<(Vec<(&str, &str)>, &str), &'static str> {
+pub fn settings_and_plan(example: &str) -> Result<(Changes<'_>, &str), &'static str> {
     let (mut changes, mut rest) = (Vec::new(), example.trim_start());
     while let Some((setting, after)) = rest.strip_prefix("SET ").and_then(|it| it.split_once(';')) {
         let (name, value) = setting.split_once('=').ok_or("SET takes `name = value;`")?;

@@ -70,6 +70,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
     let mut db = tables();
     db.run("CREATE TABLE wide AS SELECT value AS a, value % 9 AS b FROM range(250000); CREATE TABLE one (k BIGINT) DISTRIBUTED BY HASH(k) BUCKETS 1 AS SELECT value FROM range(20000)");
     db.run("CREATE TABLE skewed AS SELECT CASE WHEN value % 10 = 0 THEN value % 3 END AS g, value AS d FROM range(30000)");
+    let fragment = regex::Regex::new(r"  \[fragment \d+\]").unwrap();
     for (rule, setting, query, sign) in [
         ("PreAggregateTurnOn", "", "SELECT k, sum(n) FROM sums GROUP BY k", "PREAGGREGATION: ON"),
         ("ExchangeSortToMerge", "", "SELECT v FROM t ORDER BY v", "to=OrderedGather"),
@@ -164,12 +165,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
             db.run(&format!("SET {setting}; SET disable_rules = '{off}'; {query}")),
             operators(&mut db, query),
         );
-        let shape = |db: &mut Db| {
-            regex::Regex::new(r"  \[fragment \d+\]")
-                .unwrap()
-                .replace_all(&db.plan(query), "")
-                .into_owned()
-        };
+        let shape = |db: &mut Db| fragment.replace_all(&db.plan(query), "").into_owned();
         assert!(shape(&mut db).contains(sign), "{rule}: no `{sign}` in\n{}", shape(&mut db));
         assert_eq!(db.run(&format!("SET disable_rules = '{off},{rule}'; {query}")), on.0, "{rule}");
         assert!(

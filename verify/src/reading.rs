@@ -84,7 +84,7 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
         |keys: &[weir_plan::Key], input: Rel| keys.iter().all(|it| within(&[it.col], input));
     let is_dependent = matches!(rel.op(), RelOp::Apply(_) | RelOp::Quantify(_) | RelOp::PerRow(_));
     let mut pairs = rel.inputs().iter().cartesian_product(rel.inputs());
-    if pairs.any(|(a, b)| !a.outer().disjoint(b.cols()) && !(is_dependent && *b == rel.inputs()[0]))
+    if pairs.any(|(a, b)| !(a.outer().disjoint(b.cols()) || is_dependent && *b == rel.inputs()[0]))
     {
         return false;
     }

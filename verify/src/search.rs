@@ -38,7 +38,7 @@ impl Verifier {
             let mut text = match finding.tried {
                 at if at < 3 * examples => pool[at % examples].clone(),
                 _ if pool.is_empty()
-                    || rng.usize(..) % if finding.fired == 0 { 2 } else { 8 } == 0 =>
+                    || rng.usize(..).is_multiple_of(if finding.fired == 0 { 2 } else { 8 }) =>
                 {
                     self.examples[rng.usize(..self.examples.len())].1.clone()
                 }

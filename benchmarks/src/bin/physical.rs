@@ -92,8 +92,9 @@ async fn shuffled(session: &mut Session, off: &str, query: &str) -> Result<Strin
     let exchanges = shown
         .lines()
         .filter(|line| line.contains("RepartitionExec") || line.contains("CoalescePartitionsExec"));
-    let rows = exchanges.filter_map(|line| line.split_once("output_rows=")?.1.split(',').next());
-    Ok(rows.last().unwrap_or("0").to_owned())
+    let mut rows =
+        exchanges.filter_map(|line| line.split_once("output_rows=")?.1.split(',').next());
+    Ok(rows.next_back().unwrap_or("0").to_owned())
 }
 
 /// The least memory limit, as a power of two in KiB, under which the query runs without spilling.

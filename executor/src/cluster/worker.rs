@@ -63,11 +63,9 @@ impl Worker {
     /// Any address but loopback needs a secret and TLS.
     pub async fn listen(address: SocketAddr, options: WorkerOptions) -> Result<Self> {
         let has_secret = options.credentials.header()?.is_some();
-        if !address.ip().is_loopback()
-            && !(has_secret
-                && options.identity.is_some()
-                && options.credentials.authority.is_some())
-        {
+        let is_secured =
+            has_secret && options.identity.is_some() && options.credentials.authority.is_some();
+        if !address.ip().is_loopback() && !is_secured {
             return exec_err!(
                 "{address} is not loopback, so it needs a secret, and a certificate, key and authority for TLS"
             );

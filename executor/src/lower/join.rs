@@ -50,16 +50,17 @@ fn null_equality(join: HashJoin) -> NullEquality {
 }
 
 impl<'a> Lowering<'a, '_> {
+    /// It is given the columns that it reads, and `also`.
     fn condition(
         &self,
-        preds: &'a [Expr<'a>],
+        (preds, also): (&'a [Expr<'a>], Option<weir_plan::Col>),
         build: &Lowered,
         probe: &Lowered,
     ) -> Result<Option<JoinFilter>> {
         if preds.is_empty() {
             return Ok(None);
         }
-        let read = weir_plan::runtime::any_reads(self.cx, preds);
+        let read = weir_plan::runtime::any_reads(self.cx, (preds, also));
         let side = |input: &Lowered, side| {
             input
                 .kept(read)
@@ -95,8 +96,10 @@ impl<'a> Lowering<'a, '_> {
                 Partitioning::Hash(probed, self.streams),
             )?);
         }
-        let (filter, (join_type, projection, cols)) =
-            (self.condition(join.rest, &build, &probe)?, shape(join.kind, &build, &probe, needed));
+        let (filter, (join_type, projection, cols)) = (
+            self.condition((join.rest, None), &build, &probe)?,
+            shape(join.kind, &build, &probe, needed),
+        );
         let plan = HashJoinExecBuilder::new(build.plan, probe.plan, on, join_type)
             .with_filter(filter)
             .with_projection(Some(projection))
@@ -119,8 +122,10 @@ impl<'a> Lowering<'a, '_> {
         if join.broadcast {
             build.plan = replay(build.plan, probe.plan.output_partitioning().partition_count());
         }
+        // DataFusion's merge join skips a condition that is given no column.
+        let rest = (join.rest, join.keys.first().map(|key| key.0));
         let (on, filter) =
-            (key_pairs(join, &build, &probe)?, self.condition(join.rest, &build, &probe)?);
+            (key_pairs(join, &build, &probe)?, self.condition(rest, &build, &probe)?);
         let (join_type, _, cols) = shape(join.kind, &build, &probe, below.union(self.cx, made));
         let options = vec![STORED_ORDER; on.len()];
         let plan = SortMergeJoinExec::try_new(
@@ -142,8 +147,10 @@ impl<'a> Lowering<'a, '_> {
         below: Cols<'a>,
     ) -> Result<Lowered> {
         let (build, probe) = (self.narrow(join.right, below)?, self.narrow(join.left, below)?);
-        let (filter, (join_type, projection, cols)) =
-            (self.condition(join.on, &build, &probe)?, shape(join.kind, &build, &probe, needed));
+        let (filter, (join_type, projection, cols)) = (
+            self.condition((join.on, None), &build, &probe)?,
+            shape(join.kind, &build, &probe, needed),
+        );
         Ok(Lowered {
             plan: Arc::new(NestedLoopJoinExec::try_new(
                 build.plan,

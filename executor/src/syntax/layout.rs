@@ -78,8 +78,11 @@ pub(super) fn series(parser: &mut Parser) -> Parsed<Range> {
     Ok(Range::Every { start, end, count, unit })
 }
 
-/// What follows `PARTITION BY`: the column, the unit that it is cut to, and the ranges listed.
-pub(super) fn partitioning(parser: &mut Parser) -> Parsed<((String, Option<Unit>), Vec<Range>)> {
+/// A column, and the unit that it is cut to.
+type PartitionKey = (String, Option<Unit>);
+
+/// What follows `PARTITION BY`, with the ranges listed.
+pub(super) fn partitioning(parser: &mut Parser) -> Parsed<(PartitionKey, Vec<Range>)> {
     if parser.eat("date_trunc") {
         parser.expect_token(&Token::LParen)?;
         let unit = unit(&parser.text()?)?;
