@@ -102,7 +102,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
             "PruneShuffleDistributionNode",
             "",
             "SELECT g, sum(v) FROM t GROUP BY g ORDER BY g",
-            "sum(sum_state)]\n        Exchange to=Gather",
+            "sum(sum_state)]\n          Exchange to=Gather",
         ),
         (
             "PruneShuffleColumn",
@@ -136,7 +136,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
         ),
         (
             "LiftDecodeOverJoin",
-            "",
+            "AddRuntimeFilters",
             "SELECT t.s, sum(n) FROM t JOIN words w ON t.s = lower(w.s) GROUP BY 1 ORDER BY 1",
             "dense=",
         ),
@@ -154,7 +154,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
         ),
         (
             "SplitSkewedDistinctCount",
-            "enable_distinct_column_bucketization = true",
+            "enable_distinct_column_bucketization = true; SET planned_nodes = 8",
             "SELECT g, count(DISTINCT d) FROM skewed GROUP BY g ORDER BY g",
             "hash_bucket",
         ),

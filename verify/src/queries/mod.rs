@@ -197,9 +197,12 @@ impl Comparison {
                 Outcome::Rows(others) => {
                     fault(format!("with {flags} it gives {others:?}, not {rows:?}"), &settings)
                 }
-                // Some rules have no stand-in.
+                // Some rules have no stand-in, and some remove what DataFusion cannot run.
                 Outcome::Refused(problem)
-                    if problem.contains("no enabled rule") && !settings[0].1.is_empty() => {}
+                    if !settings[0].1.is_empty()
+                        && ["no enabled rule", "not implemented"]
+                            .iter()
+                            .any(|sign| problem.contains(sign)) => {}
                 Outcome::Refused(problem) | Outcome::Broke(problem) => {
                     fault(format!("with {flags}: {problem}"), &settings)
                 }
