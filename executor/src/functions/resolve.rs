@@ -192,7 +192,9 @@ impl Functions<'_> {
         ignore_nulls: bool,
     ) -> Result<Func<'a>> {
         // `count()` counts rows; lowering gives it the constant that DataFusion's takes.
-        let fields = self.coerced(args, udf.as_ref())?;
+        // The bitwise ones accept an untyped NULL, and then cannot group it.
+        let untyped = args == [Type::Null] && udf.name().starts_with("bit_");
+        let fields = self.coerced(if untyped { &[Type::Int(64)] } else { args }, udf.as_ref())?;
         let (udf, result) = (Self::checked(udf, &fields), udf.return_field(&fields)?);
         let params = fields.iter().map(|field| field.data_type().clone());
         let callable = Callable::Aggregate { udf: udf.clone(), ignore_nulls };
