@@ -34,6 +34,7 @@ pub use explain::explain;
 pub use placements::Placements;
 pub use registry::Optimizer;
 pub use trace::{Application, Report, RuleCount, Step, Trace};
+pub use validate::validate;
 use weir_plan::runtime::RuleSet;
 use weir_plan::sample::SampleEvaluator;
 use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp};
@@ -92,7 +93,7 @@ impl Optimizer {
         if let Some(failure) = cx.take_failure() {
             return Err(Error::Function(failure));
         }
-        validate::plan(cx, best.plan).map(|()| best)
+        validate(cx, best.plan).map(|()| best)
     }
 
     /// Optimizes a plan in plan notation for one node with two streams, with no executor. For tests.
@@ -112,12 +113,8 @@ pub fn check_examples(rules: &RuleSet) {
 }
 
 fn inner_joins(plan: Rel) -> i64 {
-    let (mut count, mut open) = (0, vec![plan]);
-    while let Some(rel) = open.pop() {
-        count += i64::from(matches!(rel.op(), RelOp::Join(join) if join.kind == JoinKind::Inner));
-        open.extend(rel.inputs());
-    }
-    count
+    let is_inner = |rel: &Rel| matches!(rel.op(), RelOp::Join(join) if join.kind == JoinKind::Inner);
+    plan.nodes().filter(is_inner).count() as i64
 }
 
 /// Gives a recursion over a deep plan the stack that it needs.

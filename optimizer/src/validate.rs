@@ -8,7 +8,8 @@ use weir_plan::{
 use crate::search::properties::{Delivered, Layout};
 use crate::{Error, deeper};
 
-pub(crate) fn plan<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Result<(), Error> {
+/// Checks that a physical plan can run: its columns, their types, and where each input's rows are.
+pub fn validate<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Result<(), Error> {
     let mut validator = Validator { cx, defined: HashSet::default(), typed: HashSet::default() };
     validator.node(plan)?;
     match plan.outer().union(cx, plan.shared()).iter().next() {

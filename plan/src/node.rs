@@ -109,6 +109,12 @@ impl<'a> Rel<'a> {
         self.0.inputs
     }
 
+    /// This node and all below it, each before its inputs.
+    pub fn nodes(self) -> impl Iterator<Item = Rel<'a>> {
+        let mut open = vec![self];
+        std::iter::from_fn(move || open.pop().inspect(|rel| open.extend(rel.inputs().iter().rev())))
+    }
+
     /// The columns that it gives.
     pub fn cols(self) -> Cols<'a> {
         self.0.cols

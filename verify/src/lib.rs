@@ -11,6 +11,7 @@ mod reading;
 mod reference;
 mod search;
 mod seeds;
+mod shapes;
 mod shrink;
 mod tables;
 mod trial;

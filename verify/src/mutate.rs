@@ -10,7 +10,7 @@ use weir_plan::examples::settings_and_plan;
 use weir_plan::runtime::{expr_inputs, rel_exprs};
 use weir_plan::{Cols, Cx, Expr, Rel, RelOp, Setting, Type, print};
 
-use crate::reading::{nodes, read};
+use crate::reading::read;
 use crate::tables::{COLUMNS, Database, NAMES, NUMBERS, WORDS};
 
 /// A longer plan is not varied further.
@@ -253,7 +253,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn reshaped(&mut self, plan: Rel<'a>) -> Option<String> {
-        let (cx, whole, all) = (self.cx, print(self.cx, plan), nodes(plan));
+        let (cx, whole, all) = (self.cx, print(self.cx, plan), plan.nodes().collect_vec());
         (0..4).find_map(|_| {
             let rel = pick(self.rng, &all)?;
             let given = Cols::union_of(cx, rel.inputs().iter().map(|input| input.cols()));

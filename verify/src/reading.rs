@@ -10,11 +10,6 @@ use weir_plan::{
     parse,
 };
 
-/// A plan and all below it, from the top.
-pub fn nodes(plan: Rel) -> Vec<Rel> {
-    [plan].into_iter().chain(plan.inputs().iter().flat_map(|input| nodes(*input))).collect()
-}
-
 /// None if the text is not a well-typed logical plan. It may read columns from outside.
 pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>> {
     // A column may be read before its definition is, so each round learns the types of more.
@@ -23,7 +18,7 @@ pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>
         let strict = typed(cx, bench, loose);
         let plan = strict.unwrap_or(loose);
         let (mut settled, mut defined) = (true, HashSet::default());
-        for rel in nodes(plan) {
+        for rel in plan.nodes() {
             let mut fits = rel.op().is_logical();
             rel.op().walk(false, &mut |leaf| {
                 if let Leaf::Defines(col) = leaf {
@@ -39,7 +34,7 @@ pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>
             }
         }
         if settled {
-            let fit = nodes(plan).into_iter().all(|rel| operands_fit(cx, rel));
+            let fit = plan.nodes().all(|rel| operands_fit(cx, rel));
             return strict.filter(|_| cx.take_failure().is_none() && fit);
         }
     }
@@ -123,7 +118,7 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
         }
         // A domain is read several times, so it must give the same rows each time.
         RelOp::PerRow(it) => {
-            let limits = nodes(it.domain).iter().any(|rel| matches!(rel.op(), RelOp::Limit(_)));
+            let limits = it.domain.nodes().any(|rel| matches!(rel.op(), RelOp::Limit(_)));
             it.keys == it.domain.cols() && !it.domain.volatile() && !limits
         }
         RelOp::Repeat(Repeat { keys, sets, .. })

@@ -6,7 +6,7 @@ use weir_plan::runtime::{Guard, RuleInfo, Stage};
 
 use crate::case::Case;
 use crate::trial::{Judge, Verdict};
-use crate::{Finding, Verifier, mutate, shrink};
+use crate::{Finding, Verifier, mutate, shapes, shrink};
 
 /// The cases that may be tried for each one in which the rule is to fire.
 const PATIENCE: usize = 12;
@@ -20,7 +20,8 @@ impl Verifier {
         rule: &'static RuleInfo,
         dropped: Option<&'static Guard>,
     ) -> Finding {
-        let judge = Judge::new(&self.optimizer, rule, Lenience { prefers: true, dropped });
+        let lenience = Lenience { prefers: true, dropped };
+        let judge = Judge::new(&self.optimizer, rule, lenience);
         let mut finding =
             Finding { rule, tried: 0, fired: 0, counterexample: None, refused_by: Vec::new() };
         let mut rng =
@@ -89,6 +90,9 @@ impl Verifier {
             if leads_on && text.len() < mutate::LONGEST_PLAN {
                 pool.push(text);
             }
+        }
+        if finding.counterexample.is_none() && !self.optimizer.is_rewrite(rule) {
+            finding.counterexample = shapes::broken_example(&self.optimizer, rule, lenience);
         }
         finding
     }

@@ -5,7 +5,7 @@ use regex::Regex;
 use weir_plan::{Settings, print};
 
 use crate::case::Case;
-use crate::reading::{nodes, read};
+use crate::reading::read;
 use crate::tables::{Database, NAMES, definition};
 use crate::trial::{Fault, Judge, Verdict};
 
@@ -13,7 +13,7 @@ use crate::trial::{Fault, Judge, Verdict};
 fn smaller(case: &Case, database: &Database) -> Vec<Case> {
     let without_operator = database.workbench.with(&Settings::default(), |cx, bench| {
         let plan = read(cx, bench, &case.plan)?;
-        let (whole, below) = (print(cx, plan), nodes(plan).into_iter().skip(1));
+        let (whole, below) = (print(cx, plan), plan.nodes().skip(1));
         let pairs = below.flat_map(|rel| rel.inputs().iter().map(move |input| (rel, *input)));
         Some(
             pairs

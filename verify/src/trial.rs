@@ -13,7 +13,7 @@ use weir_plan::sample::SampleCatalog;
 use weir_plan::{Catalog, Cx, Lenience, Node, Query, Rel, RelOp, describe, print};
 
 use crate::case::Case;
-use crate::reading::{nodes, read};
+use crate::reading::read;
 use crate::reference::{Reference, Stop};
 use crate::tables::Database;
 use crate::volatility::{misuse, while_planning};
@@ -123,7 +123,7 @@ impl<'o> Judge<'o> {
                 .order
                 .iter()
                 .map_while(|key| output.cols.iter().position(|col| *col == key.col));
-            let may_fail = nodes(plan).into_iter().any(|rel| {
+            let may_fail = plan.nodes().any(|rel| {
                 matches!(
                     rel.op(),
                     RelOp::Filter(_) | RelOp::Join(_) | RelOp::Apply(_) | RelOp::Quantify(_)
@@ -143,7 +143,7 @@ impl<'o> Judge<'o> {
         cx.watch.lenience.set(self.lenience);
         let sets = self.optimizer.rule_sets();
         let Some(after) = while_planning(|| apply_once(cx, &sets, self.rule, plan)) else {
-            let misses = nodes(plan).into_iter().filter_map(|rel| (self.rule.miss)(Node::Rel(rel)));
+            let misses = plan.nodes().filter_map(|rel| (self.rule.miss)(Node::Rel(rel)));
             return Attempt::Idle(misses.map(|miss| miss.passed).max().unwrap_or(0));
         };
         let run = |rows| Run { plan: lines(cx, after), rows };

@@ -5,7 +5,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use weir_executor::datafusion::arrow::datatypes::DataType;
-use weir_executor::datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
+use weir_executor::datafusion::error::Result;
+use weir_executor::datafusion::functions::math;
+use weir_executor::datafusion::logical_expr::{
+    ColumnarValue, Documentation, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+};
 use weir_plan::runtime::{expr_inputs, rel_exprs};
 use weir_plan::{Cx, Expr, ExprOp, Node, RelOp};
 
@@ -13,11 +17,35 @@ thread_local!(static PLANNING: Cell<bool> = const { Cell::new(false) });
 
 /// Stands in for `random()`. It has one value while planning and another while running, so results
 /// can be compared, and a rule that computes it early is caught.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Random(Arc<ScalarUDF>);
+
 pub fn random() -> ScalarUDF {
-    let value = |_: &[ColumnarValue]| {
+    Random(math::random()).into()
+}
+
+impl ScalarUDFImpl for Random {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn signature(&self) -> &Signature {
+        self.0.signature()
+    }
+
+    fn return_type(&self, args: &[DataType]) -> Result<DataType> {
+        self.0.return_type(args)
+    }
+
+    /// This marks it as the built-in one, which cannot fail. Guards against failure would otherwise
+    /// hide a missing one against volatility.
+    fn documentation(&self) -> Option<&Documentation> {
+        self.0.documentation()
+    }
+
+    fn invoke_with_args(&self, _: ScalarFunctionArgs) -> Result<ColumnarValue> {
         Ok(ColumnarValue::Scalar(if PLANNING.get() { 0.25f64 } else { 2.0 }.into()))
-    };
-    create_udf("random", Vec::new(), DataType::Float64, Volatility::Volatile, Arc::new(value))
+    }
 }
 
 pub fn while_planning<T>(work: impl FnOnce() -> T) -> T {

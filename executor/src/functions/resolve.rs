@@ -40,7 +40,7 @@ const TOTAL: [&str; 19] = [
     "upper",
 ];
 /// Those that cannot fail but may give a value for NULL.
-const LENIENT: [&str; 4] = ["concat", "greatest", "least", "nullif"];
+const LENIENT: [&str; 5] = ["concat", "greatest", "least", "nullif", "random"];
 
 /// DataFusion documents each of its own functions; a user's function of the same name proves nothing.
 pub(crate) fn is_builtin(udf: &ScalarUDF) -> bool {

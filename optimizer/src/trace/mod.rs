@@ -75,14 +75,8 @@ pub struct Trace<'a> {
     replaced_by: Option<Step<'a>>,
 }
 
-/// A plan and all below it, each once.
 fn nodes(plan: Rel) -> indexmap::IndexSet<Rel> {
-    let (mut all, mut at) = (indexmap::IndexSet::from([plan]), 0);
-    while let Some(&rel) = all.get_index(at) {
-        all.extend(rel.inputs());
-        at += 1;
-    }
-    all
+    plan.nodes().collect()
 }
 
 impl<'a> Trace<'a> {

@@ -4,7 +4,7 @@ use weir_plan::runtime::RuleInfo;
 use weir_plan::{Cx, Node, Rel, outline, print, summary};
 
 use super::report::{diff, stage_name};
-use super::{Candidate, GoalKey, GoalRecord, Price, Trace, nodes};
+use super::{Candidate, GoalKey, GoalRecord, Price, Trace};
 
 const LONGEST_VALUE: usize = 160;
 
@@ -38,7 +38,7 @@ impl<'a> Trace<'a> {
             _ if !self.took_effect() => self.lost(cx),
             (None, Some(first)) => {
                 let survives = plan
-                    .is_some_and(|plan| nodes(plan).iter().any(|rel| self.marked.contains(rel)));
+                    .is_some_and(|plan| plan.nodes().any(|rel| self.marked.contains(&rel)));
                 match self.replaced_by.filter(|_| !survives) {
                     Some(step) => format!(
                         "was replaced by the post-rule {}:{}",
