@@ -1,4 +1,5 @@
+//! The macro tracks the files that it read; this notices a new one.
+
 fn main() {
-    // The macro tracks the files that it read; this notices a new one.
     println!("cargo::rerun-if-changed=rules");
 }

@@ -4,6 +4,9 @@ mod bench;
 mod cluster;
 mod demo;
 mod output;
+mod progress;
+mod report;
+mod shell;
 mod sql;
 mod statements;
 mod trace;
@@ -15,8 +18,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
-use datafusion::error::DataFusionError;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use weir_executor::{STACK_BYTES, Session, SessionOptions};
 
 #[global_allocator]
@@ -46,6 +48,8 @@ enum Command {
     Trace(trace::Trace),
     /// Look for plans and tables on which a rule gives wrong rows.
     Verify(verify::Verify),
+    /// Write the script that completes `weir` in a shell.
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The flags of every command that runs queries.
@@ -68,6 +72,12 @@ impl Engine {
             || std::thread::available_parallelism().map_or(1, usize::from),
             usize::from,
         )
+    }
+
+    fn block_on(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        runtime.worker_threads(self.threads()).thread_stack_size(STACK_BYTES / 4).enable_all();
+        runtime.build()?.block_on(work)
     }
 
     fn memory_limit(&self) -> Option<usize> {
@@ -106,31 +116,27 @@ impl Engine {
 }
 
 fn run(command: Command) -> Result<()> {
-    let engine = match &command {
-        Command::Sql(sql)
-        | Command::Why(trace::Why { sql, .. })
-        | Command::Trace(trace::Trace { sql, .. }) => &sql.engine,
-        Command::Verify(verify) => return verify.run(),
-        Command::Demo(demo) => &demo.engine,
-        Command::Bench(bench) => &bench.engine,
-        Command::Worker(worker) => &worker.engine,
-    };
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(engine.threads())
-        .thread_stack_size(STACK_BYTES / 4)
-        .enable_all()
-        .build()?;
-    runtime.block_on(async {
-        match &command {
-            Command::Sql(sql) => sql.run().await,
-            Command::Demo(demo) => demo.run().await,
-            Command::Bench(bench) => bench.run().await,
-            Command::Worker(worker) => worker.run().await,
-            Command::Why(why) => why.run().await,
-            Command::Trace(trace) => trace.run().await,
-            Command::Verify(_) => Ok(()),
+    match &command {
+        Command::Sql(sql) => sql.engine.block_on(sql.run()),
+        Command::Demo(demo) => demo.engine.block_on(demo.run()),
+        Command::Bench(bench) => bench.engine.block_on(bench.run()),
+        Command::Worker(worker) => worker.engine.block_on(worker.run()),
+        Command::Why(why) => why.sql.engine.block_on(why.run()),
+        Command::Trace(trace) => trace.sql.engine.block_on(trace.run()),
+        Command::Verify(verify) => verify.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "weir", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
         }
-    })
+    }
+}
+
+/// Where the demo's data and the shell's history are kept.
+fn cache_folder() -> Result<PathBuf> {
+    let chosen = std::env::var_os("WEIR_CACHE").map(PathBuf::from);
+    let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("weir")));
+    folder.context("there is no cache folder: set WEIR_CACHE")
 }
 
 /// A line on standard output. Unlike `println!`, it does not panic if that is closed.
@@ -138,23 +144,11 @@ fn say(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
-/// The error and its causes on one line. DataFusion's own message already holds its causes.
-fn report(error: &anyhow::Error) {
-    let mut parts = Vec::new();
-    for cause in error.chain() {
-        let own = cause.downcast_ref::<DataFusionError>();
-        parts.push(
-            own.map_or_else(|| cause.to_string(), |error| error.find_root().message().into_owned()),
-        );
-        if own.is_some() {
-            break;
-        }
-    }
-    eprintln!("error: {}", parts.join(": "));
-}
-
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    // The allocator would hand each large block back at once, and the next would be faulted in again
+    // page by page. Like the small ones, they now go back after a few seconds.
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, 1 << 30);
     // A library's panic on bad input becomes an error, which is reported once, below.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
         std::panic::set_hook(Box::new(|_| {}));
@@ -170,7 +164,7 @@ fn main() -> ExitCode {
                 .downcast_ref::<std::io::Error>()
                 .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
         {
-            report(&error);
+            report::report(&error);
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -51,11 +51,17 @@ fn flattened(batch: &RecordBatch) -> Result<RecordBatch> {
 }
 
 impl Output {
-    pub async fn write(&self, mut rows: SendableRecordBatchStream) -> Result<()> {
+    /// Calls `starting` before it writes anything.
+    pub async fn write(
+        &self,
+        mut rows: SendableRecordBatchStream,
+        starting: impl FnOnce(),
+    ) -> Result<()> {
         let (mut out, empty) = (io::stdout().lock(), RecordBatch::new_empty(rows.schema()));
         if let Format::Table = self.format {
             let mut batches = vec![empty];
             batches.extend(rows.try_collect::<Vec<_>>().await?);
+            starting();
             return Ok(writeln!(
                 out,
                 "{}",
@@ -68,6 +74,7 @@ impl Output {
         // Nothing is written before the first rows, so a query that fails at once writes nothing.
         let (mut next, mut header) =
             (Some(rows.try_next().await?.unwrap_or(empty)), !self.no_header);
+        starting();
         while let Some(batch) = next {
             let mut text = Vec::new();
             if let Format::Csv = self.format {

@@ -7,13 +7,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rustyline::DefaultEditor;
-use rustyline::error::ReadlineError;
 use weir_executor::Session;
 
-use crate::Engine;
 use crate::output::Output;
+use crate::progress::Indicator;
+use crate::report::located;
 use crate::statements::Splitter;
+use crate::{Engine, shell};
 
 #[derive(Args)]
 pub struct Sql {
@@ -30,7 +30,7 @@ pub struct Sql {
     db: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
-    /// After each statement, write its times to standard error.
+    /// After each statement, write its times to standard error. The shell always does.
     #[arg(long)]
     timing: bool,
     #[command(flatten)]
@@ -52,34 +52,14 @@ async fn script(
     let (mut splitter, mut line) = (Splitter::default(), String::new());
     while input.read_line(&mut line)? > 0 {
         for statement in splitter.push(&std::mem::take(&mut line)) {
-            handle(session, &statement).await?;
+            handle(session, &statement).await.map_err(|error| located(error, &statement))?;
         }
     }
     match splitter.finish() {
-        Some(statement) => handle(session, &statement).await,
-        None => Ok(()),
-    }
-}
-
-/// On a terminal an error is shown, Ctrl-C drops only the statement, and the session goes on.
-async fn shell(session: &mut Session, handle: &mut impl Handler) -> Result<()> {
-    let (mut editor, mut splitter) = (DefaultEditor::new()?, Splitter::default());
-    loop {
-        let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
-            Err(ReadlineError::Eof) => return Ok(()),
-            Err(ReadlineError::Interrupted) => {
-                splitter.finish();
-                continue;
-            }
-            line => line? + "\n",
-        };
-        for statement in splitter.push(&line) {
-            editor.add_history_entry(format!("{statement};"))?;
-            tokio::select! {
-                result = handle(session, &statement) => result.unwrap_or_else(|error| crate::report(&error)),
-                _ = tokio::signal::ctrl_c() => eprintln!("cancelled"),
-            }
+        Some(statement) => {
+            handle(session, &statement).await.map_err(|error| located(error, &statement))
         }
+        None => Ok(()),
     }
 }
 
@@ -103,21 +83,31 @@ impl Sql {
             };
             script.await.with_context(|| path.display().to_string())?;
         }
-        match (self.commands.is_empty() && self.files.is_empty(), io::stdin().is_terminal()) {
-            (true, true) => shell(&mut session, &mut handle).await,
-            (true, false) => script(&mut session, io::stdin().lock(), &mut handle).await,
-            (false, _) => Ok(()),
+        match self.reads_input() {
+            _ if self.is_shell() => shell::run(&mut session, &mut handle).await,
+            true => script(&mut session, io::stdin().lock(), &mut handle).await,
+            false => Ok(()),
         }
     }
 
+    fn reads_input(&self) -> bool {
+        self.commands.is_empty() && self.files.is_empty()
+    }
+
+    fn is_shell(&self) -> bool {
+        self.reads_input() && io::stdin().is_terminal()
+    }
+
     async fn statement(&self, session: &mut Session, statement: &str) -> Result<()> {
-        let start = Instant::now();
+        let (start, mut indicator) = (Instant::now(), Indicator::start());
         let prepared = session.prepare(statement).await?;
         let planned = start.elapsed();
+        indicator.follow(&prepared);
         if let Some(rows) = prepared.execute()? {
-            self.output.write(rows).await?;
+            self.output.write(rows, || indicator.make_way()).await?;
         }
-        if self.timing {
+        drop(indicator);
+        if self.timing || self.is_shell() {
             eprintln!(
                 "plan {:.2} ms, run {:.2} ms",
                 planned.as_secs_f64() * 1e3,

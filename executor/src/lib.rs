@@ -23,7 +23,7 @@ pub use cluster::{Connector, Credentials, Member, Worker, WorkerOptions, version
 pub use datafusion;
 pub use import::MAX_PLAN_DEPTH;
 pub use plugin::{install, install_with, sql};
-pub use session::{Prepared, Session, SessionOptions};
+pub use session::{Prepared, Progress, Session, SessionOptions};
 pub use syntax::{MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES};
 pub use traced::{Inquiry, Operator, Traced};
 pub use weir_optimizer as optimizer;

@@ -76,16 +76,31 @@ impl Planner {
         &self,
         session: &dyn Session,
         query: &LogicalPlan,
-        explanation: Option<&mut Explanation>,
+        mut explanation: Option<&mut Explanation>,
     ) -> Result<Plan> {
         let mut tables = QueryTables::default();
         self.find_tables(session, query, &mut tables).await?;
         let views = self.fresh_views(session, &mut tables).await?;
-        let peers = match self.cluster.get() {
-            Some(cluster) => cluster.alive().await?,
-            None => Vec::new(),
+        let mut lower = |peers| {
+            self.lower(session, query, (&tables, &views), peers, explanation.as_deref_mut())
         };
-        let (plan, pending) = self.lower(session, query, (&tables, &views), peers, explanation)?;
+        let attempt = match self.cluster.get() {
+            None => lower(Vec::new())?,
+            Some(cluster) => match tables.sources.iter().find(|it| !cluster.roots.share(it)) {
+                Some(source) => Err(format!("the table `{}`", source.name())),
+                None => lower(cluster.alive().await?)?,
+            },
+        };
+        let (plan, pending) = match attempt {
+            Ok(lowered) => lowered,
+            Err(lacking) => {
+                let alone = lower(Vec::new())?.map_err(DataFusionError::Internal)?;
+                let note =
+                    format!("\nIt runs on this node alone: the workers do not have {lacking}.");
+                explanation.into_iter().for_each(|shown| shown.chosen += &note);
+                alone
+            }
+        };
         for scan in pending {
             scan.plan(session).await?;
         }
@@ -125,6 +140,7 @@ impl Planner {
         Ok(())
     }
 
+    /// The inner error names something of the plan that the workers lack.
     fn lower(
         &self,
         session: &dyn Session,
@@ -132,7 +148,7 @@ impl Planner {
         (tables, views): (&QueryTables, &[FreshView]),
         peers: Vec<usize>,
         mut explanation: Option<&mut Explanation>,
-    ) -> Result<(Plan, Vec<Arc<PendingScan>>)> {
+    ) -> Result<Result<(Plan, Vec<Arc<PendingScan>>), String>> {
         let (optimizer, arena, functions) =
             (self.optimizer.read().clone(), Arena::default(), Functions::new(session)?);
         let cx = Cx::new(&arena, &functions, optimizer.settings());
@@ -175,31 +191,12 @@ impl Planner {
         };
         let best = best.map_err(planning_error)?;
         let job = cluster.map(|cluster| {
-            match tables.sources.iter().find(|source| !cluster.roots.share(source)) {
-                Some(source) => Err(format!("the table `{}`", source.name())),
-                None => functions.handles().map(|handles| Job {
-                    nodes: cluster.names(&peers),
-                    roots: &cluster.roots,
-                    handles,
-                }),
-            }
+            let (nodes, roots) = (cluster.names(&peers), &cluster.roots);
+            functions.handles().map(|handles| Job { nodes, roots, handles })
         });
         let job = match job.transpose() {
             Ok(job) => job,
-            Err(lacking) => {
-                let local = self.lower(
-                    session,
-                    query,
-                    (tables, views),
-                    Vec::new(),
-                    explanation.as_deref_mut(),
-                );
-                explanation.into_iter().for_each(|shown| {
-                    shown.chosen +=
-                        &format!("\nIt runs on this node alone: the workers do not have {lacking}.")
-                });
-                return local;
-            }
+            Err(lacking) => return Ok(Err(lacking)),
         };
         if let Some(explanation) = explanation.as_deref_mut() {
             explanation.imported = weir_plan::describe(&cx, imported, |_| String::new()).join("\n");
@@ -222,10 +219,10 @@ impl Planner {
         if let (Some(traced), Some(made)) = (traced, &lowering.made) {
             traced.plan = traced::operators(&cx, best.plan, made);
         }
-        Ok(match cluster.filter(|_| lowering.is_distributed()) {
+        Ok(Ok(match cluster.filter(|_| lowering.is_distributed()) {
             Some(cluster) => (cluster::distributed(cluster.clone(), peers, plan), Vec::new()),
             None => (plan, lowering.pending),
-        })
+        }))
     }
 }
 

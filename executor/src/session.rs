@@ -69,7 +69,30 @@ pub struct Prepared {
     pin: Option<Pin>,
 }
 
+/// How far a statement has come. It can be asked from any thread.
+#[derive(Clone)]
+pub struct Progress(Option<Arc<dyn ExecutionPlan>>);
+
+impl Progress {
+    /// The rows that its scans on this node have given so far.
+    pub fn rows_read(&self) -> usize {
+        let (mut open, mut rows) = (Vec::from_iter(&self.0), 0);
+        while let Some(plan) = open.pop() {
+            let inputs = plan.children();
+            let metrics = plan.metrics().filter(|_| inputs.is_empty());
+            rows += metrics.and_then(|metrics| metrics.output_rows()).unwrap_or(0);
+            open.extend(inputs);
+        }
+        rows
+    }
+}
+
 impl Prepared {
+    /// A way to watch it run.
+    pub fn progress(&self) -> Progress {
+        Progress(self.plan.clone())
+    }
+
     /// Starts the statement, if it is one that gives rows.
     pub fn execute(self) -> Result<Option<SendableRecordBatchStream>> {
         let Self { plan: Some(plan), tasks, pin } = self else { return Ok(None) };

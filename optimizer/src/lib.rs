@@ -113,7 +113,8 @@ pub fn check_examples(rules: &RuleSet) {
 }
 
 fn inner_joins(plan: Rel) -> i64 {
-    let is_inner = |rel: &Rel| matches!(rel.op(), RelOp::Join(join) if join.kind == JoinKind::Inner);
+    let is_inner =
+        |rel: &Rel| matches!(rel.op(), RelOp::Join(join) if join.kind == JoinKind::Inner);
     plan.nodes().filter(is_inner).count() as i64
 }
 

@@ -161,6 +161,7 @@ impl<'a> RelOp<'a> {
                     left,
                     right,
                     local_shuffle: false,
+                    packed: false,
                 })
             }
             _ => None,

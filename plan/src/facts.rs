@@ -8,7 +8,7 @@ use crate::design::{
 };
 use crate::estimate::{distinct_rows, match_share, null_share};
 use crate::repeats::repeated;
-use crate::views::matching_view;
+use crate::views::{matching_view, same_rows};
 use crate::words::{codes_of, dictionary, tabulate, words_of};
 use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
 pub use crate::{catalog::Table, function::Func};
@@ -50,6 +50,10 @@ pub(crate) fn strict(_: &Cx, func: Func) -> bool {
 
 pub(crate) fn mergeable(_: &Cx, func: Func) -> bool {
     func.0.mergeable
+}
+
+pub(crate) fn runs_on_batches(cx: &Cx, func: Func) -> bool {
+    cx.evaluator.runs_on_batches(func)
 }
 
 pub(crate) fn on_empty<'a>(cx: &Cx<'a>, func: Func<'a>) -> Expr<'a> {

@@ -66,6 +66,11 @@ pub trait Evaluator {
     /// The bucket, among this many, of a row whose bucket columns equal these literals.
     fn bucket(&self, key: &[Expr], buckets: i64) -> Option<i64>;
 
+    /// Whether a window function, with its frame, can be computed for a whole batch of rows at once.
+    fn runs_on_batches(&self, _func: Func) -> bool {
+        false
+    }
+
     /// A literal as SQL shows it, for the types that only the evaluator understands.
     fn show(&self, value: crate::Value, ty: Type) -> String;
 }

@@ -169,6 +169,10 @@ fn holds(op: Comparison, order: std::cmp::Ordering) -> bool {
 pub struct SampleEvaluator;
 
 impl Evaluator for SampleEvaluator {
+    fn runs_on_batches(&self, func: Func) -> bool {
+        func.0.mergeable
+    }
+
     fn resolve<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>, String> {
         let result = match name {
             "count" => Type::Int(64),

@@ -1,4 +1,4 @@
-//! Finds the materialized view whose definition is a given plan.
+//! Finds plans that are the same but for the ids of their columns, such as a materialized view's.
 
 use crate::{
     Catalog, Col, Cx, Leaf, NotationError, Query, Rel, RelOp, StoredView, Table, Type, Walk, parse,
@@ -66,6 +66,11 @@ fn matches<'a>(cx: &Cx<'a>, view: Rel<'a>, rel: Rel<'a>, pairs: &mut Vec<(Col, C
         && crate::runtime::rel_rename(cx, view, pairs)
             .map_inputs(cx, |input| own.next().unwrap_or(input))
             == rel
+}
+
+pub(crate) fn same_rows<'a>(cx: &Cx<'a>, a: Rel<'a>, b: Rel<'a>) -> Option<&'a [(Col, Col)]> {
+    let mut pairs = Vec::new();
+    (!a.volatile() && matches(cx, a, b, &mut pairs)).then(|| cx.list(&pairs))
 }
 
 pub(crate) fn matching_view<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> Option<StoredView<'a>> {

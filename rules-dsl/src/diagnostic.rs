@@ -7,22 +7,39 @@ use crate::{Source, Span};
 /// The stable code of a check. Those from `Unused` on are lints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Code {
+    /// Bad syntax, a duplicate name, or input past a limit.
     Syntax = 1,
+    /// A name that nothing declares.
     Unknown,
+    /// A wrong type or number of arguments.
     Type,
+    /// A variable that nothing binds.
     Unbound,
+    /// A missing case, or recursion that may not end.
     Incomplete,
+    /// An operator or phase of the wrong stage.
     Stage,
+    /// `needs` where it must not be, or missing where it must.
     Needs,
+    /// A memo rule that looks inside a group.
     Opaque,
+    /// A circle of `after` or `before`, or a phase's value outside it.
     Order,
+    /// A rule or arm that an earlier one hides.
     Shadowed,
+    /// An `extern` that returns a plan.
     Extern,
+    /// Something unused, or without an example.
     Unused,
+    /// Rules that match one node in no stated order.
     Overlap,
+    /// A rule that matches its own result.
     Loop,
+    /// A circle of such rules.
     Cycle,
+    /// An input or predicates that `..` loses.
     Dropped,
+    /// Predicates copied or moved with no test of `volatile`.
     Volatile,
 }
 

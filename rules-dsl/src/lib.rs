@@ -1,11 +1,15 @@
 //! Parses, checks and formats Weir's `.rules` files. The macro and the tools share it, so they
 //! give the same messages.
 
+// These three are for Weir's code generator and tools alone.
+#[doc(hidden)]
 pub mod ast;
+#[doc(hidden)]
 pub mod builtins;
 mod check;
 mod diagnostic;
 mod format;
+#[doc(hidden)]
 pub mod ir;
 mod parse;
 mod source;

@@ -19,10 +19,7 @@ const ROW_GROUP_ROWS: usize = 122_880;
 /// The folder that holds the tables, under `WEIR_CACHE` or the user's cache.
 pub fn generated(scale: f64) -> Result<PathBuf> {
     ensure!((0.001..=10_000.0).contains(&scale), "the scale factor must be from 0.001 to 10000");
-    let cache = std::env::var_os("WEIR_CACHE")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::cache_dir()?.join("weir")));
-    let cache = cache.context("there is no cache folder: set WEIR_CACHE")?;
+    let cache = crate::cache_folder()?;
     let folder = cache.join(format!("tpch-{scale}"));
     if !folder.is_dir() {
         std::fs::create_dir_all(&cache).with_context(|| cache.display().to_string())?;

@@ -84,7 +84,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
             "PushPartialAggregateIntoUnion",
             "",
             "SELECT s, count(*) FROM (SELECT s FROM t UNION ALL SELECT s FROM words) GROUP BY s ORDER BY s",
-            "dense=",
+            "keys=[s_code]",
         ),
         (
             "AddIntermediateAggregate",
@@ -102,7 +102,7 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
             "PruneShuffleDistributionNode",
             "",
             "SELECT g, sum(v) FROM t GROUP BY g ORDER BY g",
-            "sum(sum_state)]\n          Exchange to=Gather",
+            "sum(sum_state)] packed=true\n          Exchange to=Gather",
         ),
         (
             "PruneShuffleColumn",
@@ -132,13 +132,13 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
             "AddDecodeNodeForDictString",
             "",
             "SELECT upper(s) AS u, count(*) FROM t GROUP BY 1 ORDER BY 1",
-            "dense=[4]",
+            "keys=[key_code]",
         ),
         (
             "LiftDecodeOverJoin",
             "AddRuntimeFilters",
             "SELECT t.s, sum(n) FROM t JOIN words w ON t.s = lower(w.s) GROUP BY 1 ORDER BY 1",
-            "dense=",
+            "keys=[s_code]",
         ),
         (
             "ScalarOperatorsReuse",

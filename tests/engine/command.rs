@@ -16,7 +16,12 @@ pub fn weir(args: &[&str]) -> Command {
 
 /// The exit status, standard output and standard error.
 pub fn run(args: &[&str], input: &str) -> (Option<i32>, String, String) {
-    let mut child = weir(args).spawn().unwrap();
+    outcome(weir(args), input)
+}
+
+pub fn outcome(mut command: Command, input: &str) -> (Option<i32>, String, String) {
+    let pipes = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = pipes.spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     (
@@ -77,6 +82,28 @@ fn the_first_error_ends_the_run_and_names_its_cause() {
                 && said.contains(cause),
             "{args:?}: {said}"
         );
+    }
+}
+
+#[test]
+fn an_error_points_at_its_place() {
+    for (sql, marked) in [
+        (
+            "SELECT 'é', x\nFROM (SELECT 1 AS é) WHERE é = nope",
+            "WHERE é = nope\n  |                                ^^^^\n",
+        ),
+        ("SELECT * FROM absent", "absent\n  |               ^^^^^^\n"),
+        ("SELECT 1 +\n  FROM t )", "FROM t )\n  |          ^\n"),
+    ] {
+        let said = run(&["sql", "-c", sql], "").2;
+        assert!(said.contains(marked), "{said}");
+    }
+}
+
+#[test]
+fn completions_name_the_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(run(&["completions", shell], "").1.contains("memory-limit"), "{shell}");
     }
 }
 

@@ -1,11 +1,17 @@
 //! Large statements plan, and those past a limit are refused. Each runs in a process of its own,
-//! which a stack overflow would kill.
+//! which a stack overflow would kill, as would 4 GiB of addresses or a minute of work.
 
-use weir_executor::{MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_PLAN_DEPTH, MAX_SET_OPERATIONS};
+use weir_executor::{
+    MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_PLAN_DEPTH, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,
+};
 
 fn run(sql: &str) -> Result<String, String> {
     let script = format!("CREATE TABLE t AS SELECT value AS x FROM range(3);\n{sql}");
-    match crate::command::run(&["sql", "--format", "csv", "--no-header"], &script) {
+    let mut capped = std::process::Command::new("sh");
+    let weir =
+        r#"ulimit -v 4194304; ulimit -t 60; exec "$0" sql --threads 2 --format csv --no-header"#;
+    capped.args(["-c", weir, env!("CARGO_BIN_EXE_weir")]);
+    match crate::command::outcome(capped, &script) {
         (Some(0), out, _) => Ok(out.trim().to_owned()),
         (status, _, said) => Err(format!("{status:?} {said}")),
     }
@@ -63,6 +69,7 @@ fn statements_past_a_limit_are_refused() {
         format!("SELECT {}", list(MAX_EXPRESSION_DEPTH * 50, "+", |_| "1".into())),
         list(MAX_SET_OPERATIONS * 2, " UNION ALL ", |_| "SELECT 1".into()),
         chain_of_joins(MAX_PLAN_DEPTH + 1),
+        format!("SELECT '{}'", "x".repeat(MAX_STATEMENT_BYTES)),
     ];
     for sql in refused {
         let error = run(&sql).unwrap_err();

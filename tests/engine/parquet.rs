@@ -70,7 +70,7 @@ proptest! {
             .set_data_page_row_count_limit(page_rows)
             .set_max_row_group_row_count(Some(group_rows));
         let query = format!("SELECT * FROM t WHERE {} ORDER BY id", [&["true"], &tests[..]].concat().join(" AND "));
-        let (ours, theirs) = block_on(async {
+        let (ours, stored, theirs) = block_on(async {
             let stock = SessionContext::new();
             let batches = stock.sql(&table(spread, nulls)).await.unwrap().collect().await.unwrap();
             let mut writer = ArrowWriter::try_new(File::create(&path).unwrap(), batches[0].schema(), Some(properties.build())).unwrap();
@@ -80,9 +80,11 @@ proptest! {
             let mut session = session_on(folder.path());
             session.set("single_stream_row_limit", "0").unwrap();
             session.set("datafusion.execution.batch_size", &batch_rows.to_string()).unwrap();
-            (session.sql(&query).await.unwrap(), stock.sql(&query).await.unwrap().collect().await.unwrap())
+            let ours = session.sql(&query).await.unwrap();
+            session.sql("CREATE TABLE t AS SELECT * FROM data.t").await.unwrap();
+            (ours, session.sql(&query).await.unwrap(), stock.sql(&query).await.unwrap().collect().await.unwrap())
         });
-        prop_assert!(cells(&ours) == cells(&theirs), "{}", query);
+        prop_assert!(cells(&ours) == cells(&theirs) && cells(&stored) == cells(&theirs), "{}", query);
     }
 }
 

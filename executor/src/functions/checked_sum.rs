@@ -3,16 +3,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Decimal128Array, PrimitiveArray,
-};
-use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array};
 use datafusion::arrow::compute::nullif;
-use datafusion::arrow::datatypes::{
-    DataType, Decimal128Type, DecimalType, Field, FieldRef, Int64Type, UInt64Type,
-};
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, DecimalType, Field, FieldRef};
 use datafusion::common::utils::SingleRowListArrayBuilder;
-use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
@@ -21,8 +16,7 @@ use datafusion::logical_expr::{
 };
 use foldhash::HashMap;
 
-/// The type of a state: any 128 bits.
-const WIDE: DataType = DataType::Decimal128(38, 0);
+use super::totals::{NONE, WIDE, each, narrowed, overflow, wide};
 
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct CheckedSum(Sum);
@@ -76,68 +70,8 @@ impl AggregateUDFImpl for CheckedSum {
         &self,
         args: AccumulatorArgs,
     ) -> Result<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(Totals { result: args.return_type().clone(), sums: Vec::new() }))
+        Ok(Box::new(Totals { result: args.return_type().clone(), sums: Vec::new(), seen: None }))
     }
-}
-
-fn overflow(result: &DataType) -> DataFusionError {
-    exec_datafusion_err!("SUM overflows {result}: cast its argument to a wider type")
-}
-
-/// Calls `visit` with the position and value of each row that is not NULL.
-#[inline]
-fn each(values: &dyn Array, mut visit: impl FnMut(usize, i128)) {
-    fn typed<T: ArrowPrimitiveType<Native: Into<i128>>>(
-        values: &PrimitiveArray<T>,
-        visit: &mut impl FnMut(usize, i128),
-    ) {
-        match values.nulls().filter(|nulls| nulls.null_count() > 0) {
-            Some(nulls) => {
-                nulls.valid_indices().for_each(|row| visit(row, values.values()[row].into()))
-            }
-            None => values
-                .values()
-                .iter()
-                .enumerate()
-                .for_each(|(row, value)| visit(row, (*value).into())),
-        }
-    }
-    match values.data_type() {
-        DataType::Int64 => typed(values.as_primitive::<Int64Type>(), &mut visit),
-        DataType::UInt64 => typed(values.as_primitive::<UInt64Type>(), &mut visit),
-        _ => typed(values.as_primitive::<Decimal128Type>(), &mut visit),
-    }
-}
-
-/// No total is ever this, so it can stand for a group with no value yet.
-const NONE: i128 = i128::MIN;
-
-fn wide(sums: Vec<i128>) -> Decimal128Array {
-    let nulls =
-        sums.contains(&NONE).then(|| sums.iter().map(|sum| *sum != NONE).collect::<NullBuffer>());
-    Decimal128Array::new(sums.into(), nulls).with_data_type(WIDE)
-}
-
-fn narrowed(sums: Decimal128Array, result: &DataType) -> Result<ArrayRef> {
-    let fits = match result {
-        DataType::Int64 => sums
-            .try_unary::<_, Int64Type, _>(i64::try_from)
-            .ok()
-            .map(|sums| Arc::new(sums) as ArrayRef),
-        DataType::UInt64 => sums
-            .try_unary::<_, UInt64Type, _>(u64::try_from)
-            .ok()
-            .map(|sums| Arc::new(sums) as ArrayRef),
-        _ => {
-            let precision =
-                if let DataType::Decimal128(precision, _) = result { *precision } else { 0 };
-            let valid = sums.values().iter().all(|&sum| {
-                sum == NONE || Decimal128Type::is_valid_decimal_precision(sum, precision)
-            });
-            valid.then(|| Arc::new(sums.with_data_type(result.clone())) as ArrayRef)
-        }
-    };
-    fits.ok_or_else(|| overflow(result))
 }
 
 fn passing(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
@@ -233,6 +167,20 @@ impl Accumulator for Total {
 struct Totals {
     result: DataType,
     sums: Vec<i128>,
+    /// Which groups have had a value. None while all have.
+    seen: Option<Vec<bool>>,
+}
+
+impl Totals {
+    fn take(&mut self, emit: EmitTo) -> Result<Decimal128Array> {
+        let mut sums = emit.take_needed(&mut self.sums);
+        if sums.contains(&NONE) {
+            return Err(overflow(&self.result));
+        }
+        let seen = self.seen.as_mut().map(|seen| emit.take_needed(seen)).unwrap_or_default();
+        sums.iter_mut().zip(seen).filter(|(_, seen)| !seen).for_each(|(sum, _)| *sum = NONE);
+        Ok(wide(sums))
+    }
 }
 
 impl GroupsAccumulator for Totals {
@@ -243,14 +191,30 @@ impl GroupsAccumulator for Totals {
         filter: Option<&BooleanArray>,
         count: usize,
     ) -> Result<()> {
-        self.sums.resize(count, NONE);
-        let (sums, mut wrapped) = (self.sums.as_mut_slice(), false);
-        each(&passing(&values[0], filter)?, |row, value| {
-            let sum = &mut sums[groups[row]];
-            let (next, carry) =
-                if *sum == NONE { (value, false) } else { sum.overflowing_add(value) };
-            (*sum, wrapped) = (next, wrapped | carry | (next == NONE));
-        });
+        let values = passing(&values[0], filter)?;
+        if values.null_count() > 0 && self.seen.is_none() {
+            self.seen = Some(vec![true; self.sums.len()]);
+        }
+        self.sums.resize(count, 0);
+        let (sums, groups, mut wrapped) = (&mut self.sums[..], &groups[..values.len()], false);
+        let mut add = |group: usize, value| {
+            let (sum, carry) = sums[group].overflowing_add(value);
+            sums[group] = sum;
+            if carry {
+                wrapped = true;
+            }
+        };
+        match &mut self.seen {
+            None => each(&values, |row, value| add(groups[row], value)),
+            Some(seen) => {
+                seen.resize(count, false);
+                let seen = &mut seen[..];
+                each(&values, |row, value| {
+                    seen[groups[row]] = true;
+                    add(groups[row], value);
+                });
+            }
+        }
         if wrapped { Err(overflow(&self.result)) } else { Ok(()) }
     }
 
@@ -269,11 +233,11 @@ impl GroupsAccumulator for Totals {
     }
 
     fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
-        Ok(vec![Arc::new(wide(emit.take_needed(&mut self.sums)))])
+        Ok(vec![Arc::new(self.take(emit)?)])
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
-        narrowed(wide(emit.take_needed(&mut self.sums)), &self.result)
+        narrowed(self.take(emit)?, &self.result)
     }
 
     fn size(&self) -> usize {

@@ -7,7 +7,9 @@ mod ordered;
 mod resolve;
 mod staged;
 mod template;
+pub(crate) mod totals;
 mod values;
+mod windows;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ pub(crate) use resolve::is_builtin;
 pub(crate) use staged::{Staged, groups_accumulator};
 pub(crate) use template::Template;
 use weir_plan::{Col, Cx, Evaluator, Expr, Func, Type, Value};
+pub(crate) use windows::{Fold, Ranking, WindowKind};
 
 use crate::lower::Scalars;
 
@@ -163,6 +166,10 @@ impl Evaluator for Functions<'_> {
             .ok()?
             .next()
             .map(|bucket| bucket as i64)
+    }
+
+    fn runs_on_batches(&self, func: Func) -> bool {
+        self.window_kind(func).is_some()
     }
 
     fn show(&self, value: Value, ty: Type) -> String {

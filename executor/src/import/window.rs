@@ -61,8 +61,13 @@ impl<'a> Importer<'a, '_> {
             results.push(narrow.map_or(Ok(cx.read(col)), |ty| self.cast(cx.read(col), ty))?);
         }
         for ((partition, order), calls) in groups {
-            input.rel =
-                cx.rel(Window { partition, order, calls: cx.list(&calls), input: input.plan(cx) });
+            input.rel = cx.rel(Window {
+                partition,
+                order,
+                calls: cx.list(&calls),
+                input: input.plan(cx),
+                batched: false,
+            });
         }
         let results = results
             .into_iter()
@@ -126,6 +131,7 @@ impl<'a> Importer<'a, '_> {
             order: input.order,
             calls: cx.list(&[number]),
             input: input.plan(cx),
+            batched: false,
         });
         let first = self.compare(
             Comparison::Eq,

@@ -13,9 +13,9 @@ use weir_plan::{Agg, Col, Cols, Func, HashAgg, Step, Type};
 
 use super::{Lowered, Lowering};
 use crate::functions::{Callable, Functions, Staged};
-use crate::operators::{self, Call, Grouper};
+use crate::operators::{self, Call, Grouping, Plan};
 use datafusion::arrow::array::AsArray;
-use datafusion::logical_expr::ColumnarValue;
+use datafusion::logical_expr::{ColumnarValue, WindowFunctionDefinition};
 use datafusion::physical_plan::projection::ProjectionExec;
 
 /// DataFusion's `count` counts rows by counting a constant.
@@ -23,13 +23,19 @@ pub(super) fn or_constant(func: Func, args: Vec<PhysicalExprRef>) -> Vec<Physica
     if args.is_empty() && func.name() == "count" { vec![expressions::lit(true)] } else { args }
 }
 
-fn builder(
+pub(super) fn builder(
     functions: &Functions,
     func: Func,
     args: Vec<PhysicalExprRef>,
     schema: SchemaRef,
 ) -> Result<AggregateExprBuilder> {
-    let Callable::Aggregate { udf, ignore_nulls } = functions.callable(func) else {
+    let (Callable::Aggregate { udf, ignore_nulls }
+    | Callable::Window {
+        function: WindowFunctionDefinition::AggregateUDF(udf),
+        ignore_nulls,
+        ..
+    }) = functions.callable(func)
+    else {
         return internal_err!("`{}` is not an aggregate", func.name());
     };
     Ok(AggregateExprBuilder::new(udf, or_constant(func, args))
@@ -112,7 +118,7 @@ impl<'a> Lowering<'a, '_> {
 
     pub(super) fn grouped(
         &self,
-        grouper: Grouper,
+        operator: impl FnOnce(Grouping, Plan) -> Plan,
         keys: Cols<'a>,
         aggs: &[Agg<'a>],
         partial: bool,
@@ -126,13 +132,13 @@ impl<'a> Lowering<'a, '_> {
         let (cols, keys) =
             (columns(keys, aggs, &calls)?, keys.iter().map(|key| input.column(key)).try_collect()?);
         Ok(Lowered {
-            plan: operators::grouping(grouper, keys, calls, Arc::new(schema), input.plan),
+            plan: operator(Grouping { keys, calls, schema: Arc::new(schema) }, input.plan),
             cols,
         })
     }
 
     pub(super) fn aggregate(&mut self, aggregate: HashAgg<'a>, reads: Cols<'a>) -> Result<Lowered> {
-        let HashAgg { step, keys, aggs, dense, .. } = aggregate;
+        let HashAgg { step, keys, aggs, packed, .. } = aggregate;
         // DataFusion cannot make a row without columns.
         if keys.is_empty() && aggs.is_empty() {
             return self.lower(self.cx.rel(weir_plan::Values { cols: &[], rows: &[&[]] }), reads);
@@ -141,8 +147,9 @@ impl<'a> Lowering<'a, '_> {
             self.lower(aggregate.input, reads)?,
             matches!(step, Step::Partial | Step::Intermediate),
         );
-        if !dense.is_empty() {
-            return self.grouped(Grouper::dense(dense), keys, aggs, partial, input);
+        if packed {
+            let operator = |grouping, input| operators::hash_aggregate(grouping, partial, input);
+            return self.grouped(operator, keys, aggs, partial, input);
         }
         let packs = |agg: &Agg| !partial && self.cx.column_type(agg.col) == Type::State;
         let merges = matches!(step, Step::Intermediate | Step::Final)

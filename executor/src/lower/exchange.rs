@@ -163,6 +163,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
                 step: Step::Final,
                 keys: placements.order(input),
                 limit: None,
+                packed: false,
                 input,
             }),
             _ => input,

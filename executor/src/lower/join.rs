@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::operators::{STORED_ORDER, replay};
-use datafusion::arrow::datatypes::Schema;
+use crate::operators::{self, STORED_ORDER, replay};
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, JoinOn};
 use datafusion::physical_plan::joins::{
@@ -49,6 +49,43 @@ fn null_equality(join: HashJoin) -> NullEquality {
     if join.null_safe { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing }
 }
 
+fn packed(
+    join: HashJoin,
+    filter: Option<JoinFilter>,
+    cols: Vec<Col>,
+    build: Lowered,
+    probe: Lowered,
+) -> Result<Lowered> {
+    let (mut output, mut fields) = (Vec::new(), Vec::new());
+    for &col in cols.iter().dedup() {
+        let sides = [(&build, JoinSide::Left), (&probe, JoinSide::Right)];
+        let Some((input, side)) = sides.into_iter().find(|(input, _)| input.cols.contains(&col))
+        else {
+            output.push(ColumnIndex { index: 0, side: JoinSide::None });
+            fields.push(Field::new("mark", DataType::Boolean, true).into());
+            continue;
+        };
+        for index in input.positions(col) {
+            output.push(ColumnIndex { index, side });
+            let field = &input.plan.properties().eq_properties.schema().fields()[index];
+            let padded = || Arc::new(field.as_ref().clone().with_nullable(true));
+            fields.push(if field.is_nullable() { field.clone() } else { padded() });
+        }
+    }
+    let operator = operators::Join {
+        kind: join.kind,
+        build_keys: join.keys.iter().map(|key| build.position(key.1)).try_collect()?,
+        probe_keys: join.keys.iter().map(|key| probe.position(key.0)).try_collect()?,
+        null_safe: join.null_safe,
+        filter,
+        output,
+        schema: Arc::new(Schema::new(fields)),
+        broadcast: join.broadcast,
+        waits: !join.right.outer().is_empty(),
+    };
+    Ok(Lowered { plan: operators::hash_join(operator, probe.plan, build.plan), cols })
+}
+
 impl<'a> Lowering<'a, '_> {
     /// It is given the columns that it reads, and `also`.
     fn condition(
@@ -84,9 +121,8 @@ impl<'a> Lowering<'a, '_> {
     ) -> Result<Lowered> {
         let (mut build, mut probe) =
             (self.narrow(join.right, below)?, self.lower(join.left, below)?);
-        let on = key_pairs(join, &build, &probe)?;
         if join.local_shuffle {
-            let (built, probed) = on.iter().cloned().unzip();
+            let (built, probed) = key_pairs(join, &build, &probe)?.into_iter().unzip();
             build.plan = Arc::new(RepartitionExec::try_new(
                 build.plan,
                 Partitioning::Hash(built, self.streams),
@@ -96,10 +132,12 @@ impl<'a> Lowering<'a, '_> {
                 Partitioning::Hash(probed, self.streams),
             )?);
         }
-        let (filter, (join_type, projection, cols)) = (
-            self.condition((join.rest, None), &build, &probe)?,
-            shape(join.kind, &build, &probe, needed),
-        );
+        let filter = self.condition((join.rest, None), &build, &probe)?;
+        let (join_type, projection, cols) = shape(join.kind, &build, &probe, needed);
+        if join.packed {
+            return packed(join, filter, cols, build, probe);
+        }
+        let on = key_pairs(join, &build, &probe)?;
         let plan = HashJoinExecBuilder::new(build.plan, probe.plan, on, join_type)
             .with_filter(filter)
             .with_projection(Some(projection))
@@ -154,7 +192,7 @@ impl<'a> Lowering<'a, '_> {
         Ok(Lowered {
             plan: Arc::new(NestedLoopJoinExec::try_new(
                 build.plan,
-                probe.plan,
+                operators::paced(probe.plan, join.right.rows(self.cx)),
                 filter,
                 &join_type,
                 Some(projection),

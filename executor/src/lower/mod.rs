@@ -33,7 +33,7 @@ pub(crate) use scalar::Scalars;
 use weir_plan::{Col, Cols, Cx, Key, Rel, RelOp, SortAgg, Step};
 
 use crate::functions::{Callable, Functions};
-use crate::operators::{self, Grouper, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
+use crate::operators::{self, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
 use crate::tables::Source;
 
 /// An operator, and the column at each position of its output. A partial aggregate's state may
@@ -79,9 +79,12 @@ impl Lowered {
     }
 
     fn column(&self, col: Col) -> Result<PhysicalExprRef> {
+        self.position(col).map(|at| self.at(at).0)
+    }
+
+    fn position(&self, col: Col) -> Result<usize> {
         self.positions(col)
             .next()
-            .map(|at| self.at(at).0)
             .ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
     }
 
@@ -209,7 +212,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             RelOp::HashAgg(aggregate) => self.aggregate(aggregate, rel.uses()),
             RelOp::SortAgg(SortAgg { keys, aggs, input }) => {
                 let input = self.lower(input, rel.uses())?;
-                self.grouped(Grouper::Sorted(None), keys, aggs, false, input)
+                self.grouped(operators::sorted_aggregate, keys, aggs, false, input)
             }
             RelOp::PerBucket(buckets) => self.per_bucket(buckets.input, needed),
             RelOp::Decode(decode) => {
@@ -373,6 +376,10 @@ impl<'a, 'c> Lowering<'a, 'c> {
                     Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
                         as Plan
                 }
+                step if sort.packed && limit.is_none() => operators::sort(
+                    ordering,
+                    if step == Step::Single { gathered(input) } else { input },
+                ),
                 Step::Single => {
                     Arc::new(SortExec::new(ordering, gathered(input)).with_fetch(limit))
                 }

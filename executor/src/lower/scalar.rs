@@ -8,10 +8,10 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{self as df, BinaryExpr};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use itertools::Itertools;
-use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Type};
+use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Literal, Type, Value};
 
 use crate::functions::{Callable, Functions};
-use crate::operators::{Lazy, LazyKind, decimal_arithmetic, with_one_nan};
+use crate::operators::{Lazy, LazyKind, decimal_arithmetic, like_in_pieces, with_one_nan};
 
 /// Lowers expressions over rows of one layout.
 pub(crate) struct Scalars<'a, 's> {
@@ -142,6 +142,15 @@ impl<'a> Scalars<'a, '_> {
                         let general =
                             BinaryExpr::new(a.clone(), op, b.clone()).with_fail_on_overflow(true);
                         decimal_arithmetic(general, call.func.0.params, expr.ty())
+                    }
+                    (Callable::Like { case_insensitive: false }, [text, _])
+                        if let ExprOp::Literal(Literal {
+                            value: Value::Str(pattern),
+                            ty: Type::Text(0),
+                        }) = call.args[1].op()
+                            && let Some(search) = like_in_pieces(text, pattern) =>
+                    {
+                        search
                     }
                     (Callable::Like { case_insensitive }, [text, pattern]) => df::like(
                         false,

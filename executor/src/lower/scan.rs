@@ -27,7 +27,7 @@ impl<'a> Lowering<'a, '_> {
         let streams = if scan.parallel { self.streams } else { 1 };
         let provider = match &source.storage {
             Storage::Parquet(table) => {
-                let (reading, cols) = self.reading(scan, needed)?;
+                let (reading, cols) = self.reading(scan, needed, false)?;
                 return Ok(Lowered {
                     plan: operators::parquet_scan(
                         reading,
@@ -75,6 +75,7 @@ impl<'a> Lowering<'a, '_> {
         &mut self,
         scan: TableScan<'a>,
         needed: Cols<'a>,
+        stored: bool,
     ) -> Result<(ParquetScan, Vec<Col>)> {
         let slot = |col: Col| scan.cols.iter().position(|slot| slot.col == col);
         // Safe predicates on the same columns make one test, and each that can fail its own.
@@ -143,6 +144,8 @@ impl<'a> Lowering<'a, '_> {
             tests,
             limit: scan.limit.map(|limit| limit as usize),
             schema,
+            // A few first rows are not worth whole blocks.
+            cached: stored && scan.limit.is_none(),
         };
         Ok((scan, cols))
     }

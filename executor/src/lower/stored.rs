@@ -49,7 +49,7 @@ impl<'a> Lowering<'a, '_> {
         let streams = if scan.parallel || scan.by.is_some() { self.streams } else { 1 };
         let merging = scan.merging && tablets.iter().any(|(_, runs)| runs.len() > 1);
         if !merging && scan.by.is_none() && scan.order.is_empty() {
-            let (reading, cols) = self.reading(scan, needed)?;
+            let (reading, cols) = self.reading(scan, needed, true)?;
             let groups =
                 tablets.iter().flat_map(|(_, runs)| runs).flat_map(|run| run.iter().cloned());
             return Ok(Lowered {
@@ -72,7 +72,8 @@ impl<'a> Lowering<'a, '_> {
             );
             merged_by.push(col);
         }
-        let (reading, cols) = self.reading(scan, needed.union(cx, Cols::of(cx, &merged_by)))?;
+        let (reading, cols) =
+            self.reading(scan, needed.union(cx, Cols::of(cx, &merged_by)), true)?;
         let columns = reading.output.iter().map(|at| reading.columns[*at]).collect_vec();
         let reader = TabletReader {
             scan: Arc::new(reading),

@@ -14,7 +14,8 @@ use datafusion::common::{Result, exec_datafusion_err, internal_err};
 use itertools::Itertools;
 use weir_plan::Merge;
 
-use super::{Batches, batch, one_nan, stepped};
+use super::flow::stepped;
+use super::{Batches, batch, one_nan};
 use crate::store::Definition;
 
 #[derive(Clone)]

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
-use datafusion::arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{filter, is_not_null};
-use datafusion::arrow::datatypes::{DataType, Date32Type, Int32Type, Int64Type, Schema};
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::ColumnarValue;
@@ -15,7 +15,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
-use super::{Batches, Operator, Plan, Run, plan};
+use super::{Batches, Lane, Operator, Plan, Run, plan};
 
 /// A bitmap is exact and needs no hashing, so it may be this many times the size of a Bloom filter.
 const BITMAP_BITS_PER_KEY: u64 = 256;
@@ -40,29 +40,6 @@ struct KeySet {
     words: Vec<u64>,
 }
 
-enum Integers {
-    Narrow(ScalarBuffer<i32>),
-    Wide(ScalarBuffer<i64>),
-}
-
-impl Integers {
-    fn of(array: &dyn Array) -> Option<Self> {
-        Some(match array.data_type() {
-            DataType::Int32 => Self::Narrow(array.as_primitive::<Int32Type>().values().clone()),
-            DataType::Date32 => Self::Narrow(array.as_primitive::<Date32Type>().values().clone()),
-            DataType::Int64 => Self::Wide(array.as_primitive::<Int64Type>().values().clone()),
-            _ => return None,
-        })
-    }
-
-    fn for_each(&self, mut visit: impl FnMut(i64)) {
-        match self {
-            Self::Narrow(keys) => keys.iter().for_each(|&key| visit(key.into())),
-            Self::Wide(keys) => keys.iter().for_each(|&key| visit(key)),
-        }
-    }
-}
-
 fn hashes(array: &ArrayRef) -> Result<Vec<u64>> {
     let mut hashes = vec![0; array.len()];
     create_hashes([array], &RandomState::with_seed(0x5eed), &mut hashes)?;
@@ -80,11 +57,9 @@ fn bloom_bits(hash: u64, words: usize) -> (usize, u64) {
 impl KeySet {
     fn of(keys: &[ArrayRef]) -> Result<Self> {
         let count: usize = keys.iter().map(|keys| keys.len()).sum();
-        let integers: Vec<_> = keys.iter().filter_map(|keys| Integers::of(keys)).collect();
-        let (mut low, mut high) = (i64::MAX, i64::MIN);
-        integers
-            .iter()
-            .for_each(|keys| keys.for_each(|key| (low, high) = (low.min(key), high.max(key))));
+        let integers: Vec<_> = keys.iter().filter_map(|keys| Lane::of(keys)).collect();
+        let ranges = integers.iter().map(Lane::range);
+        let (low, high) = ranges.fold((i64::MAX, i64::MIN), |a, b| (a.0.min(b.0), a.1.max(b.1)));
         let range = (low <= high).then_some((low, high));
         let exact = range.is_some()
             && high.abs_diff(low) < SMALL_BITMAP_BITS.max(count as u64 * BITMAP_BITS_PER_KEY);
@@ -98,7 +73,9 @@ impl KeySet {
         ];
         if exact {
             integers.iter().for_each(|keys| {
-                keys.for_each(|key| words[(key - low) as usize / 64] |= 1 << ((key - low) % 64))
+                keys.zip(0usize.., |key, _| {
+                    words[(key - low) as usize / 64] |= 1 << ((key - low) % 64)
+                })
             });
         } else {
             for keys in keys {
@@ -117,13 +94,11 @@ impl KeySet {
             let bit = key.wrapping_sub(low) as u64;
             words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
         };
-        let found = match Integers::of(array).filter(|_| self.exact) {
-            Some(Integers::Narrow(keys)) => {
+        let found = match Lane::of(array).filter(|_| self.exact) {
+            Some(Lane::Narrow(keys)) => {
                 BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row].into()))
             }
-            Some(Integers::Wide(keys)) => {
-                BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row]))
-            }
+            Some(Lane::Wide(keys)) => BooleanBuffer::collect_bool(keys.len(), |row| has(keys[row])),
             None => hashes(array)?
                 .into_iter()
                 .map(|hash| bloom_bits(hash, words.len()))

@@ -1,23 +1,37 @@
 //! The operators and expressions that DataFusion lacks.
 
+mod boundaries;
+mod calls;
 mod combine;
 mod decimal;
+mod flow;
 mod fragment;
-mod grouping;
+mod hash_aggregate;
+mod hash_join;
 mod key_filter;
+mod keys;
 mod lazy;
+mod like;
+mod memory;
 mod nan;
+mod paced;
+mod per_run;
 mod pick;
 mod recursion;
 mod route;
 mod scan;
 mod shared;
+mod sort;
+mod sorted_aggregate;
+mod spill;
 mod tablets;
+mod window;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use calls::Call;
 pub(crate) use combine::Combiner;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::buffer::BooleanBuffer;
@@ -28,7 +42,7 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{
-    EquivalenceProperties, Partitioning, PhysicalExprRef, ScalarFunctionExpr,
+    EquivalenceProperties, LexOrdering, Partitioning, PhysicalExprRef, ScalarFunctionExpr,
 };
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -43,16 +57,23 @@ pub(crate) use decimal::decimal_arithmetic;
 pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-pub(crate) use grouping::{Call, Grouper, grouping};
+pub(crate) use hash_aggregate::hash_aggregate;
+pub(crate) use hash_join::{Join, hash_join};
 pub(crate) use key_filter::KeyFilter;
+pub(crate) use keys::Lane;
 pub(crate) use lazy::{Lazy, LazyKind};
+pub(crate) use like::like_in_pieces;
 pub(crate) use nan::{one_nan, with_one_nan};
+pub(crate) use paced::paced;
 pub(crate) use pick::pick;
 pub(crate) use recursion::WorkRows;
 pub(crate) use route::{bucket_token, turn_token};
 pub(crate) use scan::{PendingScan, parquet_scan};
 pub(crate) use shared::{SharedRows, replay};
+pub(crate) use sort::sort;
+pub(crate) use sorted_aggregate::{Grouping, sorted_aggregate};
 pub(crate) use tablets::{STORED_ORDER, Tablet, TabletReader, in_turn, tablet_scan};
+pub(crate) use window::{Window, WindowCall, window};
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -93,18 +114,6 @@ pub(crate) fn function(
 }
 
 static CONFIG: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
-
-/// What `step` gives for each batch that has rows, and then for the end of the input.
-fn stepped(
-    input: impl futures::Stream<Item = Result<RecordBatch>> + Send + 'static,
-    mut step: impl FnMut(Option<RecordBatch>) -> Result<Option<RecordBatch>> + Send + 'static,
-) -> Batches {
-    let ended = input
-        .try_filter(|rows| std::future::ready(rows.num_rows() > 0))
-        .map_ok(Some)
-        .chain(futures::stream::iter([Ok(None)]));
-    ended.try_filter_map(move |rows| std::future::ready(step(rows))).boxed()
-}
 
 /// One stream of one run of an operator.
 pub(crate) struct Run<'r> {
@@ -161,8 +170,15 @@ pub(crate) fn plan(
 
 /// Declares no order and no placement, which DataFusion would believe.
 pub(crate) fn unordered(schema: SchemaRef, streams: usize) -> Arc<PlanProperties> {
-    let (equivalences, partitioning) =
-        (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(streams));
+    ordered(schema, streams, None)
+}
+
+fn ordered(schema: SchemaRef, streams: usize, order: Option<LexOrdering>) -> Arc<PlanProperties> {
+    let equivalences = match order {
+        Some(order) => EquivalenceProperties::new_with_orderings(schema, [order]),
+        None => EquivalenceProperties::new(schema),
+    };
+    let partitioning = Partitioning::UnknownPartitioning(streams);
     Arc::new(PlanProperties::new(
         equivalences,
         partitioning,

@@ -11,36 +11,12 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
-use parking_lot::Mutex;
 
+use super::per_run::PerRun;
 use super::{Batches, Operator, Plan, Run, batch, plan, unordered};
-use crate::tables::parquet::{ParquetScan, RowGroups};
+use crate::tables::parquet::{ParquetScan, RowGroups, cache_limit};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::Time;
-
-/// What the streams of one run share. A stream that starts for the second time begins a new run.
-struct PerRun<T>(Mutex<(Vec<usize>, Option<T>)>);
-
-impl<T> Default for PerRun<T> {
-    fn default() -> Self {
-        Self(Mutex::new((Vec::new(), None)))
-    }
-}
-
-impl<T: Clone> PerRun<T> {
-    fn join(&self, stream: usize, start: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (joined, shared) = &mut *self.0.lock();
-        if shared.is_none() || joined.contains(&stream) {
-            (*joined, *shared) = (Vec::new(), Some(start()?));
-        }
-        joined.push(stream);
-        shared.clone().ok_or_else(|| internal_datafusion_err!("a run has no state"))
-    }
-
-    fn reset(&self) {
-        self.0.lock().1 = None;
-    }
-}
 
 /// Each stream takes the next row group that none has taken.
 struct Parquet {
@@ -71,9 +47,9 @@ impl Operator for Parquet {
         self.cursor.reset();
     }
 
-    fn run(&self, Run { stream, context, busy, .. }: Run) -> Result<Batches> {
-        let cursor = self.cursor.join(stream, || Ok(Arc::default()))?;
-        Ok(read_groups(&self.scan, self.groups.clone(), cursor, &context, &busy))
+    fn run(&self, run: Run) -> Result<Batches> {
+        let cursor = self.cursor.join(&run, || Ok(Arc::default()))?;
+        Ok(read_groups(&self.scan, self.groups.clone(), cursor, &run.context, &run.busy))
     }
 }
 
@@ -85,8 +61,9 @@ pub(super) fn read_groups(
     context: &TaskContext,
     busy: &Time,
 ) -> Batches {
-    let (mut reader, busy) =
-        (scan.clone().reader(groups, cursor, context.session_config().batch_size()), busy.clone());
+    let (batch_rows, busy) = (context.session_config().batch_size(), busy.clone());
+    let cache_bytes = cache_limit(super::memory::limit(&**context.memory_pool()));
+    let mut reader = scan.clone().reader(groups, cursor, batch_rows, cache_bytes);
     let batches = std::iter::from_fn(move || {
         let _timer = busy.timer();
         reader.next_batch().transpose()
@@ -156,12 +133,13 @@ impl Operator for Arc<PendingScan> {
         self.current.reset();
     }
 
-    fn run(&self, Run { schema, stream, streams, context, .. }: Run) -> Result<Batches> {
+    fn run(&self, run: Run) -> Result<Batches> {
         let planned = self
             .planned
             .get()
             .ok_or_else(|| internal_datafusion_err!("a scan was never planned"))?;
-        let scan = self.current.join(stream, || reset_plan_states(planned.clone()))?;
+        let scan = self.current.join(&run, || reset_plan_states(planned.clone()))?;
+        let Run { schema, stream, streams, context, .. } = run;
         let parts = (stream..scan.output_partitioning().partition_count())
             .step_by(streams)
             .map(|part| scan.execute(part, context.clone()));

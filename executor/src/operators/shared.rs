@@ -6,32 +6,30 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::execute_stream;
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use parking_lot::Mutex;
 
+use super::memory::{Room, to_hold};
 use super::{Batches, Operator, Plan, Run, batch, plan, unordered};
 
 /// Rows in memory, counted against the query's limit.
 pub(super) struct Held {
     pub batches: Vec<RecordBatch>,
-    _memory: MemoryReservation,
+    _room: Room,
 }
 
 impl Held {
     pub async fn collect(plan: Plan, context: Arc<TaskContext>) -> Result<Self> {
-        let memory = MemoryConsumer::new("CTE").register(context.memory_pool());
+        let room = Room::new("CTE", &context);
         let (mut input, mut batches) = (execute_stream(plan, context)?, Vec::new());
         while let Some(batch) = input.try_next().await? {
-            // Slices share their buffers, so only their own parts count.
-            let sizes =
-                batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
-            memory.try_grow(sizes.sum::<Result<usize, _>>()?)?;
+            let (batch, bytes) = to_hold(&batch)?;
+            room.demand(room.size() + bytes)?;
             batches.push(batch);
         }
-        Ok(Self { batches, _memory: memory })
+        Ok(Self { batches, _room: room })
     }
 }
 

@@ -6,9 +6,7 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
-use datafusion::physical_expr::{
-    EquivalenceProperties, LexOrdering, PhysicalSortExpr, expressions,
-};
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr, expressions};
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, Time};
 use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -16,7 +14,7 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use super::scan::read_groups;
-use super::{Batches, Combiner, Operator, Plan, Run, plan, unordered};
+use super::{Batches, Combiner, Operator, Plan, Run, ordered, plan, unordered};
 use crate::tables::parquet::{ParquetScan, RowGroups};
 
 /// How a run is sorted by each column of its table's key.
@@ -106,12 +104,9 @@ struct Tablets {
 
 /// Each stream reads the tablets listed for it.
 pub(crate) fn tablet_scan(reader: TabletReader, streams: Vec<Vec<Tablet>>) -> Plan {
-    let schema = reader.scan.schema.clone();
-    let sorted =
-        EquivalenceProperties::new_with_orderings(schema.clone(), reader.ordering(&reader.order));
     let properties =
-        Arc::unwrap_or_clone(unordered(schema, streams.len())).with_eq_properties(sorted);
-    plan(Tablets { reader, streams }, Vec::new(), Arc::new(properties))
+        ordered(reader.scan.schema.clone(), streams.len(), reader.ordering(&reader.order));
+    plan(Tablets { reader, streams }, Vec::new(), properties)
 }
 
 impl Operator for Tablets {

@@ -242,6 +242,19 @@ fn reassociate(expr: &mut Expr) {
     }
 }
 
+/// The binder gives every subquery of a select list one name, and then refuses the repeat.
+fn name_subqueries(items: &mut [ast::SelectItem]) {
+    let is_bare =
+        |item: &ast::SelectItem| matches!(item, ast::SelectItem::UnnamedExpr(Expr::Subquery(_)));
+    for (item, number) in items.iter_mut().zip(1..).filter(|(item, _)| is_bare(item)).skip(1) {
+        if let ast::SelectItem::UnnamedExpr(expr) = item {
+            let expr = std::mem::replace(expr, Expr::value(ast::Value::Null));
+            let alias = ast::Ident::with_quote('"', format!("(<subquery {number}>)"));
+            *item = ast::SelectItem::ExprWithAlias { expr, alias };
+        }
+    }
+}
+
 impl VisitorMut for Corrector {
     type Break = DataFusionError;
 
@@ -265,6 +278,7 @@ impl VisitorMut for Corrector {
     }
 
     fn pre_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<DataFusionError> {
+        name_subqueries(&mut select.projection);
         self.shares_columns |=
             select.from.iter_mut().any(|from| using::tables(from, &mut Vec::new()));
         flow(self.enter(Some(select)))

@@ -266,7 +266,9 @@ impl<'a> Enforcer<'a> {
     pub fn over(self, cx: &Cx<'a>, input: Rel<'a>) -> Rel<'a> {
         match self {
             Self::Exchange(to) => cx.rel(Exchange { to, input }),
-            Self::Sort(step, keys) => cx.rel(Sort { step, keys, limit: None, input }),
+            Self::Sort(step, keys) => {
+                cx.rel(Sort { step, keys, limit: None, input, packed: false })
+            }
         }
     }
 }

@@ -37,8 +37,8 @@ impl<'a> Trace<'a> {
             (None, None) => rejected(cx),
             _ if !self.took_effect() => self.lost(cx),
             (None, Some(first)) => {
-                let survives = plan
-                    .is_some_and(|plan| plan.nodes().any(|rel| self.marked.contains(&rel)));
+                let survives =
+                    plan.is_some_and(|plan| plan.nodes().any(|rel| self.marked.contains(&rel)));
                 match self.replaced_by.filter(|_| !survives) {
                     Some(step) => format!(
                         "was replaced by the post-rule {}:{}",

@@ -1,5 +1,7 @@
 //! Local Parquet files with one schema. Only their footers are kept between queries.
 
+mod block;
+mod cache;
 mod column;
 mod pages;
 mod runs;
@@ -9,6 +11,7 @@ mod words;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+pub(crate) use cache::cache_limit;
 use column::ColumnReader;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -21,6 +24,7 @@ use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 pub(crate) use scan::{Bound, ParquetScan, Test};
+use twox_hash::XxHash64;
 pub(crate) use words::Codes;
 
 use super::statistics::{Sample, Statistics, sampled_rows};
@@ -33,6 +37,8 @@ const SAMPLED_PREFIX: usize = 1 << 20;
 #[derive(Debug)]
 struct File {
     version: Version,
+    /// What the cache knows it by.
+    id: u64,
     footer: ArrowReaderMetadata,
     /// For each column that is not nested, its position among the file's leaf columns.
     leaves: Vec<Option<usize>>,
@@ -97,6 +103,7 @@ impl File {
             leaves[root] = (!schema.field(root).data_type().is_nested()).then_some(leaf);
         }
         Ok(Self {
+            id: XxHash64::oneshot(0, format!("{version:?}").as_bytes()),
             version,
             footer,
             ranges: leaves.iter().map(|_| OnceLock::new()).collect(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use datafusion::arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray, StringViewBuilder, UInt32Array,
+    Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray, StringViewArray, UInt32Array, make_view,
     new_null_array,
 };
 use datafusion::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
@@ -157,32 +157,29 @@ fn strings(
         return Err(corrupt());
     }
     let wanted = positions.map_or(count, <[u32]>::len);
-    let mut views = StringViewBuilder::with_capacity(wanted);
-    // A few strings are copied, so that they do not keep the whole page alive.
-    let block = (wanted * 16 > count).then(|| views.append_block(Buffer::from(data.clone())));
-    let (mut at, mut taken) = (0, 0);
+    let (mut views, mut at) = (Vec::with_capacity(wanted), 0);
+    let page = data.clone();
     for value in 0..count as u32 {
-        let (start, length) = (at + 4, length_at(data, at)?);
-        at = start + length;
+        let start = at + 4;
+        at = start + length_at(&page, at)?;
+        let text = page.get(start..at).ok_or_else(corrupt)?;
         while positions
-            .map_or(taken == value as usize, |positions| positions.get(taken) == Some(&value))
+            .map_or(views.len() == value as usize, |all| all.get(views.len()) == Some(&value))
         {
-            taken += 1;
-            match block {
-                _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(taken - 1)) => {
-                    views.append_null()
-                }
-                Some(block) => views.try_append_view(block, start as u32, length as u32)?,
-                None => views.append_value(
-                    data.get(start..at)
-                        .and_then(|bytes| str::from_utf8(bytes).ok())
-                        .ok_or_else(corrupt)?,
-                ),
-            }
+            views.push(make_view(text, 0, start as u32));
         }
     }
-    front(data, at)?;
-    Ok(Arc::new(views.finish()))
+    // A few strings are copied, so that they do not keep the whole page alive.
+    let few = wanted * 16 <= count;
+    let (passed, buffers) = (front(data, at)?, vec![Buffer::from(page)]);
+    let strings = if !few && passed.is_ascii() && views.len() == wanted {
+        // SAFETY: each view was made from bytes within `passed`, where all of them are ASCII, and
+        // `nulls` has a flag for each position. Checking each string alone takes as long as all the rest.
+        unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) }
+    } else {
+        StringViewArray::try_new(views.into(), buffers, nulls)?
+    };
+    Ok(Arc::new(if few { strings.gc() } else { strings }))
 }
 
 enum Values {

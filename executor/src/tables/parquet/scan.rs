@@ -16,6 +16,8 @@ use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use weir_plan::Comparison;
 
+use super::block::{Block, Wanted};
+use super::cache;
 use super::column::{ColumnReader, Decoded};
 use super::runs::pack;
 use super::words::{Codes, Translation};
@@ -54,6 +56,8 @@ pub(crate) struct ParquetScan {
     pub tests: Vec<Test>,
     /// The most rows that any stream need give.
     pub limit: Option<usize>,
+    /// Whether it reads through the cache of blocks.
+    pub cached: bool,
     pub schema: SchemaRef,
 }
 
@@ -140,11 +144,54 @@ impl Trial {
     }
 }
 
+enum Column {
+    Unopened,
+    Cached(Arc<Block>),
+    InFile(Box<ColumnReader>),
+}
+
 struct OpenGroup {
     group: RowGroup,
-    file: File,
-    readers: Vec<Option<ColumnReader>>,
+    file: Option<File>,
+    columns: Vec<Column>,
     next_row: usize,
+}
+
+impl OpenGroup {
+    fn reader(&mut self, column: usize) -> Result<ColumnReader> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            unopened => unopened.insert(self.group.file.version.open()?),
+        };
+        ColumnReader::open(&self.group, file, column)
+    }
+
+    /// Some rows of the table's `column`, which the scan has `at` a position.
+    fn read(
+        &mut self,
+        (at, column): (usize, usize),
+        wanted: Wanted,
+        cache: Option<usize>,
+    ) -> Result<Decoded> {
+        match &mut self.columns[at] {
+            Column::Cached(block) => block.read(wanted),
+            Column::InFile(reader) => reader.read(wanted.start, wanted.count, wanted.offsets),
+            Column::Unopened => {
+                let (key, rows) =
+                    ((self.group.file.id, self.group.index, column), self.group.rows());
+                let make = || Ok(Block::new(self.reader(column)?.read(0, rows, None)?));
+                self.columns[at] = match cache
+                    .map(|limit| cache::block(key, limit, make))
+                    .transpose()?
+                    .flatten()
+                {
+                    Some(block) => Column::Cached(block),
+                    None => Column::InFile(Box::new(self.reader(column)?)),
+                };
+                self.read((at, column), wanted, cache)
+            }
+        }
+    }
 }
 
 /// One stream of a scan.
@@ -153,6 +200,8 @@ pub(crate) struct Reader {
     groups: RowGroups,
     cursor: Arc<AtomicUsize>,
     batch_rows: usize,
+    /// The limit of the cache, if it is used.
+    cache: Option<usize>,
     rows_left: usize,
     open: Option<OpenGroup>,
     /// In the order in which they run: those that keep the fewest rows first.
@@ -182,6 +231,7 @@ impl ParquetScan {
             codes: Vec::new(),
             tests: Vec::new(),
             limit: None,
+            cached: false,
             schema,
         })
     }
@@ -192,6 +242,7 @@ impl ParquetScan {
         groups: RowGroups,
         cursor: Arc<AtomicUsize>,
         batch_rows: usize,
+        cache_limit: usize,
     ) -> Reader {
         let trials = (0..self.tests.len())
             .map(|test| Trial { test, seen: 0.0, passed: 0.0, verdicts: None })
@@ -200,6 +251,7 @@ impl ParquetScan {
             groups,
             cursor,
             batch_rows,
+            cache: self.cached.then_some(cache_limit),
             rows_left: self.limit.unwrap_or(usize::MAX),
             open: None,
             trials,
@@ -243,8 +295,8 @@ impl Reader {
                 };
                 self.trials.iter_mut().for_each(|trial| trial.verdicts = None);
                 OpenGroup {
-                    file: group.file.version.open()?,
-                    readers: self.scan.columns.iter().map(|_| None).collect(),
+                    file: None,
+                    columns: self.scan.columns.iter().map(|_| Column::Unopened).collect(),
                     next_row: 0,
                     group,
                 }
@@ -295,6 +347,7 @@ impl Reader {
         };
         let count = chunk.max(1).min(group_rows - start);
         open.next_row += count;
+        let cache = self.cache;
 
         let (mut kept, mut loaded): (Option<Vec<u32>>, Vec<Option<Decoded>>) =
             (None, vec![None; scan.columns.len()]);
@@ -305,20 +358,10 @@ impl Reader {
             if let Some(values) = &loaded[column] {
                 return Ok(values.clone());
             }
-            let mut read = || {
-                let reader = match &mut open.readers[column] {
-                    Some(reader) => reader,
-                    unopened => unopened.insert(ColumnReader::open(
-                        &open.group,
-                        &mut open.file,
-                        scan.columns[column],
-                    )?),
-                };
-                reader.read(start, count, kept)
-            };
-            Ok(loaded[column]
-                .insert(read().map_err(|error| open.group.file.version.error(error.message()))?)
-                .clone())
+            let wanted = Wanted { start, count, offsets: kept };
+            let values = open.read((column, scan.columns[column]), wanted, cache);
+            let values = values.map_err(|error| open.group.file.version.error(error.message()))?;
+            Ok(loaded[column].insert(values).clone())
         };
         for at in 0..self.trials.len() {
             let (test, rows) =

@@ -1,0 +1,84 @@
+//! Numbers for the strings of one column. NULL is 0, and the others count from 1 as they are met.
+
+use std::hash::BuildHasher;
+
+use datafusion::arrow::array::{Array, StringViewArray, StringViewBuilder};
+use foldhash::fast::RandomState;
+
+use super::slots::Slots;
+
+/// A view holds a string of up to this many bytes itself.
+const INLINE: u32 = 12;
+/// The number of a string that was never met.
+const UNKNOWN: i32 = -1;
+
+pub(super) struct Texts {
+    slots: Slots,
+    hasher: RandomState,
+    /// The view that each string came with, for its length and first bytes.
+    views: Vec<u128>,
+    strings: StringViewBuilder,
+    long_bytes: usize,
+}
+
+/// `number` for each row that has a string, unless the row before has the same view.
+#[inline]
+fn each(column: &StringViewArray, mut number: impl FnMut(usize, u128) -> i32) -> Vec<i32> {
+    let mut last = None;
+    let one = |(row, &view): (usize, &u128)| match last {
+        _ if column.is_null(row) => 0,
+        Some((known, number)) if known == view => number,
+        _ => last.insert((view, number(row, view))).1,
+    };
+    column.views().iter().enumerate().map(one).collect()
+}
+
+impl Texts {
+    pub fn new() -> Self {
+        let (hasher, views, strings) = Default::default();
+        Self { slots: Slots::with_capacity(0), hasher, views, strings, long_bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.slots.bytes() + self.views.capacity() * 2 * size_of::<u128>() + self.long_bytes
+    }
+
+    #[inline(always)]
+    fn search(
+        &self,
+        column: &StringViewArray,
+        row: usize,
+        view: u128,
+    ) -> (u64, Result<u32, usize>) {
+        if view as u32 <= INLINE {
+            let hash = self.hasher.hash_one(view);
+            return (hash, self.slots.find(hash, |at| self.views[at] == view));
+        }
+        let text = column.value(row);
+        let hash = self.hasher.hash_one(text);
+        (hash, self.slots.find(hash, |at| self.strings.get_value(at) == text.as_bytes()))
+    }
+
+    pub fn add(&mut self, column: &StringViewArray) -> Vec<i32> {
+        each(column, |row, view| {
+            let (hash, found) = self.search(column, row, view);
+            1 + found.unwrap_or_else(|slot| {
+                self.views.push(view);
+                self.strings.append_value(column.value(row));
+                self.long_bytes += if view as u32 > INLINE { view as u32 as usize } else { 0 };
+                self.slots.add(hash, slot)
+            }) as i32
+        })
+    }
+
+    pub fn find(&self, column: &StringViewArray) -> Vec<i32> {
+        each(column, |row, view| {
+            self.search(column, row, view).1.map_or(UNKNOWN, |at| at as i32 + 1)
+        })
+    }
+
+    /// The strings, from number 1 on.
+    pub fn into_strings(mut self) -> StringViewArray {
+        self.strings.finish()
+    }
+}

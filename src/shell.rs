@@ -1,0 +1,57 @@
+//! The prompt of `weir sql` on a terminal. An error or Ctrl-C ends only the statement.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rustyline::error::ReadlineError;
+use rustyline::{Config, DefaultEditor};
+use weir_executor::Session;
+
+use crate::report::{located, report};
+use crate::sql::Handler;
+use crate::statements::Splitter;
+
+const REMEMBERED_STATEMENTS: usize = 1000;
+
+/// It is in the cache folder, which is made if absent.
+fn history_file() -> Result<PathBuf> {
+    let folder = crate::cache_folder()?;
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder.join("history"))
+}
+
+pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()> {
+    let config = Config::builder().max_history_size(REMEMBERED_STATEMENTS)?.build();
+    let (mut editor, mut splitter) = (DefaultEditor::with_config(config)?, Splitter::default());
+    // Without a file for it, the history lasts as long as the shell.
+    let history = history_file().ok();
+    _ = history.as_ref().map(|file| editor.load_history(file));
+    eprintln!("End a statement with `;`. SHOW TABLES lists the tables, and Ctrl-D leaves.");
+    loop {
+        let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(ReadlineError::Interrupted) => {
+                splitter.finish();
+                continue;
+            }
+            line => line? + "\n",
+        };
+        let word = line.trim().trim_end_matches(';').to_lowercase();
+        if !splitter.is_open() && matches!(word.as_str(), "exit" | "quit" | "\\q") {
+            return Ok(());
+        }
+        for statement in splitter.push(&line) {
+            editor.add_history_entry(format!("{statement};"))?;
+            _ = history.as_ref().map(|file| editor.append_history(file));
+            tokio::select! {
+                result = handle(session, &statement) => {
+                    result.unwrap_or_else(|error| report(&located(error, &statement)))
+                }
+                _ = tokio::signal::ctrl_c() => {
+                    eprintln!("cancelled");
+                    break;
+                }
+            }
+        }
+    }
+}
