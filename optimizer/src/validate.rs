@@ -34,6 +34,16 @@ fn scans_one_table(rel: Rel) -> bool {
     }
 }
 
+fn is_own(rel: Rel) -> bool {
+    match rel.op() {
+        RelOp::HashJoin(join) => join.packed,
+        RelOp::HashAgg(aggregate) => aggregate.packed,
+        RelOp::Sort(sort) => sort.packed,
+        RelOp::Window(window) => window.batched,
+        _ => false,
+    }
+}
+
 struct Validator<'a, 'c> {
     cx: &'c Cx<'a>,
     defined: HashSet<Col>,
@@ -72,6 +82,9 @@ impl<'a> Validator<'a, '_> {
             None if !self.columns_agree(rel) => Err(invalid(rel, "has a column of the wrong type")),
             None if !self.sees_final_values(rel) => {
                 Err(invalid(rel, "tests or limits rows before they are merged"))
+            }
+            None if is_own(rel) && !weir_rules::compiled::suits_own(cx, rel) => {
+                Err(invalid(rel, "cannot run packed or batched"))
             }
             None if !self.inputs_suit(rel, &inputs) => {
                 Err(invalid(rel, "does not get its input placed or ordered as it needs"))

@@ -172,3 +172,23 @@ fn an_editor_gets_each_service() {
     exchange(vec![tell("exit", Value::Null)]);
     assert!(server.wait().unwrap().success());
 }
+
+#[test]
+fn the_largest_file_is_checked_and_a_larger_or_deeper_one_refused_under_a_cap() {
+    let folder = tempfile::tempdir().unwrap();
+    let rule =
+        |at| format!("/// {}\nfn f{at}(x: Int) -> Int {{ x + {at} }}\n", "word ".repeat(400));
+    let largest: String = (0..2000).map(rule).collect();
+    let deep = format!("fn f() -> Int {{ {} }}", "(".repeat(1 << 20));
+    for (text, status) in [(&largest, 0), (&largest.repeat(2), 1), (&deep, 1)] {
+        std::fs::write(folder.path().join("large.rules"), text).unwrap();
+        let capped = r#"ulimit -v 1048576; ulimit -t 120; exec "$0" check large.rules"#;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", capped, env!("CARGO_BIN_EXE_weir-rules")]).current_dir(&folder);
+        let output = shell.output().unwrap();
+        let refused = String::from_utf8([output.stdout, output.stderr].concat())
+            .unwrap()
+            .contains("limit of");
+        assert_eq!((output.status.code(), refused), (Some(status), status == 1));
+    }
+}

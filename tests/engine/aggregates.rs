@@ -203,6 +203,17 @@ fn no_rule_raises_an_error_that_the_query_guards_against() {
 }
 
 #[test]
+fn totals_over_the_same_rows_read_them_once() {
+    let mut db = Db::after("CREATE TABLE t AS SELECT value AS v FROM range(9)");
+    let total = |call, least| format!("(SELECT {call}(v) FROM t WHERE v > {least})");
+    let query = format!("SELECT {}, {}, {}", total("sum", 2), total("min", 5), total("count", 2));
+    assert_eq!(
+        (db.run(&query), db.plan(&query).matches("TableScan").count()),
+        ("33 6 6".into(), 2)
+    );
+}
+
+#[test]
 fn explain_shows_the_fragments() {
     insta::assert_snapshot!(
         tables().plan(

@@ -82,6 +82,8 @@ fn groups_and_sorts_agree_for_each_type_of_key() {
         let calls = "count(*), sum(price), avg(up), min(id), count(DISTINCT small)";
         let query = format!("SELECT {keys}, {calls} FROM a GROUP BY {keys} ORDER BY min(id)");
         agrees(&mut db, &query, "packed");
+    }
+    for keys in key_sets().chain(["CAST(price AS DOUBLE) / (id % 9)", "CAST(small AS REAL)"]) {
         for way in ["", "DESC", "NULLS FIRST", "DESC NULLS LAST"] {
             agrees(&mut db, &format!("SELECT id FROM a ORDER BY {keys} {way}, id DESC"), "packed");
         }
@@ -144,9 +146,11 @@ fn what_outgrows_the_memory_limit_spills() {
     let folder = tempfile::tempdir().unwrap();
     let mut roomy = Db::at(folder.path());
     roomy.run(&format!("{}; {}", numbers("a", 40_000), numbers("b", 70_000)));
-    let db = Some(folder.path().to_owned());
-    let mut tight =
-        Db::with(SessionOptions { db, memory_limit: Some(1 << 20), ..Default::default() });
+    let limited = |bytes| {
+        let (db, memory_limit) = (Some(folder.path().to_owned()), Some(bytes));
+        Db::with(SessionOptions { db, memory_limit, ..Default::default() })
+    };
+    let mut tight = limited(1 << 20);
     tight.run("SET join_implementation_mode = 'hash'");
     let groups =
         "SELECT count(*), sum(n), max(s) FROM (SELECT s, count(*) AS n FROM b GROUP BY s, k)";
@@ -157,6 +161,16 @@ fn what_outgrows_the_memory_limit_spills() {
     }
     tight.run("SET disable_rules = 'PackJoinKeys'");
     tight.fails(&queries[0][0], "Resources exhausted");
+    // A merge of sorted streams needs room for a batch of each.
+    let mut tight = limited(5 << 20);
+    let mostly_null = "a.id = CASE WHEN b.id % 10 = 0 THEN b.id END";
+    for query in [
+        "SELECT id, [s] FROM b ORDER BY k DESC, id",
+        "SELECT id FROM b ORDER BY CAST(k - 99 AS DOUBLE), s, id * 99999999999999",
+        &format!("SELECT count(*), max(b.s) FROM a FULL JOIN [broadcast] b ON {mostly_null}"),
+    ] {
+        assert!(tight.run(query) == roomy.run(query), "{query}");
+    }
 }
 
 #[test]

@@ -58,20 +58,18 @@ fn statements_span_lines_are_timed_and_are_remembered() {
 #[test]
 fn long_work_shows_progress_and_ctrl_c_ends_only_the_statement() {
     let cache = tempfile::tempdir().unwrap();
-    let endless = "SELECT count(*) AS n FROM t a, t b, t c WHERE a.x + b.x + c.x < 0;\r";
+    let endless = "SELECT count(*) AS n FROM t a, t b, t c WHERE a.x + b.x + c.x + random() < 0;\r";
     for flags in ["--threads 1", "--nodes 2"] {
         let mut terminal = Terminal::open(cache.path(), flags);
-        terminal.press(
-            "CREATE TABLE t AS SELECT value AS x FROM range(20000);\r",
-            &["plan ", "weir> "],
-        );
+        terminal
+            .press("CREATE TABLE t AS SELECT value AS x FROM range(3000);\r", &["plan ", "weir> "]);
         for statement in [endless, &format!("CREATE TABLE u AS {endless}")] {
             terminal.press(statement, &["running for"]);
             terminal.press("\x03", &["cancelled", "weir> "]);
         }
         terminal.press(
             "CREATE TABLE u AS SELECT max(x) AS x FROM t; SELECT x FROM u;\r",
-            &["| 19999 ", "weir> "],
+            &["| 2999 ", "weir> "],
         );
         terminal.leave("\x04");
     }

@@ -39,7 +39,7 @@ pub struct Effort {
 
 impl Default for Effort {
     fn default() -> Self {
-        Self { firings: 40, seed: 0 }
+        Self { firings: 100, seed: 0 }
     }
 }
 

@@ -12,6 +12,8 @@ use crate::{Finding, Verifier, mutate, shapes, shrink};
 const PATIENCE: usize = 12;
 /// And those that may be tried before it has fired at all.
 const LONGEST_SEARCH: usize = 4000;
+/// A rule without examples starts afresh this often, or all its plans would vary the first that fired.
+const FIRINGS_PER_START: usize = 10;
 
 impl Verifier {
     /// With a `dropped` guard, only the plans that it would have stopped count.
@@ -30,16 +32,20 @@ impl Verifier {
             }));
         let own = self.examples.iter().filter(|(name, _)| *name == rule.name);
         let mut pool: Vec<_> = own.map(|(_, text)| text.clone()).collect();
-        let (examples, mut nearest) = (pool.len(), 0);
+        let (examples, mut nearest, mut fired_before) = (pool.len(), 0, 0);
         let wanted = self.effort.firings * if dropped.is_some() { 10 } else { 1 };
         let most = |fired| if fired == 0 { LONGEST_SEARCH } else { wanted * PATIENCE };
         while finding.fired < wanted && finding.tried < most(finding.fired) {
+            if examples == 0 && finding.fired == fired_before + FIRINGS_PER_START {
+                (pool, nearest, fired_before) = (Vec::new(), 0, finding.fired);
+            }
+            let is_seeking = finding.fired == fired_before;
             let database = &self.databases[rng.usize(..self.databases.len())];
             // Its own examples come first. Other rules' lead to shapes that only the optimizer makes.
             let mut text = match finding.tried {
                 at if at < 3 * examples => pool[at % examples].clone(),
                 _ if pool.is_empty()
-                    || rng.usize(..).is_multiple_of(if finding.fired == 0 { 2 } else { 8 }) =>
+                    || rng.usize(..).is_multiple_of(if is_seeking { 2 } else { 8 }) =>
                 {
                     self.examples[rng.usize(..self.examples.len())].1.clone()
                 }
@@ -70,8 +76,8 @@ impl Verifier {
             }
             match verdict {
                 Verdict::Idle(progress) => {
-                    leads_on |= progress > nearest
-                        || progress == nearest && finding.fired == 0 && progress > 0;
+                    leads_on |=
+                        progress > nearest || progress == nearest && is_seeking && progress > 0;
                     nearest = nearest.max(progress);
                 }
                 Verdict::Right if meets_dropped => {

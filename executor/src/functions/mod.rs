@@ -1,6 +1,7 @@
 //! What stands behind the handles in a plan: DataFusion's types, values and functions.
 
 mod checked_sum;
+mod extremes;
 mod handles;
 mod internal;
 mod ordered;
@@ -22,6 +23,7 @@ use datafusion::common::{Result, ScalarValue, UnnestOptions};
 use datafusion::logical_expr::{
     AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition,
 };
+pub(crate) use extremes::in_total_order;
 pub(crate) use handles::Handles;
 use indexmap::IndexSet;
 pub(crate) use resolve::is_builtin;

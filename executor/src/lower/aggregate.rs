@@ -12,7 +12,7 @@ use itertools::Itertools;
 use weir_plan::{Agg, Col, Cols, Func, HashAgg, Step, Type};
 
 use super::{Lowered, Lowering};
-use crate::functions::{Callable, Functions, Staged};
+use crate::functions::{Callable, Functions, Staged, in_total_order};
 use crate::operators::{self, Call, Grouping, Plan};
 use datafusion::arrow::array::AsArray;
 use datafusion::logical_expr::{ColumnarValue, WindowFunctionDefinition};
@@ -38,6 +38,7 @@ pub(super) fn builder(
     else {
         return internal_err!("`{}` is not an aggregate", func.name());
     };
+    let udf = in_total_order(udf, &functions.data_type(func.0.result));
     Ok(AggregateExprBuilder::new(udf, or_constant(func, args))
         .schema(schema)
         .alias(func.name())

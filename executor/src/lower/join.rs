@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::operators::{self, STORED_ORDER, replay};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, JoinOn};
 use datafusion::physical_plan::joins::{
     HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
@@ -190,13 +191,13 @@ impl<'a> Lowering<'a, '_> {
             shape(join.kind, &build, &probe, needed),
         );
         Ok(Lowered {
-            plan: Arc::new(NestedLoopJoinExec::try_new(
+            plan: Arc::new(CooperativeExec::new(Arc::new(NestedLoopJoinExec::try_new(
                 build.plan,
-                operators::paced(probe.plan, join.right.rows(self.cx)),
+                operators::paced(probe.plan),
                 filter,
                 &join_type,
                 Some(projection),
-            )?),
+            )?))),
             cols,
         })
     }

@@ -376,7 +376,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
                     Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
                         as Plan
                 }
-                step if sort.packed && limit.is_none() => operators::sort(
+                step if sort.packed => operators::sort(
                     ordering,
                     if step == Step::Single { gathered(input) } else { input },
                 ),

@@ -98,7 +98,7 @@ impl Groups {
             RecordBatch::try_from_iter_with_nullable(columns.into_iter().enumerate().map(named))?;
         let spill = match &mut self.spill {
             Some(spill) => spill,
-            none => none.insert(Spill::new(keys, self.level, &self.context)?),
+            none => none.insert(Spill::new(keys, true, self.level, &self.context)?),
         };
         sliced(rows, self.context.session_config().batch_size(), ())
             .try_for_each(|it| spill.push(&it?))
@@ -124,7 +124,7 @@ impl Groups {
         let Self { aggregate, context, level, .. } = self;
         let merged = move |part: Part| {
             let mut groups = Self::new(aggregate.clone(), context.clone(), level + 1)?;
-            part.read()?.try_for_each(|rows| groups.add(&rows?).map(drop))?;
+            part.read().try_for_each(|rows| groups.add(&rows?).map(drop))?;
             groups.finish()
         };
         let parts = spill.finish()?.into_iter().filter(|part| part.rows > 0);

@@ -1,26 +1,31 @@
-//! Sorts each stream by packed keys. Rows that outgrow memory, and keys that need more than two
-//! words, are handed to DataFusion's sort.
+//! Sorts each stream by packed keys. Rows that outgrow memory go to disk in sorted runs, which are merged.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::UInt32Array;
+use datafusion::arrow::array::{RecordBatch, UInt32Array};
 use datafusion::arrow::compute::{concat_batches, take_record_batch};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::common::Result;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, UnboundedMemoryPool};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
-use datafusion::physical_plan::metrics::Time;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, Time};
+use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt, stream};
-use parking_lot::Mutex;
 
+use super::flow::Produced;
 use super::keys::{MOST_KEYS, sorted_rows};
 use super::memory::{Room, to_hold};
-use super::{Batches, Operator, Plan, Run, ordered, plan, unordered};
+use super::spill::{Part, SpillFile};
+use super::{Batches, Operator, Plan, Run, ordered, plan};
 
 /// What packing and sorting its key may take for each row.
 const KEY_BYTES: usize = 48;
+/// A merge holds a batch of every run, so those on disk are small, and no run is.
+const SPILLED_ROWS: usize = 1024;
+const SMALLEST_RUN_BYTES: usize = 4 << 20;
 
 struct Sort(LexOrdering);
 
@@ -30,59 +35,86 @@ pub(crate) fn sort(ordering: LexOrdering, input: Plan) -> Plan {
     plan(Sort(ordering), vec![input], properties)
 }
 
-/// Rows that are under way, as an operator.
-struct Started(Mutex<Option<Batches>>);
+/// One stream from several sorted ones. Equal keys come in the order of their streams.
+pub(super) fn merged(
+    streams: Vec<Batches>,
+    schema: &SchemaRef,
+    ordering: &LexOrdering,
+    batch_size: usize,
+    pool: &Arc<dyn MemoryPool>,
+) -> Result<Batches> {
+    let typed = |rows| Box::pin(RecordBatchStreamAdapter::new(schema.clone(), rows)) as _;
+    let merge = StreamingMergeBuilder::new()
+        .with_streams(streams.into_iter().map(typed).collect())
+        .with_schema(schema.clone())
+        .with_expressions(ordering)
+        .with_metrics(BaselineMetrics::new(&ExecutionPlanMetricsSet::new(), 0))
+        .with_batch_size(batch_size)
+        .with_reservation(MemoryConsumer::new("merge of runs").register(pool))
+        .with_round_robin_tie_breaker(false);
+    Ok(merge.build()?.boxed())
+}
 
-impl Operator for Started {
-    fn name(&self) -> &'static str {
-        "StartedExec"
-    }
+/// The rows in order, in batches of a size.
+fn sorted(batches: Vec<RecordBatch>, ordering: &LexOrdering, size: usize) -> Result<Produced> {
+    let rows = concat_batches(batches[0].schema_ref(), &batches)?;
+    drop(batches);
+    let count = rows.num_rows();
+    let keys =
+        ordering.iter().map(|it| Ok((it.expr.evaluate(&rows)?.into_array(count)?, it.options)));
+    let positions = UInt32Array::from(sorted_rows(&keys.collect::<Result<Vec<_>>>()?)?);
+    Ok(Box::new((0..count).step_by(size).map(move |start| {
+        Ok(take_record_batch(&rows, &positions.slice(start, size.min(count - start)))?)
+    })))
+}
 
-    fn run(&self, _: Run) -> Result<Batches> {
-        self.0.lock().take().ok_or_else(|| internal_datafusion_err!("rows are read twice"))
+/// Sorted runs on disk.
+struct Runs(SpillFile, Vec<Part>);
+
+impl Runs {
+    fn add(&mut self, batches: Vec<RecordBatch>, ordering: &LexOrdering) -> Result<()> {
+        let run = self.1.push_mut(self.0.part());
+        sorted(batches, ordering, SPILLED_ROWS)?.try_for_each(|rows| self.0.append(run, &rows?))
     }
 }
 
-async fn sorted(
+async fn sort_stream(
     ordering: LexOrdering,
     mut input: SendableRecordBatchStream,
     context: Arc<TaskContext>,
     busy: Time,
 ) -> Result<Batches> {
-    let (schema, room): (SchemaRef, _) = (input.schema(), Room::new("sort", &context));
-    let general = |rows: Batches| {
-        let rows = plan(Started(Some(rows).into()), Vec::new(), unordered(schema.clone(), 1));
-        Ok(SortExec::new(ordering.clone(), rows).execute(0, context.clone())?.boxed())
-    };
-    let (mut batches, mut count) = (Vec::new(), 0);
+    let (room, size) = (Room::new("sort", &context), context.session_config().batch_size());
+    let (mut batches, mut count, mut bytes, mut runs) = (Vec::new(), 0, 0, None);
     while let Some(rows) = input.try_next().await? {
-        let (rows, bytes) = to_hold(&rows)?;
-        count += rows.num_rows();
+        let _timer = busy.timer();
+        let (rows, own) = to_hold(&rows)?;
         // The rows are held twice while they are joined into one batch.
-        let fits = room.offers(room.size() + 2 * bytes + KEY_BYTES * rows.num_rows());
-        batches.push(rows);
-        if !fits || count > MOST_KEYS {
-            let rest = input.map(|rows| Ok(to_hold(&rows?)?.0));
-            return general(stream::iter(batches).map(Ok).chain(rest).boxed());
+        (count, bytes) = (count + rows.num_rows(), bytes + 2 * own + KEY_BYTES * rows.num_rows());
+        batches.extend(Some(rows).filter(|rows| rows.num_rows() > 0));
+        if !room.offers(bytes) && bytes >= SMALLEST_RUN_BYTES || count >= MOST_KEYS {
+            let runs = match &mut runs {
+                Some(runs) => runs,
+                none => none.insert(Runs(SpillFile::new(&context)?, Vec::new())),
+            };
+            runs.add(std::mem::take(&mut batches), &ordering)?;
+            (count, bytes) = (0, 0);
+            room.free();
         }
     }
-    if count == 0 {
-        return Ok(stream::empty().boxed());
-    }
     let _timer = busy.timer();
-    let rows = concat_batches(&schema, &batches)?;
-    let keys =
-        ordering.iter().map(|it| Ok((it.expr.evaluate(&rows)?.into_array(count)?, it.options)));
-    let Some(positions) = sorted_rows(&keys.collect::<Result<Vec<_>>>()?)? else {
-        return general(stream::iter(batches).map(Ok).boxed());
+    let Some(mut runs) = runs else {
+        let rows = (count > 0).then(|| sorted(batches, &ordering, size)).transpose()?;
+        return Ok(stream::iter(rows.into_iter().flatten()).inspect(move |_| _ = &room).boxed());
     };
-    let (positions, size) = (UInt32Array::from(positions), context.session_config().batch_size());
-    let busy = busy.clone();
-    let gathered = (0..count).step_by(size).map(move |start| {
-        let (_timer, _) = (busy.timer(), &room);
-        Ok(take_record_batch(&rows, &positions.slice(start, size.min(count - start)))?)
-    });
-    Ok(stream::iter(gathered).boxed())
+    if count > 0 {
+        runs.add(batches, &ordering)?;
+    }
+    runs.0.finish()?;
+    let streams = runs.1.iter().map(|run| stream::iter(run.read()).boxed()).collect();
+    // What it holds could not be spilled, and is small beside the runs.
+    let unlimited: Arc<dyn MemoryPool> = Arc::new(UnboundedMemoryPool::default());
+    merged(streams, &input.schema(), &ordering, size, &unlimited)
 }
 
 impl Operator for Sort {
@@ -95,7 +127,7 @@ impl Operator for Sort {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let rows = sorted(self.0.clone(), run.input()?, run.context, run.busy);
+        let rows = sort_stream(self.0.clone(), run.input()?, run.context, run.busy);
         Ok(stream::once(rows).try_flatten().boxed())
     }
 }

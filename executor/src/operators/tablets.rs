@@ -5,11 +5,8 @@ use std::sync::Arc;
 use datafusion::arrow::compute::SortOptions;
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr, expressions};
-use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, Time};
-use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::metrics::Time;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
@@ -52,21 +49,8 @@ impl TabletReader {
         let Some(ordering) = self.ordering(by).filter(|_| streams.len() > 1) else {
             return Ok(futures::stream::iter(streams).flatten().boxed());
         };
-        let schema = &self.scan.schema;
-        let merge = StreamingMergeBuilder::new()
-            .with_streams(
-                streams
-                    .into_iter()
-                    .map(|rows| Box::pin(RecordBatchStreamAdapter::new(schema.clone(), rows)) as _)
-                    .collect(),
-            )
-            .with_schema(schema.clone())
-            .with_expressions(&ordering)
-            .with_metrics(BaselineMetrics::new(&ExecutionPlanMetricsSet::new(), 0))
-            .with_batch_size(context.session_config().batch_size())
-            .with_reservation(MemoryConsumer::new("merge of runs").register(context.memory_pool()))
-            .with_round_robin_tie_breaker(false);
-        Ok(merge.build()?.boxed())
+        let size = context.session_config().batch_size();
+        super::sort::merged(streams, &self.scan.schema, &ordering, size, context.memory_pool())
     }
 
     pub fn read(

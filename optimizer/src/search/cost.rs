@@ -128,7 +128,7 @@ impl<'a, 'c> CostModel<'a, 'c> {
                 let probes = left.rows * ROW_OVERHEAD * (1 + join.keys.len()) as f64;
                 // Holding a row costs about the same whatever its width, which the output pays for.
                 let held = (right.bytes * right.rows * 32.0).sqrt();
-                // Past the limit the query would fail, so any plan that can spill is better.
+                // Past the limit it spills, and fails if one key has most of the rows.
                 let per_node = (right.bytes + TABLE_ENTRY * right.rows)
                     / if join.broadcast { 1.0 } else { self.nodes };
                 let held =

@@ -70,7 +70,7 @@ impl Table {
     pub fn load(join: &Join, built: &Built, at: usize, context: &TaskContext) -> Result<Arc<Self>> {
         let ((part, matched), room) = (&built.parts[at], Room::new("part of a hash join", context));
         let mut batches = Vec::new();
-        for rows in part.read()? {
+        for rows in part.read() {
             let (rows, bytes) = to_hold(&rows?)?;
             room.demand(room.size() + bytes + INDEX_BYTES * rows.num_rows())?;
             batches.push(rows);
@@ -107,7 +107,7 @@ impl Built {
             let wanted = room.size() + bytes + INDEX_BYTES * rows.num_rows();
             batches.push(rows);
             if spill.is_none() && !room.offers(wanted) {
-                spill = Some(Spill::new(join.build_keys.clone(), 0, context)?);
+                spill = Some(Spill::new(join.build_keys.clone(), join.null_safe, 0, context)?);
             }
             if let Some(spill) = &mut spill {
                 batches.drain(..).try_for_each(|rows| spill.push(&rows))?;

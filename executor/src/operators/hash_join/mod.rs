@@ -111,7 +111,12 @@ impl Probing {
         }
         let spill = match &mut self.spill {
             Some(spill) => spill,
-            none => none.insert(Spill::new(self.join.probe_keys.clone(), 0, &self.context)?),
+            none => none.insert(Spill::new(
+                self.join.probe_keys.clone(),
+                self.join.null_safe,
+                0,
+                &self.context,
+            )?),
         };
         spill.push(&rows).map(|()| nothing())
     }
@@ -124,7 +129,7 @@ impl Probing {
         let joined = parts.into_iter().enumerate().filter(|(_, part)| part.rows > 0).map(
             move |(at, part)| -> Result<Produced> {
                 let (table, join) = (Table::load(&join, &built, at, &context)?, join.clone());
-                Ok(Box::new(part.read()?.flat_map(move |rows| {
+                Ok(Box::new(part.read().flat_map(move |rows| {
                     flattened(rows.and_then(|rows| probe::matches(&join, &table, rows, size)))
                 })))
             },

@@ -15,7 +15,7 @@ use weir_plan::JoinKind::*;
 
 use super::build::{Built, Matched, Table};
 use super::{Join, keys};
-use crate::operators::flow::{Produced, flattened, nothing, sliced};
+use crate::operators::flow::{Produced, nothing, sliced};
 use crate::operators::keys::ABSENT;
 use crate::operators::{batch, true_rows};
 
@@ -224,9 +224,9 @@ pub(super) fn build_rows(
     built: Arc<Built>,
     batch_size: usize,
 ) -> Result<Produced> {
-    let due = move |batches: Result<Produced>, matched: Matched| {
+    let due = move |batches: Produced, matched: Matched| {
         let (join, mut start) = (join.clone(), 0);
-        flattened(batches).map(move |rows| {
+        batches.map(move |rows| {
             let rows = rows?;
             let flags = &matched[start..start + rows.num_rows()];
             start += flags.len();
@@ -237,7 +237,7 @@ pub(super) fn build_rows(
     Ok(match &built.table {
         Some(table) => {
             let rows = sliced(table.rows.clone(), batch_size, table.clone());
-            Box::new(due(Ok(rows), table.matched.clone()))
+            Box::new(due(rows, table.matched.clone()))
         }
         None => {
             let parts = built.parts.clone().into_iter();

@@ -27,6 +27,9 @@ pub(crate) const MOST_KEYS: usize = 1 << 30;
 /// An array may have this many places for each key, or `SMALL` in all.
 const SPARSEST: usize = 32;
 const SMALL: usize = 1 << 16;
+/// Once this many rows have been added, clearing `LARGE` places costs less than hashing did.
+const MANY_ROWS: usize = 1 << 15;
+const LARGE: usize = 1 << 20;
 /// The rows whose slots are fetched together.
 const FETCHED: usize = 512;
 
@@ -43,6 +46,8 @@ pub(crate) struct KeyIndex {
     keys: Vec<u64>,
     lookup: Lookup,
     hasher: RandomState,
+    /// The rows of the batches so far.
+    rows: usize,
 }
 
 fn spanning((a, b): Range, (c, d): Range) -> Range {
@@ -77,6 +82,7 @@ impl KeyIndex {
             keys: Vec::new(),
             lookup: Lookup::Array(vec![0]),
             hasher: RandomState::default(),
+            rows: 0,
         }
     }
 
@@ -109,11 +115,13 @@ impl KeyIndex {
             self.repack(&lanes, rows);
             self.packing.pack(&lanes, rows)
         });
+        self.rows += rows;
         Ok(self.insert(&packed))
     }
 
     fn array_size(&self, keys: usize) -> Option<usize> {
-        self.packing.capacity().filter(|size| *size <= SMALL.max(keys * SPARSEST))
+        let always = if self.rows < MANY_ROWS { SMALL } else { LARGE };
+        self.packing.capacity().filter(|size| *size <= always.max(keys * SPARSEST))
     }
 
     /// The margin keeps a new packing, which may be a little wider, dense too.
@@ -134,11 +142,16 @@ impl KeyIndex {
             let known = (field.range() != (0, 0)).then(|| Lane::Wide(self.unpacked(field).into()));
             let new = lane.as_ref().map_or((0, 0), Lane::range);
             let tight = spanning(new, known.as_ref().map_or(field.range(), Lane::range));
-            fields.push(match spanning(tight, field.range()) {
+            let (low, high) = field.range();
+            // Room is left on the side that grew, so that keys that keep growing are seldom moved.
+            let room = |grew: bool| if grew { tight.1.abs_diff(tight.0) / 2 } else { 0 };
+            fields.push(match (new.0 < low, new.1 > high) {
                 _ if count == 0 => Field::around(new),
-                both if both == field.range() => Field { word: 0, shift: 0, ..field },
-                // With many keys a field at least doubles, so that this happens seldom.
-                both => Field::around(if count > SMALL { both } else { tight }),
+                (false, false) => Field { word: 0, shift: 0, ..field },
+                (down, up) => Field::around((
+                    tight.0.saturating_sub_unsigned(room(down)),
+                    tight.1.saturating_add_unsigned(room(up)),
+                )),
             });
             old.push(known);
         }

@@ -1,18 +1,49 @@
-//! Sorts rows as integers: their keys and then their position, in one or two words.
+//! Sorts rows as integers: their keys and then their position, in one or two words. Wider keys are
+//! compared as bytes.
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::compute::SortOptions;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray};
+use datafusion::arrow::compute::{SortOptions, cast};
+use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
+use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
 
 use super::lanes::{Coder, Lane};
 use super::packing::{Field, Packing};
 
-/// The positions of the rows in order. None if the keys need more bits.
-pub(crate) fn sorted_rows(keys: &[(ArrayRef, SortOptions)]) -> Result<Option<Vec<u32>>> {
+/// The positions of the rows in order.
+pub(crate) fn sorted_rows(keys: &[(ArrayRef, SortOptions)]) -> Result<Vec<u32>> {
+    if let Some(positions) = as_integers(keys)? {
+        return Ok(positions);
+    }
+    let field = |(key, options): &(ArrayRef, _)| {
+        SortField::new_with_options(key.data_type().clone(), *options)
+    };
+    let columns: Vec<_> = keys.iter().map(|(key, _)| key.clone()).collect();
+    let rows = RowConverter::new(keys.iter().map(field).collect())?.convert_columns(&columns)?;
+    let mut numbered: Vec<_> = rows.iter().zip(0..).collect();
+    numbered.sort_unstable();
+    Ok(numbered.into_iter().map(|(_, position)| position).collect())
+}
+
+/// A double as an integer that sorts as it does.
+fn integer(key: &ArrayRef) -> Result<ArrayRef> {
+    if !key.data_type().is_floating() {
+        return Ok(key.clone());
+    }
+    let ordered = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
+    let doubles = cast(key, &DataType::Float64)?;
+    let doubles = doubles.as_primitive::<Float64Type>();
+    Ok(Arc::new(doubles.unary::<_, Int64Type>(|value| ordered(value.to_bits() as i64))))
+}
+
+/// None if the keys need more bits.
+fn as_integers(keys: &[(ArrayRef, SortOptions)]) -> Result<Option<Vec<u32>>> {
     let rows = keys[0].0.len();
     let (mut lanes, mut reversed) = (Vec::new(), Vec::new());
     for (column, options) in keys {
-        let [flags, None, values] = Coder::ordered(column)? else { return Ok(None) };
+        let [flags, None, values] = Coder::ordered(&integer(column)?)? else { return Ok(None) };
         lanes.extend([flags, values]);
         reversed.extend([options.nulls_first, options.descending]);
     }
