@@ -7,6 +7,11 @@ use anyhow::{Error, anyhow};
 use datafusion::error::DataFusionError;
 use regex::Regex;
 
+/// DataFusion calls a function's wrong arguments a bug of its own, before it says what is wrong.
+fn without_false_alarm(message: &str) -> &str {
+    &message[message.find("No function matches").unwrap_or(0)..]
+}
+
 /// The error and its causes on one line. DataFusion's own message already holds its causes.
 fn message(error: &Error) -> String {
     let mut parts = Vec::new();
@@ -14,7 +19,7 @@ fn message(error: &Error) -> String {
         let own = cause.downcast_ref::<DataFusionError>().map(DataFusionError::find_root);
         parts.push(match own {
             Some(DataFusionError::SQL(error, _)) => error.to_string(),
-            Some(error) => error.message().into_owned(),
+            Some(error) => without_false_alarm(&error.message()).to_owned(),
             None => cause.to_string(),
         });
         if own.is_some() {

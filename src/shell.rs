@@ -11,6 +11,8 @@ use crate::report::{located, report};
 use crate::sql::Handler;
 use crate::statements::Splitter;
 
+const HELP: &str =
+    "End a statement with `;`. Try SHOW TABLES, DESCRIBE and SHOW SETTINGS. Ctrl-D leaves.";
 const REMEMBERED_STATEMENTS: usize = 1000;
 
 /// It is in the cache folder, which is made if absent.
@@ -26,7 +28,7 @@ pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()>
     // Without a file for it, the history lasts as long as the shell.
     let history = history_file().ok();
     _ = history.as_ref().map(|file| editor.load_history(file));
-    eprintln!("End a statement with `;`. SHOW TABLES lists the tables, and Ctrl-D leaves.");
+    eprintln!("{HELP}");
     loop {
         let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
             Err(ReadlineError::Eof) => return Ok(()),
@@ -36,9 +38,14 @@ pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()>
             }
             line => line? + "\n",
         };
-        let word = line.trim().trim_end_matches(';').to_lowercase();
-        if !splitter.is_open() && matches!(word.as_str(), "exit" | "quit" | "\\q") {
-            return Ok(());
+        match line.trim().trim_end_matches(';').to_lowercase().as_str() {
+            _ if splitter.is_open() => {}
+            "exit" | "quit" | "\\q" | ".quit" | ".exit" => return Ok(()),
+            word if word == "help" || word.starts_with(['\\', '.']) => {
+                eprintln!("{HELP}");
+                continue;
+            }
+            _ => {}
         }
         for statement in splitter.push(&line) {
             editor.add_history_entry(format!("{statement};"))?;

@@ -235,7 +235,8 @@ impl Session {
         if pin.is_none() {
             self.namespace.store.sweep();
         }
-        Ok(Prepared { plan: plan?, tasks: self.tasks.clone(), pin })
+        let plan = plan.map_err(|error| self.namespace.suggesting(error))?;
+        Ok(Prepared { plan, tasks: self.tasks.clone(), pin })
     }
 
     fn commands(&self) -> Commands<'_> {

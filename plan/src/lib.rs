@@ -34,7 +34,7 @@ pub use facts::compiled::{self, *};
 pub use function::{Evaluator, Fails, Func, FuncInfo};
 pub use node::{Expr, Rel};
 pub use notation::{Notation, NotationError, describe, outline, parse, print, summary};
-pub use settings::{Setting, SettingError, Settings};
+pub use settings::{Setting, SettingError, Settings, nearest};
 pub use walk::{Change, Leaf, Walk};
 pub use watch::{Lenience, Node, Refusal, Tally, Watch};
 pub use words::MOST_WORDS;

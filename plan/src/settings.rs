@@ -63,12 +63,15 @@ impl SettingError {
         name: &str,
         known: impl Iterator<Item = &'k str>,
     ) -> Self {
-        let scored = known.map(|other| {
-            (strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase()), other)
-        });
-        let near = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-        Self::Unknown { what, name: name.to_owned(), near: near.map(|(_, other)| other.to_owned()) }
+        Self::Unknown { what, name: name.to_owned(), near: nearest(name, known).map(str::to_owned) }
     }
+}
+
+/// The known name most like one that may be misspelt, if any is close.
+pub fn nearest<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> Option<&'k str> {
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let close = known.map(|other| (likeness(other), other)).filter(|(score, _)| *score > 0.8);
+    close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
 }
 
 /// The declared settings and their current values.

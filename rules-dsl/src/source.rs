@@ -34,7 +34,11 @@ impl Source {
     pub fn read_all(root: &Path, path: &Path) -> io::Result<Vec<Self>> {
         let mut sources = Vec::new();
         for entry in walkdir::WalkDir::new(root.join(path)).follow_links(true).sort_by_file_name() {
-            let entry = entry.map_err(|error| io::Error::other(error.to_string()))?;
+            let entry = entry.map_err(|error| {
+                let cause =
+                    error.io_error().map_or_else(|| error.to_string(), io::Error::to_string);
+                io::Error::other(format!("{}: {cause}", error.path().unwrap_or(path).display()))
+            })?;
             let wanted = entry.depth() == 0 || entry.path().extension() == Some("rules".as_ref());
             if entry.file_type().is_file() && wanted {
                 let name = entry.path().strip_prefix(root).unwrap_or(entry.path()).display();

@@ -64,7 +64,8 @@ fn the_first_error_ends_the_run_and_names_its_cause() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("broken.parquet"), "not Parquet at all").unwrap();
     let data = folder.path().to_str().unwrap();
-    let failures: [(&[&str], &str); 7] = [
+    let failures: [(&[&str], &str); 8] = [
+        (&["-c", "SELECT sum('a')"], "error: No function matches"),
         (&["-c", "SELEC 1; SELECT 2"], "SELEC"),
         (&["-c", "SELECT * FROM absent"], "absent"),
         (&["--data", data, "-c", "SELECT * FROM broken"], "broken.parquet"),

@@ -25,6 +25,8 @@ fn csv_as_people_save_it_reads_like_a_clean_file() {
         CLEAN.replace("2024-01-13", "13/01/2024").replace("2024-02-01", "01/02/2024"),
         CLEAN.replace("1200.50", "\"1,200.50\""),
         CLEAN.replace("Ann,", "\"Ann\","),
+        format!("Sales, by day, in euros\n{CLEAN}"),
+        CLEAN.replace("zip\n", "zip,\n").replace("01234", "01234,late").replace("3.25,", "3.25,,"),
     ];
     for text in variants {
         assert_eq!(
@@ -37,7 +39,7 @@ fn csv_as_people_save_it_reads_like_a_clean_file() {
 
 #[test]
 fn csv_that_is_broken_or_ambiguous_names_the_cause() {
-    let failures: [(Vec<u8>, &str); 5] = [
+    let failures: [(Vec<u8>, &str); 8] = [
         (
             CLEAN.replace("2024-01-13", "03/01/2024").replace("2024-02-01", "01/02/2024").into(),
             "the day or the month first",
@@ -49,6 +51,9 @@ fn csv_that_is_broken_or_ambiguous_names_the_cause() {
         (format!("{CLEAN}Cy,2024-03-01,1,2,3\n").into(), "line 4 has 5 cells"),
         ([CLEAN.as_bytes(), b"Z\xf6e,,,\n"].concat(), "UTF-8"),
         (Vec::new(), "no header"),
+        ("name,price\n1,Ann,10\n2,Bo,20\n3,Cy,30\n".into(), "line 2 has 3 cells"),
+        ("name\nSmith, J\nLee, K\nWu, L\n".into(), "line 2 has 2 cells"),
+        ("price\r\n1,5\r\n2,25\r\n3,5\r\n".into(), "line 2 has 2 cells"),
     ];
     for (bytes, cause) in failures {
         let error = query("t.csv", &bytes).unwrap_err();
@@ -102,6 +107,16 @@ fn a_folder_is_a_table_with_its_partition_columns() {
             .unwrap(),
             "4"
         );
+        let numbered = "COPY (SELECT 1 AS x, m, '0' || m AS code FROM (VALUES (2), (10)) v(m)) TO";
+        let copy =
+            format!("{numbered} '{root}/months/' STORED AS PARQUET PARTITIONED BY (m, code)");
+        session.sql(&copy).await.unwrap();
+        assert_eq!(
+            rows(&mut session, "SELECT max(m), max(code) FROM months").await.unwrap(),
+            "10 02"
+        );
+        let misspelt = rows(&mut session, "SELECT * FROM monts").await.unwrap_err();
+        assert!(misspelt.contains("did you mean `months`?"), "{misspelt}");
     });
 }
 

@@ -98,9 +98,11 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
         RelOp::Window(it) => it.partition.subset(it.input.cols()) && own_keys(it.order, it.input),
         RelOp::Quantify(it) => {
             it.arg.ty() == ty(&it.value)
+                && !it.arg.volatile()
                 && it.arg.cols().disjoint(it.right.cols())
                 && within(&[it.value], it.right)
         }
+        RelOp::With(it) => it.def.outer().is_empty(),
         RelOp::OneRow(it) => within(&[it.value], it.input),
         RelOp::MatchCopies(it) => {
             matches!(it.kind, JoinKind::Semi | JoinKind::Anti)
@@ -216,7 +218,9 @@ fn typed<'a>(cx: &Cx<'a>, bench: &Bench, rel: Rel<'a>) -> Option<Rel<'a>> {
             let args = casts(agg.args, &mut func.0.params.iter().copied())?;
             let filter = agg.filter.map(|test| cast(cx, test, Type::Bool).ok_or(())).transpose();
             let plain = window.is_none() || !agg.distinct && agg.order.is_empty();
-            let plain = plain && !(agg.distinct && args.is_empty());
+            let is_ordered = ["first_value", "last_value"].contains(&func.name());
+            let plain =
+                plain && !(agg.distinct && args.is_empty()) && (agg.order.is_empty() || is_ordered);
             plain.then_some(Agg { func, args, filter: filter.ok()?, ..*agg })
         };
         Some(cx.list(&aggs.iter().map(call).collect::<Option<Vec<_>>>()?))

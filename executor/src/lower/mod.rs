@@ -4,44 +4,35 @@
 mod aggregate;
 mod exchange;
 mod join;
+mod lowered;
+mod rows;
 mod scalar;
 mod scan;
+mod sort;
 mod stored;
 mod window;
 
 use std::sync::Arc;
 
 pub(crate) use aggregate::placeholder_aggregate;
-use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion::common::{Result, ScalarValue, internal_datafusion_err, internal_err};
-use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::physical_expr::{LexOrdering, PhysicalExprRef, PhysicalSortExpr, expressions};
+use datafusion::common::{Result, internal_datafusion_err, internal_err};
+use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExecBuilder;
-use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::sorts::{
-    sort::SortExec, sort_preserving_merge::SortPreservingMergeExec,
-};
 use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use foldhash::HashMap;
 use itertools::Itertools;
+use lowered::Lowered;
 pub(crate) use scalar::Scalars;
-use weir_plan::{Col, Cols, Cx, Key, Rel, RelOp, SortAgg, Step};
+use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg};
 
-use crate::functions::{Callable, Functions};
+use crate::functions::Functions;
 use crate::operators::{self, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
 use crate::tables::Source;
-
-/// An operator, and the column at each position of its output. A partial aggregate's state may
-/// take several positions.
-struct Lowered {
-    plan: Plan,
-    cols: Vec<Col>,
-}
 
 pub(crate) struct Lowering<'a, 'c> {
     cx: &'c Cx<'a>,
@@ -65,61 +56,6 @@ fn gathered(plan: Plan) -> Plan {
         plan
     } else {
         Arc::new(CoalescePartitionsExec::new(plan))
-    }
-}
-
-impl Lowered {
-    fn at(&self, position: usize) -> (PhysicalExprRef, String) {
-        let name = self.plan.properties().eq_properties.schema().field(position).name();
-        (Arc::new(expressions::Column::new(name, position)), name.clone())
-    }
-
-    fn positions(&self, col: Col) -> impl Iterator<Item = usize> + '_ {
-        self.cols.iter().positions(move |other| *other == col)
-    }
-
-    fn column(&self, col: Col) -> Result<PhysicalExprRef> {
-        self.position(col).map(|at| self.at(at).0)
-    }
-
-    fn position(&self, col: Col) -> Result<usize> {
-        self.positions(col)
-            .next()
-            .ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
-    }
-
-    fn kept(&self, needed: Cols) -> Vec<usize> {
-        self.cols.iter().positions(|col| needed.contains(*col)).collect()
-    }
-
-    fn selected(self, positions: &[usize]) -> Result<Self> {
-        if positions.iter().copied().eq(0..self.cols.len()) {
-            return Ok(self);
-        }
-        let plan =
-            ProjectionExec::try_new(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
-        Ok(Self { plan: Arc::new(plan), cols: positions.iter().map(|&at| self.cols[at]).collect() })
-    }
-
-    /// Exactly these columns, in this order.
-    fn arranged(self, cols: impl IntoIterator<Item = Col>) -> Result<Self> {
-        let positions = cols.into_iter().flat_map(|col| self.positions(col)).collect_vec();
-        self.selected(&positions)
-    }
-
-    fn ordering(&self, keys: &[Key]) -> Result<Vec<PhysicalSortExpr>> {
-        keys.iter()
-            .map(|key| {
-                Ok(PhysicalSortExpr::new(
-                    self.column(key.col)?,
-                    SortOptions::new(key.descending, key.nulls_first),
-                ))
-            })
-            .collect()
-    }
-
-    fn with(self, plan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
-        Ok(Self { plan: plan(self.plan)?, cols: self.cols })
     }
 }
 
@@ -361,135 +297,5 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let filter = FilterExecBuilder::new(predicate, input.plan)
             .with_batch_size(self.functions.session.config().batch_size());
         Ok(Lowered { plan: Arc::new(filter.apply_projection(Some(kept))?.build()?), cols })
-    }
-
-    fn sort(&mut self, sort: weir_plan::Sort<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let (input, limit) =
-            (self.narrow(sort.input, needed)?, sort.limit.map(|limit| limit as usize));
-        let Some(ordering) = LexOrdering::new(input.ordering(sort.keys)?) else {
-            return internal_err!("a sort has no key");
-        };
-        input.with(|input| {
-            let (keeps_none, limit) = (limit == Some(0), limit.map(|rows| rows.max(1)));
-            let sorted: Plan = match sort.step {
-                Step::Final => {
-                    Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
-                        as Plan
-                }
-                step if sort.packed => operators::sort(
-                    ordering,
-                    if step == Step::Single { gathered(input) } else { input },
-                ),
-                Step::Single => {
-                    Arc::new(SortExec::new(ordering, gathered(input)).with_fetch(limit))
-                }
-                _ => Arc::new(
-                    SortExec::new(ordering, input)
-                        .with_preserve_partitioning(true)
-                        .with_fetch(limit),
-                ),
-            };
-            // DataFusion's sort panics if it is itself to keep no rows.
-            Ok(if keeps_none { Arc::new(LocalLimitExec::new(sorted, 0)) } else { sorted })
-        })
-    }
-
-    fn values(&self, values: weir_plan::Values<'a>) -> Result<Lowered> {
-        let (schema, mut batches) = (self.schema(values.cols), Vec::new());
-        if !values.rows.is_empty() {
-            let column = |at: usize| {
-                let cells: Vec<_> = values
-                    .rows
-                    .iter()
-                    .map(|row| self.functions.constant(self.cx, row[at]))
-                    .try_collect()?;
-                ScalarValue::iter_to_array(cells)
-            };
-            batches.push(operators::batch(
-                &schema,
-                (0..values.cols.len()).map(column).try_collect()?,
-                values.rows.len(),
-            )?);
-        }
-        Ok(Lowered {
-            plan: MemorySourceConfig::try_new_exec(&[batches], schema, None)?,
-            cols: values.cols.to_vec(),
-        })
-    }
-
-    fn repeat(
-        &mut self,
-        repeat: weir_plan::Repeat<'a>,
-        needed: Cols<'a>,
-        below: Cols<'a>,
-    ) -> Result<Lowered> {
-        let (cx, input) = (self.cx, self.lower(repeat.input, below)?);
-        let (kept, scalars) = (input.kept(needed), self.scalars(&input));
-        let set = |set: &weir_plan::Grouping<'a>| {
-            let null = |key: &weir_plan::Def<'a>| cx.literal(weir_plan::Value::Null, key.expr.ty());
-            let keys = repeat
-                .keys
-                .iter()
-                .map(|key| if set.keys.contains(key.col) { key.expr } else { null(key) });
-            let added = keys
-                .chain([cx.literal(weir_plan::Value::Int(set.id), cx.column_type(repeat.id))])
-                .map(|expr| scalars.expr(expr));
-            kept.iter().map(|&at| Ok(input.at(at).0)).chain(added).collect::<Result<Vec<_>>>()
-        };
-        let added = repeat.keys.iter().map(|key| key.col).chain([repeat.id]).collect_vec();
-        let (schema, cols) = self.extended(&input, &kept, &added);
-        Ok(Lowered {
-            plan: operators::repeat(
-                repeat.sets.iter().map(set).try_collect()?,
-                schema,
-                input.plan.clone(),
-            ),
-            cols,
-        })
-    }
-
-    /// The schema and columns of some positions of an input, followed by new columns.
-    fn extended(&self, input: &Lowered, kept: &[usize], added: &[Col]) -> (SchemaRef, Vec<Col>) {
-        let schema = input.plan.schema();
-        let fields = kept
-            .iter()
-            .map(|&at| schema.field(at).clone())
-            .chain(added.iter().map(|col| self.field(*col)));
-        (
-            Arc::new(Schema::new(fields.collect_vec())),
-            kept.iter().map(|&at| input.cols[at]).chain(added.iter().copied()).collect(),
-        )
-    }
-
-    fn unnest(
-        &mut self,
-        unnest: weir_plan::Unnest<'a>,
-        needed: Cols<'a>,
-        below: Cols<'a>,
-    ) -> Result<Lowered> {
-        let Callable::Unnest { depths, options } = self.functions.callable(unnest.func) else {
-            return internal_err!("not an unnest");
-        };
-        let input = self.lower(unnest.input, below)?;
-        let kept = input.kept(needed);
-        let (schema, cols) = self.extended(&input, &kept, unnest.cols);
-        let positions = kept
-            .iter()
-            .copied()
-            .chain(unnest.args.iter().flat_map(|arg| input.positions(*arg).take(1)))
-            .collect_vec();
-        let lists = (kept.len()..).zip(&depths).filter_map(|(at, depth)| {
-            Some(ListUnnest { index_in_input_schema: at, depth: (*depth)? })
-        });
-        let structs =
-            (kept.len()..).zip(&depths).filter(|(_, depth)| depth.is_none()).map(|(at, _)| at);
-        let plan = UnnestExec::new(
-            input.selected(&positions)?.plan,
-            lists.collect(),
-            structs.collect(),
-            schema,
-            options,
-        )?;
-        Ok(Lowered { plan: Arc::new(plan), cols })
     }
 }

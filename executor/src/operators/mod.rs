@@ -18,6 +18,7 @@ mod paced;
 mod per_run;
 mod pick;
 mod recursion;
+mod repeat;
 mod route;
 mod scan;
 mod shared;
@@ -50,13 +51,11 @@ use datafusion::physical_plan::metrics::{
     ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, Time,
 };
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
-};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 pub(crate) use decimal::decimal_arithmetic;
 pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
 pub(crate) use hash_aggregate::hash_aggregate;
 pub(crate) use hash_join::{Join, hash_join};
 pub(crate) use key_filter::KeyFilter;
@@ -67,6 +66,7 @@ pub(crate) use nan::{one_nan, with_one_nan};
 pub(crate) use paced::paced;
 pub(crate) use pick::pick;
 pub(crate) use recursion::WorkRows;
+pub(crate) use repeat::repeat;
 pub(crate) use route::{bucket_token, turn_token};
 pub(crate) use scan::{PendingScan, parquet_scan};
 pub(crate) use shared::{SharedRows, replay};
@@ -262,37 +262,5 @@ impl ExecutionPlan for Custom {
         })?;
         let counted = batches.inspect_ok(move |batch| rows.add(batch.num_rows()));
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted))))
-    }
-}
-
-/// Gives each batch once for each list of expressions.
-struct Repeat(Arc<[Vec<PhysicalExprRef>]>);
-
-pub(crate) fn repeat(sets: Vec<Vec<PhysicalExprRef>>, schema: SchemaRef, input: Plan) -> Plan {
-    let properties = unordered(schema, input.output_partitioning().partition_count());
-    plan(Repeat(sets.into()), vec![input], properties)
-}
-
-impl Operator for Repeat {
-    fn name(&self) -> &'static str {
-        "RepeatExec"
-    }
-
-    fn run(&self, run: Run) -> Result<Batches> {
-        let (sets, schema) = (self.0.clone(), run.schema.clone());
-        let copies = move |input: RecordBatch| {
-            let (sets, schema, rows) = (sets.clone(), schema.clone(), input.num_rows());
-            futures::stream::iter((0..sets.len()).map(move |set| {
-                batch(
-                    &schema,
-                    sets[set]
-                        .iter()
-                        .map(|expr| expr.evaluate(&input)?.into_array(rows))
-                        .collect::<Result<_>>()?,
-                    rows,
-                )
-            }))
-        };
-        Ok(run.input()?.map_ok(copies).try_flatten().boxed())
     }
 }

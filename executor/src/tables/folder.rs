@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use datafusion::datasource::file_format::parquet::ParquetFormat;
@@ -126,10 +128,26 @@ impl DataFolder {
         ))?;
         let config = ListingTableConfig::new(url)
             .with_listing_options(ListingOptions::new(Arc::new(ParquetFormat::default())));
-        Ok(Arc::new(ListingTable::try_new(
-            config.infer_partitions_from_path(&state).await?.infer_schema(&state).await?,
-        )?))
+        let mut config = config.infer_partitions_from_path(&state).await?;
+        for (column, data_type) in
+            config.options.iter_mut().flat_map(|it| &mut it.table_partition_cols)
+        {
+            *data_type = partition_type(column, files).unwrap_or_else(|| data_type.clone());
+        }
+        Ok(Arc::new(ListingTable::try_new(config.infer_schema(&state).await?)?))
     }
+}
+
+/// The type of a column in folder names, if all its values are integers or dates as SQL writes them.
+fn partition_type(column: &str, files: &[Version]) -> Option<DataType> {
+    let folders = files.iter().flat_map(|file| file.path.iter().filter_map(|it| it.to_str()));
+    let values =
+        folders.filter_map(|name| name.strip_prefix(column)?.strip_prefix('=')).collect_vec();
+    fn all_are<T: FromStr + ToString>(values: &[&str]) -> bool {
+        values.iter().all(|text| text.parse::<T>().is_ok_and(|value| value.to_string() == *text))
+    }
+    let integers = all_are::<i64>(&values).then_some(DataType::Int64);
+    integers.or(all_are::<chrono::NaiveDate>(&values).then_some(DataType::Date32))
 }
 
 /// The data files that are a path, or are under it.

@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, Session, TableProvider};
-use datafusion::common::{DFSchema, Result, exec_err, internal_datafusion_err, plan_err};
+use datafusion::common::{
+    DFSchema, DataFusionError, Result, exec_err, internal_datafusion_err, plan_err,
+};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, TableType};
@@ -15,6 +17,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use weir_plan::nearest;
 
 use super::DataFolder;
 use crate::store::{Store, StoredTable, View};
@@ -59,6 +62,19 @@ impl Namespace {
 
     pub fn is_registered(&self, name: &str) -> bool {
         self.registered.table_exist(name)
+    }
+
+    /// The binder's error for a table that it cannot find, with the name most like it.
+    pub fn suggesting(&self, error: DataFusionError) -> DataFusionError {
+        let (message, names) = (error.find_root().message().into_owned(), self.table_names());
+        let missing = message.strip_prefix("table '").and_then(|it| it.strip_suffix("' not found"));
+        let bare = missing.and_then(|name| name.splitn(3, '.').last());
+        let Some(near) = bare.and_then(|name| nearest(name, names.iter().map(String::as_str)))
+        else {
+            return error;
+        };
+        let better = DataFusionError::Plan(format!("{message}; did you mean `{near}`?"));
+        error.diagnostic().into_iter().cloned().fold(better, DataFusionError::with_diagnostic)
     }
 
     /// The context holds this in turn, so this must not keep it alive.

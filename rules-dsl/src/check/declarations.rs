@@ -45,7 +45,7 @@ impl Checker {
         if !free {
             let by = if builtin { "part of the language" } else { "declared twice" };
             self.error(Code::Syntax, item.name.span, format!("`{name}` is {by}"))
-                .fix("choose another name");
+                .fix("choose a name that neither your files nor the built-in ones have");
         }
         free
     }

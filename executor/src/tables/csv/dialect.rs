@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The rows looked at.
-const PREVIEW: usize = 200;
+pub(super) const PREVIEW: usize = 200;
 
 pub(super) fn reader(separator: u8) -> ReaderBuilder {
     let mut builder = ReaderBuilder::new();
@@ -30,6 +30,26 @@ pub(super) fn filled(record: &StringRecord) -> usize {
         .map_or(0, |empty| record.len() - empty)
 }
 
+/// Whether a short row may be the header of the wider rows directly below it, which skipping it as a
+/// title would cost the first of. `text` has both it and `next`.
+fn may_be_header(short: &StringRecord, next: &StringRecord, text: &str) -> bool {
+    let numbers = next.iter().filter(|cell| cell.parse::<f64>().is_ok()).count();
+    let adjacent = !text.trim().replace('\r', "").contains("\n\n");
+    adjacent
+        && filled(short) + 1 == next.len()
+        && match filled(short) {
+            // One column of decimals with commas, or of names such as `Lee, K`.
+            1 => {
+                numbers == 2
+                    || text.contains(", ")
+                        && !short[0].contains(' ')
+                        && next.iter().all(|cell| cell.starts_with(char::is_uppercase))
+            }
+            // Each row starts with a number that has no column name.
+            _ => next[0].parse::<u64>().is_ok(),
+        }
+}
+
 /// The separator that most rows agree with, and the number of title rows above the header.
 pub(super) fn dialect(text: &str, given: Option<u8>) -> (u8, usize) {
     let trial = |separator| {
@@ -43,8 +63,15 @@ pub(super) fn dialect(text: &str, given: Option<u8>) -> (u8, usize) {
         let is_title = |row: &&StringRecord| {
             row.len() != width && filled(row) < widest || filled(row) == 1 && widest > 1
         };
-        (width > 1)
-            .then(|| ((agreeing, width), separator, rows.iter().take_while(is_title).count()))
+        let mut titles = rows.iter().take_while(is_title).count();
+        let start = |at: usize| rows.get(at)?.position().map(|it| it.byte() as usize);
+        if let Some([short, next, ..]) = titles.checked_sub(1).and_then(|last| rows.get(last..))
+            && let Some(both) =
+                text.get(start(titles - 1)?..start(titles + 1).unwrap_or(text.len()))
+        {
+            titles -= usize::from(short.len() < width && may_be_header(short, next, both));
+        }
+        (width > 1).then_some(((agreeing, width), separator, titles))
     };
     let single = records(text, 0).take(PREVIEW).count();
     let best = given

@@ -15,7 +15,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use itertools::Itertools;
 
-use super::dialect::filled;
+use super::dialect::{PREVIEW, filled};
 use super::file::{Chunk, CsvFile};
 use super::spelling::{Guess, Spelling, TIMESTAMP, cast_rows, without_markers};
 use crate::tables::version::Version;
@@ -107,14 +107,15 @@ fn header(file: &CsvFile) -> Result<Vec<String>> {
     let name = |(at, name): (usize, &str)| {
         if name.is_empty() { format!("column{}", at + 1) } else { name.to_lowercase() }
     };
-    let names = records
-        .record
-        .iter()
-        .take(filled(&records.record))
-        .map(str::trim)
-        .enumerate()
-        .map(name)
-        .collect_vec();
+    // Empty cells at its end are columns only if rows have values there.
+    let header = records.record.clone();
+    let mut width = filled(&header);
+    for _ in 0..PREVIEW {
+        if width < header.len() && records.advance()? {
+            width = width.max(filled(&records.record));
+        }
+    }
+    let names = header.iter().take(width).map(str::trim).enumerate().map(name).collect_vec();
     match names.iter().duplicates().next() {
         Some(name) => Err(file.version.error(format!("the header has `{name}` twice"))),
         None => Ok(names),

@@ -3,9 +3,11 @@
 mod block;
 mod cache;
 mod column;
+mod open_group;
 mod pages;
 mod runs;
 mod scan;
+mod test;
 mod words;
 
 use std::sync::{Arc, OnceLock};
@@ -23,7 +25,8 @@ use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderO
 use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
-pub(crate) use scan::{Bound, ParquetScan, Test};
+pub(crate) use scan::ParquetScan;
+pub(crate) use test::{Bound, Test};
 use twox_hash::XxHash64;
 pub(crate) use words::Codes;
 

@@ -1,49 +1,26 @@
 //! A scan that tests rows as it reads. Each test decodes only its own columns, for the rows that the
 //! tests before it kept, and the other columns are decoded last.
 
-use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array,
-};
-use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::{FilterBuilder, concat_batches};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, ScalarValue};
-use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
-use weir_plan::Comparison;
 
-use super::block::{Block, Wanted};
-use super::cache;
-use super::column::{ColumnReader, Decoded};
-use super::runs::pack;
+use super::block::Wanted;
+use super::column::Decoded;
+use super::open_group::OpenGroup;
+use super::test::{Test, Trial, typed};
 use super::words::{Codes, Translation};
 use super::{RowGroup, RowGroups};
-use crate::operators::{KeyFilter, batch, true_rows};
-use crate::store::reinterpreted;
 
 /// A runtime filter that passes more than this share of rows is not worth its time.
 const USELESS_SHARE: f64 = 0.9;
 /// The rows after which a test's share is believed.
 const TRIAL_ROWS: f64 = 100_000.0;
-
-/// A comparison with a constant, which can rule out a row group by its range.
-pub(crate) type Bound = (Comparison, ScalarValue);
-
-pub(crate) struct Test {
-    /// The positions, among the scan's columns, of those in `schema`.
-    pub columns: Vec<usize>,
-    pub schema: SchemaRef,
-    pub expr: PhysicalExprRef,
-    pub bounds: Vec<Bound>,
-    /// The runtime filter that it probes, if it is such a test. Those may be left out.
-    pub keys: Option<Arc<KeyFilter>>,
-    /// It can fail or is volatile, so it runs last, and on rows rather than on a dictionary.
-    pub risky: bool,
-}
 
 pub(crate) struct ParquetScan {
     pub table: String,
@@ -59,139 +36,6 @@ pub(crate) struct ParquetScan {
     /// Whether it reads through the cache of blocks.
     pub cached: bool,
     pub schema: SchemaRef,
-}
-
-/// The columns of a file as those of its table.
-fn typed(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let columns = columns
-        .into_iter()
-        .zip(schema.fields())
-        .map(|(column, field)| reinterpreted(column, field.data_type()));
-    batch(schema, columns.try_collect()?, rows)
-}
-
-impl Test {
-    fn holds(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<BooleanBuffer> {
-        let truths = self.expr.evaluate(&typed(&self.schema, columns, rows)?)?.into_array(rows)?;
-        Ok(true_rows(truths.as_boolean()))
-    }
-
-    /// Whether the least and greatest value of its column show that no row passes.
-    fn excludes(&self, least: &ScalarValue, greatest: &ScalarValue) -> bool {
-        // A range says nothing of NaN.
-        if least.is_null()
-            || greatest.is_null()
-            || least.data_type().is_floating()
-            || least.data_type() != *self.schema.field(0).data_type()
-        {
-            return false;
-        }
-        let keys = self.keys.as_ref().and_then(|keys| keys.range(&least.data_type()));
-        keys.is_some_and(|(low, high)| *greatest < low || *least > high)
-            || self.bounds.iter().any(|(op, value)| match op {
-                Comparison::Eq => value < least || value > greatest,
-                Comparison::Lt => least >= value,
-                Comparison::Le => least > value,
-                Comparison::Gt => greatest <= value,
-                Comparison::Ge => greatest < value,
-                _ => false,
-            })
-    }
-}
-
-/// What one stream has learned about a test.
-struct Trial {
-    test: usize,
-    seen: f64,
-    passed: f64,
-    /// Its verdict on each entry of this row group's dictionary, and on NULL. `None` if it failed there.
-    verdicts: Option<Option<(Vec<bool>, bool)>>,
-}
-
-impl Trial {
-    fn share(&self) -> f64 {
-        if self.seen == 0.0 { 0.0 } else { self.passed / self.seen }
-    }
-
-    fn run(
-        &mut self,
-        test: &Test,
-        mut columns: Vec<Decoded>,
-        rows: usize,
-        group_rows: usize,
-    ) -> Result<BooleanBuffer> {
-        if let [Decoded::Coded(dictionary, codes)] = &mut columns[..]
-            && !test.risky
-            && (self.verdicts.is_some() || dictionary.len() * 2 <= group_rows)
-        {
-            let on_dictionary = || {
-                let on_null =
-                    test.holds(vec![new_null_array(dictionary.data_type(), 1)], 1).ok()?;
-                Some((
-                    test.holds(vec![dictionary.clone()], dictionary.len()).ok()?.iter().collect(),
-                    on_null.value(0),
-                ))
-            };
-            if let Some((verdicts, on_null)) = self.verdicts.get_or_insert_with(on_dictionary) {
-                let (verdicts, all): (&[bool], &[u32]) = (verdicts, codes.values());
-                let passes = pack(all, |code| verdicts[code as usize]);
-                return Ok(codes.nulls().map_or(passes.clone(), |nulls| {
-                    if *on_null { &passes | &!nulls.inner() } else { &passes & nulls.inner() }
-                }));
-            }
-        }
-        test.holds(columns.into_iter().map(Decoded::into_array).try_collect()?, rows)
-    }
-}
-
-enum Column {
-    Unopened,
-    Cached(Arc<Block>),
-    InFile(Box<ColumnReader>),
-}
-
-struct OpenGroup {
-    group: RowGroup,
-    file: Option<File>,
-    columns: Vec<Column>,
-    next_row: usize,
-}
-
-impl OpenGroup {
-    fn reader(&mut self, column: usize) -> Result<ColumnReader> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            unopened => unopened.insert(self.group.file.version.open()?),
-        };
-        ColumnReader::open(&self.group, file, column)
-    }
-
-    /// Some rows of the table's `column`, which the scan has `at` a position.
-    fn read(
-        &mut self,
-        (at, column): (usize, usize),
-        wanted: Wanted,
-        cache: Option<usize>,
-    ) -> Result<Decoded> {
-        match &mut self.columns[at] {
-            Column::Cached(block) => block.read(wanted),
-            Column::InFile(reader) => reader.read(wanted.start, wanted.count, wanted.offsets),
-            Column::Unopened => {
-                let (key, rows) =
-                    ((self.group.file.id, self.group.index, column), self.group.rows());
-                let make = || Ok(Block::new(self.reader(column)?.read(0, rows, None)?));
-                self.columns[at] = match cache
-                    .map(|limit| cache::block(key, limit, make))
-                    .transpose()?
-                    .flatten()
-                {
-                    Some(block) => Column::Cached(block),
-                    None => Column::InFile(Box::new(self.reader(column)?)),
-                };
-                self.read((at, column), wanted, cache)
-            }
-        }
-    }
 }
 
 /// One stream of a scan.
@@ -294,12 +138,7 @@ impl Reader {
                     return Ok(None);
                 };
                 self.trials.iter_mut().for_each(|trial| trial.verdicts = None);
-                OpenGroup {
-                    file: None,
-                    columns: self.scan.columns.iter().map(|_| Column::Unopened).collect(),
-                    next_row: 0,
-                    group,
-                }
+                OpenGroup::new(group, self.scan.columns.len())
             }
         };
         let (mut parts, mut rows) = (Vec::new(), 0);
