@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod demo;
+mod memory;
 mod output;
 mod progress;
 mod report;
@@ -61,7 +62,7 @@ struct Engine {
     /// Threads to run on [default: one for each core].
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Memory that a query may hold, such as 4GiB [default: three quarters of the machine's].
+    /// Memory that a query may hold, such as 4GiB [default: two thirds of the machine's].
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     memory_limit: Option<u64>,
 }
@@ -81,15 +82,7 @@ impl Engine {
     }
 
     fn memory_limit(&self) -> Option<usize> {
-        let machine = || {
-            let mut system = sysinfo::System::new().ok()?;
-            system.refresh_memory();
-            Some(
-                system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
-                    / 4
-                    * 3,
-            )
-        };
+        let machine = || memory::of_machine().map(|bytes| bytes / 3 * 2);
         self.memory_limit.or_else(machine).and_then(|bytes| usize::try_from(bytes).ok())
     }
 

@@ -13,7 +13,7 @@ use crate::output::Output;
 use crate::progress::Indicator;
 use crate::report::located;
 use crate::statements::Splitter;
-use crate::{Engine, shell};
+use crate::{Engine, memory, shell};
 
 #[derive(Args)]
 pub struct Sql {
@@ -71,6 +71,13 @@ impl Sql {
 
     /// Opens the session, and hands over each statement that the flags name.
     pub async fn for_each(&self, mut handle: impl Handler) -> Result<()> {
+        let mut handle = async |session: &mut Session, text: &str| {
+            tokio::select! {
+                biased;
+                result = handle(session, text) => result,
+                error = memory::exhausted(self.engine.memory_limit) => Err(error),
+            }
+        };
         let mut session = self.engine.session(self.data.clone(), self.db.clone())?;
         let _nodes = self.cluster.attach(&mut session, &self.engine, self.data.as_deref()).await?;
         self.engine.apply_settings(&mut session)?;

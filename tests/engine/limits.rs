@@ -76,3 +76,11 @@ fn statements_past_a_limit_are_refused() {
         assert!(error.starts_with("Some(1) error:") && error.contains("limit of"), "{error}");
     }
 }
+
+#[test]
+fn memory_that_no_operator_counts_still_ends_the_statement() {
+    let query = "SELECT repeat('x', 5000) || value FROM range(1000000)";
+    let (status, _, said) =
+        crate::command::run(&["sql", "--memory-limit", "50MB", "-c", query], "");
+    assert!(status == Some(1) && said.contains("out of memory"), "{said}");
+}
