@@ -51,12 +51,14 @@ pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()>
             editor.add_history_entry(format!("{statement};"))?;
             _ = history.as_ref().map(|file| editor.append_history(file));
             tokio::select! {
-                result = handle(session, &statement) => {
-                    result.unwrap_or_else(|error| report(&located(error, &statement)))
-                }
+                // Listen first: a Ctrl-C before the statement's first pause would be lost.
+                biased;
                 _ = tokio::signal::ctrl_c() => {
                     eprintln!("cancelled");
                     break;
+                }
+                result = handle(session, &statement) => {
+                    result.unwrap_or_else(|error| report(&located(error, &statement)))
                 }
             }
         }

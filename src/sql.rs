@@ -73,9 +73,10 @@ impl Sql {
     pub async fn for_each(&self, mut handle: impl Handler) -> Result<()> {
         let mut handle = async |session: &mut Session, text: &str| {
             tokio::select! {
+                // A busy statement would use up the task's budget before the guard had its turn.
                 biased;
-                result = handle(session, text) => result,
                 error = memory::exhausted(self.engine.memory_limit) => Err(error),
+                result = handle(session, text) => result,
             }
         };
         let mut session = self.engine.session(self.data.clone(), self.db.clone())?;
