@@ -20,6 +20,9 @@ use crate::operators::{PendingScan, Plan};
 use crate::tables::{Namespace, Source, Sources};
 use crate::traced::{self, Inquiry, Traced};
 
+/// A plan, and the scans in it that are yet to be opened.
+type Runnable = (Plan, Vec<Arc<PendingScan>>);
+
 pub(crate) struct Planner {
     pub optimizer: RwLock<Arc<Optimizer>>,
     sources: Sources,
@@ -148,7 +151,7 @@ impl Planner {
         (tables, views): (&QueryTables, &[FreshView]),
         peers: Vec<usize>,
         mut explanation: Option<&mut Explanation>,
-    ) -> Result<Result<(Plan, Vec<Arc<PendingScan>>), String>> {
+    ) -> Result<Result<Runnable, String>> {
         let (optimizer, arena, functions) =
             (self.optimizer.read().clone(), Arena::default(), Functions::new(session)?);
         let cx = Cx::new(&arena, &functions, optimizer.settings());
