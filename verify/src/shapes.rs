@@ -4,7 +4,9 @@ use weir_optimizer::{Optimizer, validate};
 use weir_plan::examples::{apply_once, settings_and_plan};
 use weir_plan::runtime::RuleInfo;
 use weir_plan::sample::{SampleCatalog, SampleEvaluator};
-use weir_plan::{Arena, Cx, Lenience, Query, Rel, describe, parse};
+use weir_plan::{Arena, Cx, Lenience, Node, Query, Rel, describe, parse};
+
+use crate::volatility::misuse;
 
 /// What a step breaks that was whole before it.
 fn damage<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> {
@@ -13,6 +15,8 @@ fn damage<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> {
         Some(format!("it reads `{name}`, which nothing gives"))
     } else if let Some(name) = first(before.cols().minus(cx, after.cols())) {
         Some(format!("it no longer gives `{name}`"))
+    } else if let Some(problem) = misuse(cx, Node::Rel(before), Node::Rel(after)) {
+        Some(problem.to_owned())
     } else {
         validate(cx, before).ok()?;
         validate(cx, after).err().map(|error| error.to_string())
