@@ -6,8 +6,9 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::Session;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::logical_expr::{LogicalPlan, TableSource};
+use itertools::Itertools;
 use parking_lot::RwLock;
-use weir_optimizer::{Optimizer, Placements, Trace};
+use weir_optimizer::{Optimizer, Placements};
 use weir_plan::sample::SampleTable;
 use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table, TableFacts};
 
@@ -18,7 +19,7 @@ use crate::lower::Lowering;
 use crate::materialized::FreshView;
 use crate::operators::{PendingScan, Plan};
 use crate::tables::{Namespace, Source, Sources};
-use crate::traced::{self, Inquiry, Traced};
+use crate::traced::{self, Explanation};
 
 /// A plan, and the scans in it that are yet to be opened.
 type Runnable = (Plan, Vec<Arc<PendingScan>>);
@@ -29,16 +30,6 @@ pub(crate) struct Planner {
     /// Where materialized views are, in a session that has stored tables.
     pub namespace: Option<Arc<Namespace>>,
     pub cluster: OnceLock<Arc<Cluster>>,
-}
-
-/// The plan as EXPLAIN shows it.
-#[derive(Default)]
-pub(crate) struct Explanation {
-    pub imported: String,
-    pub chosen: String,
-    /// With an inquiry, the optimizer is traced.
-    pub inquiry: Option<Inquiry>,
-    pub traced: Option<Traced>,
 }
 
 pub(crate) fn planning_error(error: weir_optimizer::Error) -> DataFusionError {
@@ -162,35 +153,15 @@ impl Planner {
         let find = |table: &Arc<dyn TableSource>| {
             tables.position(table).map(|at| tables.sources[at].table())
         };
-        for view in views {
-            let types: Vec<_> = view
-                .table
-                .schema
-                .fields()
-                .iter()
-                .map(|field| functions.ty(field.data_type()))
-                .collect();
-            cx.add_view(
-                tables.sources[view.source].table(),
-                &types,
-                import(&cx, &functions, &find, &view.query)?,
-            );
+        for FreshView { table, source, query } in views {
+            let types = table.schema.fields().iter().map(|field| functions.ty(field.data_type()));
+            let definition = import(&cx, &functions, &find, query)?;
+            cx.add_view(tables.sources[*source].table(), &types.collect_vec(), definition);
         }
         let imported = import(&cx, &functions, &find, query)?;
         let best = match explanation.as_deref_mut() {
-            Some(Explanation { inquiry: Some(inquiry), traced, .. }) => {
-                let rule = inquiry.rule.as_ref().map(|name| optimizer.rule(name));
-                let trace = rule.transpose().map_err(planning_error)?.map(Trace::of);
-                let (best, trace) = optimizer.trace(&cx, imported, trace.unwrap_or_default());
-                *traced = Some(Traced {
-                    imported: weir_plan::describe(&cx, imported, |_| String::new()).join("\n"),
-                    why: trace.why(&cx, best.as_ref().ok().map(|best| best.plan)),
-                    report: trace.report(&cx),
-                    ..Traced::default()
-                });
-                best
-            }
-            _ => optimizer.optimize(&cx, imported),
+            Some(explanation) => explanation.optimize(&optimizer, &cx, imported),
+            None => optimizer.optimize(&cx, imported),
         };
         let best = best.map_err(planning_error)?;
         let job = cluster.map(|cluster| {
@@ -201,13 +172,6 @@ impl Planner {
             Ok(job) => job,
             Err(lacking) => return Ok(Err(lacking)),
         };
-        if let Some(explanation) = explanation.as_deref_mut() {
-            explanation.imported = weir_plan::describe(&cx, imported, |_| String::new()).join("\n");
-            explanation.chosen = weir_optimizer::explain(&cx, best.plan).join("\n");
-            if best.cut_short {
-                explanation.chosen += "\nThe search stopped at its time or size limit.";
-            }
-        }
         let (cutting, mut lowering) = (
             job.map(|job| (job, Placements::of(&cx, best.plan))),
             Lowering::new(&cx, &functions, &tables.sources),

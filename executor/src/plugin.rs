@@ -26,7 +26,8 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use weir_optimizer::Optimizer;
 
 use crate::operators::Plan;
-use crate::planner::{Explanation, Planner, result_types};
+use crate::planner::{Planner, result_types};
+use crate::traced::Explanation;
 use crate::with_deep_stack;
 
 /// Makes Weir the planner of a session, for SQL and DataFrames alike. The session keeps its tables,

@@ -20,10 +20,11 @@ use weir_optimizer::Optimizer;
 
 use crate::cluster::{Cluster, Credentials, Member, Roots};
 use crate::commands::{Commands, Outcome, text_rows};
-use crate::planner::{Explanation, Planner, QueryTables, planning_error};
+use crate::planner::{Planner, QueryTables, planning_error};
 use crate::store::{Pin, Store};
 use crate::syntax::Command;
 use crate::tables::{DataFolder, Namespace};
+use crate::traced::Explanation;
 use crate::{Inquiry, Traced, Workbench, plugin, syntax, with_deep_stack};
 
 /// How a [`Session`] is set up.

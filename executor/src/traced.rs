@@ -1,6 +1,6 @@
 //! What the optimizer did for a query, and what its plan then gave.
 
-use weir_optimizer::Report;
+use weir_optimizer::{Error, Optimized, Optimizer, Report, Trace, explain};
 use weir_plan::{Cx, Rel, RelOp, describe};
 
 use crate::operators::Plan;
@@ -41,6 +41,48 @@ pub struct Traced {
     pub plan: Vec<Operator>,
     /// Why there is no final plan.
     pub failure: Option<String>,
+}
+
+/// The plan as EXPLAIN shows it.
+#[derive(Default)]
+pub(crate) struct Explanation {
+    pub imported: String,
+    pub chosen: String,
+    /// With an inquiry, the optimizer is traced.
+    pub inquiry: Option<Inquiry>,
+    pub traced: Option<Traced>,
+}
+
+impl Explanation {
+    /// Optimizes a plan, and fills itself in.
+    pub fn optimize<'a>(
+        &mut self,
+        optimizer: &Optimizer,
+        cx: &Cx<'a>,
+        plan: Rel<'a>,
+    ) -> Result<Optimized<'a>, Error> {
+        self.imported = describe(cx, plan, |_| String::new()).join("\n");
+        let best = match &self.inquiry {
+            Some(inquiry) => {
+                let rule = inquiry.rule.as_ref().map(|name| optimizer.rule(name)).transpose()?;
+                let (best, trace) =
+                    optimizer.trace(cx, plan, rule.map(Trace::of).unwrap_or_default());
+                self.traced = Some(Traced {
+                    imported: self.imported.clone(),
+                    why: trace.why(cx, best.as_ref().ok().map(|best| best.plan)),
+                    report: trace.report(cx),
+                    ..Traced::default()
+                });
+                best?
+            }
+            None => optimizer.optimize(cx, plan)?,
+        };
+        self.chosen = explain(cx, best.plan).join("\n");
+        if best.cut_short {
+            self.chosen += "\nThe search stopped at its time or size limit.";
+        }
+        Ok(best)
+    }
 }
 
 /// `lowered` has each operator with what it became.

@@ -44,6 +44,12 @@ pub trait TableFacts {
         None
     }
 
+    /// The least and greatest value of a column of integers, dates, times or unscaled decimals, if
+    /// they are certain. Rules rely on this.
+    fn range(&self, _index: usize) -> Option<(i64, i64)> {
+        None
+    }
+
     /// How its rows are laid out, and the keys that are checked when it is written.
     fn design(&self) -> &Design {
         Design::none()

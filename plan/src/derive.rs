@@ -162,6 +162,7 @@ impl<'a> RelOp<'a> {
                     right,
                     local_shuffle: false,
                     packed: false,
+                    bands: &[],
                 })
             }
             _ => None,

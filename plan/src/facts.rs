@@ -9,7 +9,7 @@ use crate::design::{
 use crate::estimate::{distinct_rows, match_share, null_share};
 use crate::repeats::repeated;
 use crate::views::{matching_view, same_rows};
-use crate::words::{codes_of, dictionary, tabulate, words_of};
+use crate::words::{codes_of, dictionary, most_words, tabulate, words_of};
 use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
 pub use crate::{catalog::Table, function::Func};
 
@@ -69,6 +69,10 @@ pub(crate) fn evaluate<'a>(cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
 
 pub(crate) fn never_null(_: &Cx, table: Table, index: i64) -> bool {
     table.never_null(index as usize)
+}
+
+pub(crate) fn value_range(_: &Cx, table: Table, index: i64) -> Option<(i64, i64)> {
+    table.range(index as usize)
 }
 
 pub(crate) fn table_rows(_: &Cx, table: Table) -> f64 {

@@ -62,6 +62,10 @@ impl TableFacts for SampleTable {
             .then(|| WORDS.as_slice())
     }
 
+    fn range(&self, index: usize) -> Option<(i64, i64)> {
+        self.never_null(index).then_some((1, self.stats(index).distinct as i64))
+    }
+
     fn design(&self) -> &Design {
         &self.design
     }

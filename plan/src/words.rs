@@ -5,6 +5,10 @@ use crate::{Col, Cx, Expr, ExprOp, Literal, Table, Type, Value};
 /// The most strings that a column's dictionary has.
 pub const MOST_WORDS: usize = 255;
 
+pub(crate) fn most_words(_: &Cx) -> i64 {
+    MOST_WORDS as i64
+}
+
 pub(crate) fn dictionary<'a>(cx: &Cx<'a>, table: Table<'a>, index: i64) -> Option<&'a [&'a str]> {
     let words = table.0.dictionary(index as usize).filter(|words| !words.is_empty())?;
     Some(cx.collect(words.iter().map(String::as_str)))

@@ -51,6 +51,7 @@ fn a_kill_at_any_step_leaves_all_of_a_statement_or_none() {
         "ALTER TABLE t RENAME u",
         "ALTER TABLE t DISTRIBUTED BY HASH(batch) BUCKETS 3",
         "DELETE FROM t WHERE k > 9",
+        "UPDATE t SET batch = 7 WHERE k % 20 = 3",
     ] {
         let (before, mut seen) = (contents(fresh().path()), Vec::new());
         for step in 0.. {
@@ -203,21 +204,18 @@ fn a_folder_that_is_not_this_format_is_refused_and_left_alone() {
     });
     let mut bytes = std::fs::read(&catalog).unwrap();
     // SQLite keeps the user's version number here.
-    bytes[63] = 2;
+    bytes[63] = 3;
     std::fs::write(&catalog, bytes).unwrap();
-    assert!(error().contains("it has format 2"));
+    assert!(error().contains("it has format 3"));
     std::fs::remove_file(&catalog).unwrap();
     assert!(error().contains("the catalog is missing"));
     assert_eq!(folder.path().join("runs").read_dir().unwrap().count(), 2);
 }
 
-/// `tests/formats/1` was written by `tests/formats/1.sql`, and must never be written again.
-#[test]
-fn a_database_of_format_1_opens_whole() {
-    let (stored, folder) = (
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/1"),
-        tempfile::tempdir().unwrap(),
-    );
+/// A copy of `tests/formats/N`, which `tests/formats/N.sql` wrote, and must never write again.
+fn database_of_format(format: u32) -> tempfile::TempDir {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{format}"));
+    let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("runs")).unwrap();
     for file in stored
         .join("runs")
@@ -228,6 +226,25 @@ fn a_database_of_format_1_opens_whole() {
     {
         std::fs::copy(stored.join(&file), folder.path().join(&file)).unwrap();
     }
+    folder
+}
+
+#[test]
+fn a_database_of_format_2_opens_whole() {
+    let folder = database_of_format(2);
+    let mut db = Db::at(folder.path());
+    assert_eq!(db.run("SELECT count(*), sum(id), min(id), max(id) FROM items"), "17 162 1 18");
+    assert_eq!(
+        db.run("SELECT * FROM items WHERE id BETWEEN 8 AND 11 ORDER BY id"),
+        "8 old | 10 new | 11 old"
+    );
+}
+
+#[test]
+fn a_database_of_format_1_opens_whole_and_a_write_makes_it_format_2() {
+    let folder = database_of_format(1);
+    // SQLite keeps `user_version` in the four bytes that end here.
+    let format = || std::fs::read(folder.path().join("catalog.sqlite")).unwrap()[63];
     let mut db = Db::at(folder.path());
     let totals = "SELECT shop, sum(total) AS total FROM sales GROUP BY shop";
     assert_eq!(db.run(&format!("{totals} ORDER BY shop")), "1 15.00 | 2 7.50");
@@ -237,6 +254,13 @@ fn a_database_of_format_1_opens_whole() {
         db.run("SELECT * FROM odd WHERE at IS NOT NULL"),
         "2026-01-01T10:00:00 1 days [1, 2] 0.5"
     );
+    assert_eq!(format(), 1);
     db.fails("INSERT INTO sales VALUES ('2026-01-01', 9, 1, 'x')", "foreign key");
     assert_eq!(db.run("INSERT INTO sales VALUES ('2026-01-05', 1, 1, 'c'); SELECT total, note FROM sales WHERE shop = 1"), "16.00 c");
+    assert_eq!(format(), 2);
+    db.run("UPDATE shops SET name = 'west' WHERE id = 2");
+    assert_eq!(
+        Db::at(folder.path()).run("SELECT * FROM named WHERE id = 2"),
+        "2 west 2026-02-01 7.50"
+    );
 }

@@ -130,3 +130,22 @@ fn a_marker_for_a_missing_value_is_null_except_among_text() {
         Some("NA 2024-02-02 NULL NULL")
     );
 }
+
+/// The second is too large to hold, and so is read for each query.
+#[test]
+fn a_long_csv_file_is_read_in_stretches_that_lose_no_row() {
+    for padding in [0, 500] {
+        let row = |at| format!("\u{feff}a,{at},\"two\r\nlines\",{:padding$}\r\n\r\n", "");
+        let (folder, text) =
+            (tempfile::tempdir().unwrap(), (0..140_000).map(row).collect::<String>());
+        std::fs::write(folder.path().join("t.csv"), format!("w,n,note,blank\r\n{text}")).unwrap();
+        let mut session = session_on(folder.path());
+        for (query, expected) in [
+            ("SELECT sum(n), count(DISTINCT w), max(length(note)) FROM t", "9799930000 1 10"),
+            ("SELECT count(*) FROM t", "140000"),
+            ("SELECT n FROM t LIMIT 2", "0\n1"),
+        ] {
+            assert_eq!(block_on(rows(&mut session, query)).as_deref(), Ok(expected));
+        }
+    }
+}

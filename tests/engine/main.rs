@@ -1,6 +1,7 @@
 //! End-to-end tests. They share one binary, because linking DataFusion is slow.
 
 mod aggregates;
+mod changes;
 mod cluster;
 mod command;
 mod db;
@@ -15,6 +16,7 @@ mod parquet;
 mod plans;
 mod plugin;
 mod shell;
+mod shortcuts;
 mod slt;
 mod tables;
 mod trace;

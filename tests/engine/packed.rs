@@ -7,7 +7,7 @@ use crate::db::Db;
 const OWN: &str = "PackJoinKeys,PackGroupKeys,PackSortKeys,UseBatchWindow";
 
 /// Narrow and wide ranges, ranges that grow up and down, and every type that packs.
-const COLUMNS: [(&str, &str); 12] = [
+pub const COLUMNS: [(&str, &str); 12] = [
     ("small", "CAST(v % 7 - 3 AS TINYINT)"),
     ("up", "v / 3"),
     ("down", "CAST(-v / 2 AS INT)"),
@@ -37,7 +37,7 @@ const KEYS: [&str; 6] = [
     "moment, word",
 ];
 
-fn table(name: &str, rows: usize, step: usize) -> String {
+pub fn table(name: &str, rows: usize, step: usize) -> String {
     let holed = |((name, value), salt)| {
         format!("CASE WHEN id * {salt} % 23 > 1 THEN {value} END AS {name}")
     };
@@ -50,7 +50,7 @@ fn key_sets() -> impl Iterator<Item = &'static str> {
     COLUMNS.into_iter().map(|(name, _)| name).chain(KEYS)
 }
 
-fn small_tables() -> Db {
+pub fn small_tables() -> Db {
     let mut db = Db::after(&format!("{}; {}", table("a", 700, 1), table("b", 120, 7)));
     db.run("SET single_stream_row_limit = 0; SET datafusion.execution.batch_size = 50");
     db
@@ -63,7 +63,7 @@ fn agrees(db: &mut Db, query: &str, sign: &str) {
     assert_eq!(ours, db.run(&format!("SET disable_rules = '{OWN}'; {query}")), "{query}");
 }
 
-fn joins(on: &str, hint: &str) -> Vec<String> {
+pub fn joins(on: &str, hint: &str) -> Vec<String> {
     let both = "count(*), count(a.id), count(b.id), sum(a.id * 7 + b.id), sum(a.id), sum(b.id)";
     let pairs = ["INNER", "LEFT", "RIGHT", "FULL"]
         .map(|kind| format!("SELECT {both} FROM a {kind} JOIN {hint} b ON {on}"));
@@ -137,6 +137,56 @@ fn windows_agree_across_batches() {
 }
 
 #[test]
+fn frames_of_nearby_rows_agree_across_batches() {
+    let mut db = small_tables();
+    let frames = [
+        "3 PRECEDING AND CURRENT ROW",
+        "70 PRECEDING AND 120 FOLLOWING",
+        "9 PRECEDING AND 4 PRECEDING",
+        "2 FOLLOWING AND UNBOUNDED FOLLOWING",
+    ];
+    let calls = "count(*);count(word);sum(price);avg(up);sum(CAST(small AS DOUBLE));min(word);max(day);first_value(far);last_value(flag)";
+    let shifts = "lag(word);lead(up, 60);lag(price, 0);lag(day, -2);lead(down, 3, 7);lag(id, 900);first_value(word);rank()";
+    for partition in ["", "PARTITION BY flag", "PARTITION BY word, small"] {
+        let framed = frames.map(|frame| (calls, format!("ROWS BETWEEN {frame}")));
+        for (calls, frame) in framed.into_iter().chain([(shifts, String::new())]) {
+            let over = |call| format!("{call} OVER ({partition} ORDER BY id {frame})");
+            let calls: Vec<_> = calls.split(';').map(over).collect();
+            agrees(
+                &mut db,
+                &format!("SELECT id, {} FROM a ORDER BY id", calls.join(", ")),
+                "batched",
+            );
+        }
+    }
+}
+
+#[test]
+fn a_frame_of_nearby_rows_does_not_hold_its_partition() {
+    let folder = tempfile::tempdir().unwrap();
+    Db::at(folder.path())
+        .run("CREATE TABLE t DUPLICATE KEY(k) AS SELECT value AS k FROM range(400000)");
+    let (db, memory_limit) = (Some(folder.path().to_owned()), Some(3 << 20));
+    let mut tight = Db::with(SessionOptions { db, memory_limit, ..Default::default() });
+    let steps = "SELECT k - lag(k, 2) OVER w + first_value(k) OVER w AS step FROM t WINDOW w AS (ORDER BY k)";
+    assert_eq!(tight.run(&format!("SELECT sum(step) FROM ({steps})")), "799996");
+}
+
+#[test]
+fn ordered_aggregates_agree_with_those_of_one_group() {
+    let mut db = small_tables();
+    let calls = "string_agg(word, ',' ORDER BY [day], id DESC) FILTER (WHERE flag), array_agg(up ORDER BY price NULLS FIRST, id)";
+    let each = |small| db.run(&format!("SELECT {calls} FROM a WHERE small = {small}"));
+    let expected = (-3..=3).map(each).collect::<Vec<_>>().join(" | ");
+    db.run("CREATE TABLE sorted DUPLICATE KEY(small) DISTRIBUTED BY HASH(small) BUCKETS 2 AS SELECT * FROM a");
+    for (table, stages) in [("a", 1), ("a", 2), ("sorted", 0)] {
+        let query =
+            format!("SELECT {calls} FROM {table} WHERE small > -9 GROUP BY small ORDER BY small");
+        assert_eq!(db.run(&format!("SET new_planner_agg_stage = {stages}; {query}")), expected);
+    }
+}
+
+#[test]
 fn what_outgrows_the_memory_limit_spills() {
     let numbers = |name, rows| {
         let columns =
@@ -156,7 +206,9 @@ fn what_outgrows_the_memory_limit_spills() {
         "SELECT count(*), sum(n), max(s) FROM (SELECT s, count(*) AS n FROM b GROUP BY s, k)";
     let queries =
         [joins("a.k = b.k", "[broadcast]"), joins("a.s = b.s AND a.id + b.k > 9", "[shuffle]")];
-    for query in queries.concat().iter().map(String::as_str).chain([groups]) {
+    let ordered =
+        "SELECT max(l) FROM (SELECT string_agg(s, '' ORDER BY id DESC) AS l FROM b GROUP BY k)";
+    for query in queries.concat().iter().map(String::as_str).chain([groups, ordered]) {
         assert_eq!(tight.run(query), roomy.run(query), "{query}");
     }
     tight.run("SET disable_rules = 'PackJoinKeys'");

@@ -8,19 +8,22 @@ use weir_plan::{Arena, Cx, Lenience, Node, Query, Rel, describe, parse};
 
 use crate::volatility::misuse;
 
+/// What is wrong with a step whatever the rows are: it reads a stray column, or mistreats a volatile call.
+pub fn flaw<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> {
+    match after.outer().minus(cx, before.outer()).iter().next() {
+        Some(col) => Some(format!("it reads `{}`, which nothing gives", cx.column_name(col))),
+        None => misuse(cx, Node::Rel(before), Node::Rel(after)).map(str::to_owned),
+    }
+}
+
 /// What a step breaks that was whole before it.
 fn damage<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> {
-    let first = |cols: weir_plan::Cols<'a>| cols.iter().next().map(|col| cx.column_name(col));
-    if let Some(name) = first(after.outer().minus(cx, before.outer())) {
-        Some(format!("it reads `{name}`, which nothing gives"))
-    } else if let Some(name) = first(before.cols().minus(cx, after.cols())) {
-        Some(format!("it no longer gives `{name}`"))
-    } else if let Some(problem) = misuse(cx, Node::Rel(before), Node::Rel(after)) {
-        Some(problem.to_owned())
-    } else {
+    let lost = before.cols().minus(cx, after.cols()).iter().next();
+    let lost = lost.map(|col| format!("it no longer gives `{}`", cx.column_name(col)));
+    flaw(cx, before, after).or(lost).or_else(|| {
         validate(cx, before).ok()?;
         validate(cx, after).err().map(|error| error.to_string())
-    }
+    })
 }
 
 /// The first example that the rule turns into a plan that cannot run, with both plans.

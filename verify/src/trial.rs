@@ -15,6 +15,7 @@ use weir_plan::{Catalog, Cx, Lenience, Node, Query, Rel, RelOp, describe, print}
 use crate::case::Case;
 use crate::reading::read;
 use crate::reference::{Reference, Stop};
+use crate::shapes::flaw;
 use crate::tables::Database;
 use crate::volatility::{misuse, while_planning};
 
@@ -147,13 +148,7 @@ impl<'o> Judge<'o> {
             return Attempt::Idle(misses.map(|miss| miss.passed).max().unwrap_or(0));
         };
         let run = |rows| Run { plan: lines(cx, after), rows };
-        let stray = after
-            .outer()
-            .iter()
-            .next()
-            .map(|col| format!("it reads `{}`, which nothing gives", cx.column_name(col)));
-        let misused = misuse(cx, Node::Rel(plan), Node::Rel(after)).map(str::to_owned);
-        if let Some(problem) = cx.take_failure().or(stray).or(misused) {
+        if let Some(problem) = cx.take_failure().or_else(|| flaw(cx, plan, after)) {
             return Attempt::Broke(run(Err(problem)));
         }
         match Reference::rows(cx, bench, after, 0) {

@@ -1,12 +1,9 @@
 //! Unique and foreign keys. Rules rely on them, so every write that could break one checks it.
 
-use std::sync::Arc;
-
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::common::{Column, JoinType, Result, exec_err, plan_err};
-use datafusion::datasource::provider_as_source;
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::{self as df, Expr, LogicalPlanBuilder};
 use futures::TryStreamExt;
@@ -16,7 +13,7 @@ use super::write::{Origin, refusal};
 use super::{Commands, draft_of, layout};
 use crate::store::{BadRow, Draft, ForeignKey, Run, Schedule, Snapshot, StoredTable, Transaction};
 use crate::syntax::Clauses;
-use crate::tables::parquet::{ParquetTable, Provider};
+use crate::tables::parquet::plain_scan;
 
 /// The foreign keys that refer to a table, each with its own.
 pub(super) fn referrers<'t>(
@@ -43,8 +40,7 @@ pub(super) fn check_lasting(tables: &Snapshot, table: &Draft) -> Result<()> {
     referrers(tables, &table.name).next().map_or(Ok(()), |_| check_keeps_rows(table))
 }
 
-/// The values of a key that have no NULL, in some runs. They are read as plain files, of which no
-/// rule assumes the key.
+/// The values of a key that have no NULL, in some runs.
 struct Values {
     rows: LogicalPlanBuilder,
     columns: Vec<Column>,
@@ -59,20 +55,11 @@ impl Values {
         key: &[usize],
     ) -> Result<Self> {
         let opened: Vec<_> = runs.into_iter().map(|run| transaction.open(run)).try_collect()?;
-        let table = ParquetTable::of_groups(
-            name,
-            schema.clone(),
-            opened.iter().flat_map(|groups| groups.iter().cloned()).collect(),
-        );
+        let groups = opened.iter().flat_map(|groups| groups.iter().cloned()).collect();
         let columns =
             key.iter().map(|at| Column::new(Some(name), schema.field(*at).name())).collect_vec();
         let values = columns.iter().cloned().map(Expr::from);
-        let rows = LogicalPlanBuilder::scan(
-            name,
-            provider_as_source(Arc::new(Provider(Arc::new(table)))),
-            None,
-        )?
-        .project(values.clone())?;
+        let rows = plain_scan(name.into(), schema.clone(), groups)?.project(values.clone())?;
         Ok(Self {
             rows: values.map(Expr::is_not_null).try_fold(rows, LogicalPlanBuilder::filter)?,
             columns,
@@ -168,6 +155,9 @@ impl Commands<'_> {
         added: &[Run],
         origin: &dyn Origin,
     ) -> Result<()> {
+        if added.is_empty() {
+            return Ok(());
+        }
         let all = || table.partitions.iter().flat_map(|partition| &partition.runs);
         let (new, mut checks) =
             (|key| Values::of(transaction, "new", &table.schema, added, key), Vec::new());

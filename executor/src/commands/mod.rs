@@ -1,6 +1,7 @@
 //! The statements that change or show stored tables. Each is one transaction.
 
 mod alter;
+mod change;
 mod create;
 mod keys;
 mod layout;

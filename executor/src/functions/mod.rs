@@ -2,9 +2,11 @@
 
 mod checked_sum;
 mod extremes;
+mod framed;
 mod handles;
 mod internal;
 mod ordered;
+mod ordered_groups;
 mod resolve;
 mod staged;
 mod template;
@@ -24,6 +26,7 @@ use datafusion::logical_expr::{
     AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition,
 };
 pub(crate) use extremes::in_total_order;
+pub(crate) use framed::{Frame, Framed};
 pub(crate) use handles::Handles;
 use indexmap::IndexSet;
 pub(crate) use resolve::is_builtin;

@@ -14,9 +14,11 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility,
+    Accumulator, AggregateUDF, AggregateUDFImpl, GroupsAccumulator, Signature, Volatility,
 };
 use itertools::Itertools;
+
+use super::ordered_groups::OrderedGroups;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Ordered {
@@ -42,6 +44,12 @@ impl Ordered {
             result,
             signature: Signature::variadic_any(Volatility::Immutable),
         }
+    }
+
+    /// The call without its sort keys.
+    fn inner_args<'a>(&self, args: AccumulatorArgs<'a>) -> AccumulatorArgs<'a> {
+        let own = args.exprs.len() - self.keys.len();
+        AccumulatorArgs { exprs: &args.exprs[..own], expr_fields: &args.expr_fields[..own], ..args }
     }
 }
 
@@ -70,15 +78,23 @@ impl AggregateUDFImpl for Ordered {
         Ok(args.input_fields.iter().map(list).collect())
     }
 
+    fn groups_accumulator_supported(&self, args: AccumulatorArgs) -> bool {
+        !self.distinct && self.inner.groups_accumulator_supported(self.inner_args(args))
+    }
+
+    fn create_groups_accumulator(
+        &self,
+        args: AccumulatorArgs,
+    ) -> Result<Box<dyn GroupsAccumulator>> {
+        let types = args.expr_fields.iter().map(|field| field.data_type().clone()).collect();
+        let inner = self.inner.create_groups_accumulator(self.inner_args(args))?;
+        Ok(Box::new(OrderedGroups::new(inner, types, self.keys.clone())))
+    }
+
     fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        let own = args.exprs.len() - self.keys.len();
         let columns =
             args.expr_fields.iter().map(|field| vec![new_empty_array(field.data_type())]).collect();
-        let inner = self.inner.accumulator(AccumulatorArgs {
-            exprs: &args.exprs[..own],
-            expr_fields: &args.expr_fields[..own],
-            ..args
-        })?;
+        let inner = self.inner.accumulator(self.inner_args(args))?;
         Ok(Box::new(Buffer {
             inner,
             columns,

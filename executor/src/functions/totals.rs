@@ -48,6 +48,15 @@ pub(crate) fn each(values: &dyn Array, mut visit: impl FnMut(usize, i128)) {
 /// No total is ever this, so it can stand for a group with no value yet.
 pub(crate) const NONE: i128 = i128::MIN;
 
+/// None if it overflows.
+#[inline]
+pub(crate) fn add(a: i128, b: i128) -> Option<i128> {
+    match (a, b) {
+        (NONE, only) | (only, NONE) => Some(only),
+        _ => a.checked_add(b).filter(|sum| *sum != NONE),
+    }
+}
+
 pub(crate) fn wide(sums: Vec<i128>) -> Decimal128Array {
     let nulls =
         sums.contains(&NONE).then(|| sums.iter().map(|sum| *sum != NONE).collect::<NullBuffer>());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::operators::{self, STORED_ORDER, replay};
+use crate::operators::{self, Inequality, STORED_ORDER, replay};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
 use datafusion::physical_plan::coop::CooperativeExec;
@@ -13,7 +13,7 @@ use datafusion::physical_plan::joins::{
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use itertools::Itertools;
-use weir_plan::{Col, Cols, Expr, HashJoin, JoinKind, NestedLoopJoin};
+use weir_plan::{Band, Col, Cols, Expr, HashJoin, JoinKind, NestedLoopJoin};
 
 use super::{Lowered, Lowering, Scalars};
 
@@ -52,7 +52,7 @@ fn null_equality(join: HashJoin) -> NullEquality {
 
 fn packed(
     join: HashJoin,
-    filter: Option<JoinFilter>,
+    (filter, inequalities): (Option<JoinFilter>, Vec<Inequality>),
     cols: Vec<Col>,
     build: Lowered,
     probe: Lowered,
@@ -79,6 +79,7 @@ fn packed(
         probe_keys: join.keys.iter().map(|key| probe.position(key.0)).try_collect()?,
         null_safe: join.null_safe,
         filter,
+        inequalities,
         output,
         schema: Arc::new(Schema::new(fields)),
         broadcast: join.broadcast,
@@ -136,7 +137,13 @@ impl<'a> Lowering<'a, '_> {
         let filter = self.condition((join.rest, None), &build, &probe)?;
         let (join_type, projection, cols) = shape(join.kind, &build, &probe, needed);
         if join.packed {
-            return packed(join, filter, cols, build, probe);
+            let lowered = |band: &Band<'a>| {
+                let (build, probe) =
+                    (self.scalars(&build).expr(band.right)?, self.scalars(&probe).expr(band.left)?);
+                Ok(Inequality { build, probe, descending: band.rising })
+            };
+            let inequalities = join.bands.iter().map(lowered).collect::<Result<_>>()?;
+            return packed(join, (filter, inequalities), cols, build, probe);
         }
         let on = key_pairs(join, &build, &probe)?;
         let plan = HashJoinExecBuilder::new(build.plan, probe.plan, on, join_type)

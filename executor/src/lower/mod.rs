@@ -31,7 +31,7 @@ pub(crate) use scalar::Scalars;
 use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg};
 
 use crate::functions::Functions;
-use crate::operators::{self, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
+use crate::operators::{self, Cutoff, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
 use crate::tables::Source;
 
 pub(crate) struct Lowering<'a, 'c> {
@@ -40,6 +40,7 @@ pub(crate) struct Lowering<'a, 'c> {
     sources: &'c [Arc<Source>],
     streams: usize,
     filters: HashMap<Col, Arc<KeyFilter>>,
+    cutoffs: HashMap<Col, Arc<Cutoff>>,
     ctes: HashMap<Col, (Arc<SharedRows>, Vec<Col>)>,
     work_tables: HashMap<Col, WorkRows>,
     site: exchange::Site<'a, 'c>,
@@ -61,13 +62,14 @@ fn gathered(plan: Plan) -> Plan {
 
 impl<'a, 'c> Lowering<'a, 'c> {
     pub fn new(cx: &'c Cx<'a>, functions: &'c Functions<'c>, sources: &'c [Arc<Source>]) -> Self {
-        let (filters, ctes, work_tables, pending) = Default::default();
+        let (filters, cutoffs, ctes, work_tables, pending) = Default::default();
         Self {
             cx,
             functions,
             sources,
             streams: cx.query.get().streams as usize,
             filters,
+            cutoffs,
             ctes,
             work_tables,
             pending,
@@ -177,8 +179,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::ProbeFilter(filter) => {
                 let input = self.lower(filter.input, below)?;
-                let predicate =
-                    self.key_filter(filter.probe.id).probe(input.column(filter.probe.col)?);
+                let predicate = self.probe(filter.probe.id, input.column(filter.probe.col)?);
                 self.filter(input, predicate, needed)
             }
             RelOp::BuildFilter(build) => {
@@ -196,6 +197,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::Exchange(exchange) => self.exchange(rel, exchange, below),
             RelOp::Sort(sort) => self.sort(sort, below),
+            RelOp::Shortlist(list) => self.shortlist(list, below),
             RelOp::Limit(limit) => self.lower(limit.input, needed)?.with(|input| {
                 Ok(Arc::new(GlobalLimitExec::new(
                     input,
@@ -289,6 +291,14 @@ impl<'a, 'c> Lowering<'a, 'c> {
 
     fn key_filter(&mut self, id: Col) -> Arc<KeyFilter> {
         self.filters.entry(id).or_default().clone()
+    }
+
+    /// The test of a key against a runtime filter, which a shortlist above makes or else a join.
+    fn probe(&mut self, id: Col, key: PhysicalExprRef) -> PhysicalExprRef {
+        match self.cutoffs.get(&id) {
+            Some(cutoff) => cutoff.clone().probe(key),
+            None => self.key_filter(id).probe(key),
+        }
     }
 
     fn filter(&self, input: Lowered, predicate: PhysicalExprRef, needed: Cols) -> Result<Lowered> {

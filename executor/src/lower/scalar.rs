@@ -8,10 +8,12 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{self as df, BinaryExpr};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use itertools::Itertools;
-use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Literal, Type, Value};
+use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Leaf, Literal, Type, Value, Walk};
 
-use crate::functions::{Callable, Functions};
-use crate::operators::{Lazy, LazyKind, decimal_arithmetic, like_in_pieces, with_one_nan};
+use crate::functions::{Callable, Functions, is_builtin};
+use crate::operators::{
+    Lazy, LazyKind, date_part, decimal_arithmetic, like_in_pieces, with_one_nan,
+};
 
 /// Lowers expressions over rows of one layout.
 pub(crate) struct Scalars<'a, 's> {
@@ -26,6 +28,26 @@ pub(super) fn operator(comparison: Comparison) -> Operator {
         .iter()
         .find(|(other, _)| *other == comparison)
         .map_or(Operator::Eq, |(_, op)| *op)
+}
+
+/// A CASE of no more than these computes each for every row.
+const FEW_BRANCHES: usize = 4;
+
+/// Whether it is numbers and truths from a few quick steps, which only overflow can stop.
+fn is_cheap(expr: Expr) -> bool {
+    fn is_quick(expr: Expr) -> bool {
+        let mut quick = match expr.op() {
+            ExprOp::Call(call) => matches!(call.func.name(), "+" | "-" | "*"),
+            ExprOp::Cast(cast) => !matches!(cast.to, Type::Text(_)),
+            _ => true,
+        };
+        expr.op().walk(false, &mut |leaf| {
+            quick = quick && !matches!(leaf, Leaf::Expr(part) if !is_quick(part));
+        });
+        quick
+    }
+    let plain = !matches!(expr.ty(), Type::Text(_) | Type::Other(_) | Type::Null);
+    plain && expr.size() <= 64 && !expr.fallible() && is_quick(expr)
 }
 
 impl<'a> Scalars<'a, '_> {
@@ -109,6 +131,11 @@ impl<'a> Scalars<'a, '_> {
             ExprOp::InList(list) => {
                 df::in_list(self.expr(list.arg)?, self.exprs(list.items)?, &false, self.schema)?
             }
+            ExprOp::Case(case) if case.whens.len() <= FEW_BRANCHES && is_cheap(expr) => {
+                let branches = case.whens.iter().flat_map(|when| [when.test, when.then]);
+                let args = [case.otherwise].into_iter().chain(branches).collect_vec();
+                Arc::new(Lazy { kind: LazyKind::Case, args: self.exprs(&args)? })
+            }
             ExprOp::Case(case) => {
                 let whens = case
                     .whens
@@ -159,6 +186,17 @@ impl<'a> Scalars<'a, '_> {
                         pattern.clone(),
                         self.schema,
                     )?,
+                    (Callable::Scalar(udf), [_, time])
+                        if udf.name() == "date_part"
+                            && is_builtin(&udf)
+                            && expr.ty() == Type::Int(32)
+                            && let ExprOp::Literal(Literal { value: Value::Str(part), .. }) =
+                                call.args[0].op()
+                            && let Some(part) =
+                                date_part(part, time, &functions.data_type(call.args[1].ty())) =>
+                    {
+                        part
+                    }
                     (Callable::Scalar(udf), args) => {
                         let (name, result) = (
                             call.func.name(),

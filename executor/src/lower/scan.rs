@@ -56,7 +56,7 @@ impl<'a> Lowering<'a, '_> {
         self.pending.push(pending);
         let mut tests = Vec::new();
         for probe in scan.probes {
-            tests.push(self.key_filter(probe.id).probe(rows.column(probe.col)?));
+            tests.push(self.probe(probe.id, rows.column(probe.col)?));
         }
         if !scan.preds.is_empty() {
             tests.insert(0, self.scalars(&rows).all(scan.preds)?);
@@ -100,18 +100,20 @@ impl<'a> Lowering<'a, '_> {
                 expr,
                 bounds,
                 keys: None,
+                cutoff: None,
                 risky: risky.is_some(),
             });
         }
         for probe in scan.probes {
-            let (keys, schema) = (self.key_filter(probe.id), self.schema(&[probe.col]));
-            let expr = keys.probe(Arc::new(expressions::Column::new("key", 0)));
+            let schema = self.schema(&[probe.col]);
+            let expr = self.probe(probe.id, Arc::new(expressions::Column::new("key", 0)));
             tests.push(Test {
                 columns: slot(probe.col).into_iter().collect(),
                 schema,
                 expr,
                 bounds: Vec::new(),
-                keys: Some(keys),
+                keys: self.filters.get(&probe.id).cloned(),
+                cutoff: self.cutoffs.get(&probe.id).cloned(),
                 risky: false,
             });
         }

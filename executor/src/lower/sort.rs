@@ -1,16 +1,17 @@
-//! Sorts.
+//! Sorts, and the shortlists below them.
 
 use std::sync::Arc;
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::common::{Result, internal_err};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use weir_plan::{Cols, Step};
+use weir_plan::{Cols, Shortlist, Step};
 
 use super::{Lowered, Lowering, gathered};
-use crate::operators::{self, Plan};
+use crate::operators::{self, Cutoff, Plan};
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn sort(&mut self, sort: weir_plan::Sort<'a>, needed: Cols<'a>) -> Result<Lowered> {
@@ -20,7 +21,7 @@ impl<'a> Lowering<'a, '_> {
             return internal_err!("a sort has no key");
         };
         input.with(|input| {
-            let (keeps_none, limit) = (limit == Some(0), limit.map(|rows| rows.max(1)));
+            let limit = limit.map(|rows| rows.max(1));
             let sorted: Plan = match sort.step {
                 Step::Final => {
                     Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
@@ -28,6 +29,7 @@ impl<'a> Lowering<'a, '_> {
                 }
                 step if sort.packed => operators::sort(
                     ordering,
+                    limit,
                     if step == Step::Single { gathered(input) } else { input },
                 ),
                 Step::Single => {
@@ -39,8 +41,29 @@ impl<'a> Lowering<'a, '_> {
                         .with_fetch(limit),
                 ),
             };
-            // DataFusion's sort panics if it is itself to keep no rows.
-            Ok(if keeps_none { Arc::new(LocalLimitExec::new(sorted, 0)) } else { sorted })
+            // DataFusion's sort panics if it is itself to keep no rows, and Weir's may give too many.
+            Ok(match sort.limit.filter(|rows| *rows == 0 || sort.packed) {
+                Some(rows) => Arc::new(LocalLimitExec::new(sorted, rows as usize)),
+                None => sorted,
+            })
         })
+    }
+
+    pub(super) fn shortlist(&mut self, list: Shortlist<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let order = SortOptions::new(list.key.descending, list.key.nulls_first);
+        let cutoff = Arc::new(Cutoff::new(order));
+        self.cutoffs.insert(list.id, cutoff.clone());
+        let input = self.narrow(list.input, needed)?;
+        let operator = operators::Shortlist {
+            partition: list
+                .partition
+                .iter()
+                .map(|col| input.position(col))
+                .collect::<Result<_>>()?,
+            key: input.position(list.key.col)?,
+            rows: list.rows as usize,
+            cutoff,
+        };
+        input.with(|input| Ok(operators::shortlist(operator, input)))
     }
 }

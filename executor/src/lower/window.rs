@@ -6,49 +6,87 @@ use datafusion::common::{Result, internal_err};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
-use itertools::Itertools;
-use weir_plan::{Agg, Cols, Window};
+use itertools::{Either, Itertools};
+use weir_plan::{Agg, Col, Cols, Window};
 
 use super::aggregate::{builder, or_constant};
 use super::{Lowered, Lowering};
-use crate::functions::{Callable, WindowKind};
-use crate::operators::{self, Call, Plan, WindowCall};
+use crate::functions::{Callable, Frame, Framed, WindowKind};
+use crate::operators::{self, Call, Plan, SlidingCall, WindowCall};
 
 impl<'a> Lowering<'a, '_> {
+    /// How one call runs: in one pass, or else over a frame of nearby rows.
+    fn batched_call(
+        &self,
+        call: &Agg<'a>,
+        input: &Lowered,
+    ) -> Result<Either<WindowCall, SlidingCall>> {
+        let mut args = or_constant(call.func, self.scalars(input).exprs(call.args)?);
+        let constant =
+            |at: usize| call.args.get(at).map(|arg| self.functions.constant(self.cx, *arg));
+        Ok(match self.functions.window_kind(call.func) {
+            Some(WindowKind::Ranking(ranking)) => Either::Left(WindowCall::Ranking(ranking)),
+            Some(WindowKind::Running { fold, peers }) => {
+                Either::Left(WindowCall::Running { fold, peers, arg: args.remove(0) })
+            }
+            Some(WindowKind::Whole) => {
+                let function =
+                    builder(self.functions, call.func, args.clone(), input.plan.schema());
+                Either::Left(WindowCall::Whole(Call {
+                    function: Arc::new(function?.build()?),
+                    args,
+                    filter: None,
+                    takes_state: false,
+                    gives_state: false,
+                }))
+            }
+            Some(WindowKind::Sliding(function, frame)) => {
+                Either::Right(SlidingCall { function, frame, arg: args.remove(0) })
+            }
+            Some(WindowKind::Shift(direction)) => {
+                let rows = constant(1).map_or(Ok(1), |rows| i64::try_from(rows?))?;
+                let by = (rows as isize).saturating_mul(direction).max(-isize::MAX);
+                let result = self.functions.data_type(call.func.0.result);
+                let default = constant(2).map(|value| value?.cast_to(&result)).transpose()?;
+                Either::Right(SlidingCall {
+                    function: Framed::First(default.filter(|value| !value.is_null())),
+                    frame: Frame { first: by, last: by },
+                    arg: args.remove(0),
+                })
+            }
+            None => return internal_err!("`{}` cannot run on batches", call.func.name()),
+        })
+    }
+
     fn batched(
         &self,
         window: Window<'a>,
         partition: Vec<PhysicalExprRef>,
         order: Vec<PhysicalExprRef>,
-        input: Lowered,
+        mut rows: Lowered,
     ) -> Result<Lowered> {
-        let call = |call: &Agg<'a>| {
-            let mut args = or_constant(call.func, self.scalars(&input).exprs(call.args)?);
-            Ok(match self.functions.window_kind(call.func) {
-                Some(WindowKind::Ranking(ranking)) => WindowCall::Ranking(ranking),
-                Some(WindowKind::Running { fold, peers }) => {
-                    WindowCall::Running { fold, peers, arg: args.remove(0) }
-                }
-                Some(WindowKind::Whole) => {
-                    let function =
-                        builder(self.functions, call.func, args.clone(), input.plan.schema());
-                    let function = Arc::new(function?.build()?);
-                    WindowCall::Whole(Call {
-                        function,
-                        args,
-                        filter: None,
-                        takes_state: false,
-                        gives_state: false,
-                    })
-                }
-                None => return internal_err!("`{}` cannot run on batches", call.func.name()),
-            })
+        let (mut plain, mut sliding) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+        for call in window.calls {
+            match self.batched_call(call, &rows)? {
+                Either::Left(lowered) => plain.extend([(call.col, lowered)]),
+                Either::Right(lowered) => sliding.extend([(call.col, lowered)]),
+            }
+        }
+        let extended = |rows: &Lowered, added: &[Col]| {
+            self.extended(rows, &(0..rows.cols.len()).collect_vec(), added)
         };
-        let calls = window.calls.iter().map(call).try_collect()?;
-        let added = window.calls.iter().map(|call| call.col).collect_vec();
-        let (schema, cols) = self.extended(&input, &(0..input.cols.len()).collect_vec(), &added);
-        let window = operators::Window { partition, order, calls, schema };
-        Ok(Lowered { plan: operators::window(window, input.plan)?, cols })
+        if !plain.0.is_empty() {
+            let (schema, cols) = extended(&rows, &plain.0);
+            let window =
+                operators::Window { partition: partition.clone(), order, calls: plain.1, schema };
+            rows = Lowered { plan: operators::window(window, rows.plan)?, cols };
+        }
+        if !sliding.0.is_empty() {
+            let (schema, cols) = extended(&rows, &sliding.0);
+            let window = operators::Sliding { partition, calls: sliding.1, schema };
+            rows = Lowered { plan: operators::sliding(window, rows.plan)?, cols };
+        }
+        Ok(rows)
     }
 
     pub(super) fn window(&mut self, window: Window<'a>, needed: Cols<'a>) -> Result<Lowered> {

@@ -1,21 +1,27 @@
-//! AND, OR and COALESCE that evaluate an operand only for the rows that those before it leave open.
+//! AND, OR, COALESCE and CASE, whose operands can fail only for the rows that those before leave open.
 
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
-use datafusion::arrow::compute::{and_kleene, is_null, kernels::zip::zip, or_kleene};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::{and_kleene, is_null, or_kleene};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef};
 use itertools::Itertools;
 
+use super::select::select;
+use super::true_rows;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum LazyKind {
     And,
     Or,
     Coalesce,
+    /// Its operands are the last resort, and then each test and result. They must be cheap.
+    Case,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -30,6 +36,25 @@ impl fmt::Display for Lazy {
     }
 }
 
+/// Computing all rows costs less than picking some out, so only an overflow makes it do that.
+fn case(args: &[PhysicalExprRef], batch: &RecordBatch) -> Result<ArrayRef> {
+    let values = |arg: &PhysicalExprRef, rows: &BooleanBuffer| {
+        let only_those = |_| arg.evaluate_selection(batch, &BooleanArray::new(rows.clone(), None));
+        arg.evaluate(batch).or_else(only_those)?.into_array(batch.num_rows())
+    };
+    let (mut open, mut branches) = (BooleanBuffer::new_set(batch.num_rows()), Vec::new());
+    for [test, then] in args[1..].as_chunks().0 {
+        let taken = &true_rows(values(test, &open)?.as_boolean()) & &open;
+        if taken.count_set_bits() > 0 {
+            open = &open & &!&taken;
+            branches.push((values(then, &taken)?, taken));
+        }
+    }
+    branches
+        .iter()
+        .try_fold(values(&args[0], &open)?, |rest, (then, taken)| select(taken, then, &rest))
+}
+
 impl PhysicalExpr for Lazy {
     fn data_type(&self, schema: &Schema) -> Result<DataType> {
         self.args[0].data_type(schema)
@@ -40,6 +65,9 @@ impl PhysicalExpr for Lazy {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
+        if self.kind == LazyKind::Case {
+            return case(&self.args, batch).map(ColumnarValue::Array);
+        }
         let mut result = self.args[0].evaluate(batch)?.into_array(batch.num_rows())?;
         for arg in &self.args[1..] {
             let open = match self.kind {
@@ -67,10 +95,9 @@ impl PhysicalExpr for Lazy {
             let next =
                 if trivial { arg.evaluate(batch)? } else { arg.evaluate_selection(batch, &open)? };
             result = match (self.kind, next) {
-                (LazyKind::Coalesce, ColumnarValue::Scalar(value)) => {
-                    zip(&open, &value.to_scalar()?, &result)?
+                (LazyKind::Coalesce, next) => {
+                    select(open.values(), &next.into_array(batch.num_rows())?, &result)?
                 }
-                (LazyKind::Coalesce, ColumnarValue::Array(values)) => zip(&open, &values, &result)?,
                 (kind, next) => {
                     let combine = if kind == LazyKind::And { and_kleene } else { or_kleene };
                     Arc::new(combine(

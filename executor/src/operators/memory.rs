@@ -47,7 +47,7 @@ impl Room {
 }
 
 /// The rows in a form to hold, and their bytes. A few strings would keep whole pages alive.
-pub(super) fn to_hold(rows: &RecordBatch) -> Result<(RecordBatch, usize)> {
+pub(crate) fn to_hold(rows: &RecordBatch) -> Result<(RecordBatch, usize)> {
     let mut bytes = 0;
     let column = |column: &ArrayRef| {
         let Some(text) = column.as_string_view_opt() else {

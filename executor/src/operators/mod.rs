@@ -1,6 +1,7 @@
 //! The operators and expressions that DataFusion lacks.
 
 mod boundaries;
+mod calendar;
 mod calls;
 mod combine;
 mod decimal;
@@ -21,7 +22,10 @@ mod recursion;
 mod repeat;
 mod route;
 mod scan;
+mod select;
 mod shared;
+mod shortlist;
+mod sliding;
 mod sort;
 mod sorted_aggregate;
 mod spill;
@@ -32,6 +36,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use calendar::date_part;
 pub(crate) use calls::Call;
 pub(crate) use combine::Combiner;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
@@ -51,17 +56,20 @@ use datafusion::physical_plan::metrics::{
     ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, Time,
 };
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
+};
 pub(crate) use decimal::decimal_arithmetic;
 pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 pub(crate) use hash_aggregate::hash_aggregate;
-pub(crate) use hash_join::{Join, hash_join};
+pub(crate) use hash_join::{Inequality, Join, hash_join};
 pub(crate) use key_filter::KeyFilter;
-pub(crate) use keys::Lane;
+pub(crate) use keys::{Lane, ranks, sorted_rows};
 pub(crate) use lazy::{Lazy, LazyKind};
 pub(crate) use like::like_in_pieces;
+pub(crate) use memory::to_hold;
 pub(crate) use nan::{one_nan, with_one_nan};
 pub(crate) use paced::paced;
 pub(crate) use pick::pick;
@@ -70,6 +78,8 @@ pub(crate) use repeat::repeat;
 pub(crate) use route::{bucket_token, turn_token};
 pub(crate) use scan::{PendingScan, parquet_scan};
 pub(crate) use shared::{SharedRows, replay};
+pub(crate) use shortlist::{Cutoff, Shortlist, shortlist};
+pub(crate) use sliding::{Sliding, SlidingCall, sliding};
 pub(crate) use sort::sort;
 pub(crate) use sorted_aggregate::{Grouping, sorted_aggregate};
 pub(crate) use tablets::{STORED_ORDER, Tablet, TabletReader, in_turn, tablet_scan};
@@ -166,6 +176,15 @@ pub(crate) fn plan(
         properties,
         metrics: ExecutionPlanMetricsSet::new(),
     })
+}
+
+/// An operator that adds columns to its input's rows, and keeps their order.
+fn extending(schema: SchemaRef, operator: impl Operator, input: Plan) -> Result<Plan> {
+    let order = EquivalenceProperties::new(schema.clone())
+        .extend(input.equivalence_properties().clone())?;
+    let properties = unordered(schema, input.output_partitioning().partition_count());
+    let properties = Arc::unwrap_or_clone(properties).with_eq_properties(order);
+    Ok(plan(operator, vec![input], Arc::new(properties)))
 }
 
 /// Declares no order and no placement, which DataFusion would believe.

@@ -26,7 +26,7 @@ struct Parquet {
 }
 
 pub(crate) fn parquet_scan(scan: ParquetScan, groups: RowGroups, streams: usize) -> Plan {
-    let properties = unordered(scan.schema.clone(), streams);
+    let (properties, groups) = (unordered(scan.schema.clone(), streams), scan.best_first(groups));
     plan(
         Parquet { scan: Arc::new(scan), groups, cursor: PerRun::default() },
         Vec::new(),

@@ -27,12 +27,17 @@ const KEY_BYTES: usize = 48;
 const SPILLED_ROWS: usize = 1024;
 const SMALLEST_RUN_BYTES: usize = 4 << 20;
 
-struct Sort(LexOrdering);
+#[derive(Clone)]
+struct Sort {
+    ordering: LexOrdering,
+    /// It may leave out the rows after these.
+    limit: usize,
+}
 
-pub(crate) fn sort(ordering: LexOrdering, input: Plan) -> Plan {
+pub(crate) fn sort(ordering: LexOrdering, limit: Option<usize>, input: Plan) -> Plan {
     let streams = input.output_partitioning().partition_count();
     let properties = ordered(input.schema(), streams, Some(ordering.clone()));
-    plan(Sort(ordering), vec![input], properties)
+    plan(Sort { ordering, limit: limit.unwrap_or(usize::MAX) }, vec![input], properties)
 }
 
 /// One stream from several sorted ones. Equal keys come in the order of their streams.
@@ -56,13 +61,16 @@ pub(super) fn merged(
 }
 
 /// The rows in order, in batches of a size.
-fn sorted(batches: Vec<RecordBatch>, ordering: &LexOrdering, size: usize) -> Result<Produced> {
+fn sorted(batches: Vec<RecordBatch>, sort: &Sort, size: usize) -> Result<Produced> {
     let rows = concat_batches(batches[0].schema_ref(), &batches)?;
     drop(batches);
     let count = rows.num_rows();
-    let keys =
-        ordering.iter().map(|it| Ok((it.expr.evaluate(&rows)?.into_array(count)?, it.options)));
+    let keys = sort
+        .ordering
+        .iter()
+        .map(|it| Ok((it.expr.evaluate(&rows)?.into_array(count)?, it.options)));
     let positions = UInt32Array::from(sorted_rows(&keys.collect::<Result<Vec<_>>>()?)?);
+    let count = count.min(sort.limit);
     Ok(Box::new((0..count).step_by(size).map(move |start| {
         Ok(take_record_batch(&rows, &positions.slice(start, size.min(count - start)))?)
     })))
@@ -72,14 +80,14 @@ fn sorted(batches: Vec<RecordBatch>, ordering: &LexOrdering, size: usize) -> Res
 struct Runs(SpillFile, Vec<Part>);
 
 impl Runs {
-    fn add(&mut self, batches: Vec<RecordBatch>, ordering: &LexOrdering) -> Result<()> {
+    fn add(&mut self, batches: Vec<RecordBatch>, sort: &Sort) -> Result<()> {
         let run = self.1.push_mut(self.0.part());
-        sorted(batches, ordering, SPILLED_ROWS)?.try_for_each(|rows| self.0.append(run, &rows?))
+        sorted(batches, sort, SPILLED_ROWS)?.try_for_each(|rows| self.0.append(run, &rows?))
     }
 }
 
 async fn sort_stream(
-    ordering: LexOrdering,
+    sort: Sort,
     mut input: SendableRecordBatchStream,
     context: Arc<TaskContext>,
     busy: Time,
@@ -88,33 +96,43 @@ async fn sort_stream(
     let (mut batches, mut count, mut bytes, mut runs) = (Vec::new(), 0, 0, None);
     while let Some(rows) = input.try_next().await? {
         let _timer = busy.timer();
-        let (rows, own) = to_hold(&rows)?;
-        // The rows are held twice while they are joined into one batch.
-        (count, bytes) = (count + rows.num_rows(), bytes + 2 * own + KEY_BYTES * rows.num_rows());
-        batches.extend(Some(rows).filter(|rows| rows.num_rows() > 0));
+        let new: Produced = if count / 2 > sort.limit {
+            batches.push(rows);
+            (count, bytes) = (0, 0);
+            sorted(std::mem::take(&mut batches), &sort, size)?
+        } else {
+            Box::new(std::iter::once(Ok(rows)))
+        };
+        for rows in new {
+            let (rows, own) = to_hold(&rows?)?;
+            // The rows are held twice while they are joined into one batch.
+            (count, bytes) =
+                (count + rows.num_rows(), bytes + 2 * own + KEY_BYTES * rows.num_rows());
+            batches.extend(Some(rows).filter(|rows| rows.num_rows() > 0));
+        }
         if !room.offers(bytes) && bytes >= SMALLEST_RUN_BYTES || count >= MOST_KEYS {
             let runs = match &mut runs {
                 Some(runs) => runs,
                 none => none.insert(Runs(SpillFile::new(&context)?, Vec::new())),
             };
-            runs.add(std::mem::take(&mut batches), &ordering)?;
+            runs.add(std::mem::take(&mut batches), &sort)?;
             (count, bytes) = (0, 0);
             room.free();
         }
     }
     let _timer = busy.timer();
     let Some(mut runs) = runs else {
-        let rows = (count > 0).then(|| sorted(batches, &ordering, size)).transpose()?;
+        let rows = (count > 0).then(|| sorted(batches, &sort, size)).transpose()?;
         return Ok(stream::iter(rows.into_iter().flatten()).inspect(move |_| _ = &room).boxed());
     };
     if count > 0 {
-        runs.add(batches, &ordering)?;
+        runs.add(batches, &sort)?;
     }
     runs.0.finish()?;
     let streams = runs.1.iter().map(|run| stream::iter(run.read()).boxed()).collect();
     // What it holds could not be spilled, and is small beside the runs.
     let unlimited: Arc<dyn MemoryPool> = Arc::new(UnboundedMemoryPool::default());
-    merged(streams, &input.schema(), &ordering, size, &unlimited)
+    merged(streams, &input.schema(), &sort.ordering, size, &unlimited)
 }
 
 impl Operator for Sort {
@@ -123,11 +141,11 @@ impl Operator for Sort {
     }
 
     fn details(&self) -> String {
-        format!(": {}", self.0)
+        format!(": {}", self.ordering)
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let rows = sort_stream(self.0.clone(), run.input()?, run.context, run.busy);
+        let rows = sort_stream(self.clone(), run.input()?, run.context, run.busy);
         Ok(stream::once(rows).try_flatten().boxed())
     }
 }

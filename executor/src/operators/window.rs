@@ -10,15 +10,14 @@ use datafusion::arrow::compute::{concat_batches, take};
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::Result;
 use datafusion::logical_expr::EmitTo;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExprRef};
-use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 
 use super::boundaries::Boundaries;
 use super::calls::{Accumulators, Call, values};
 use super::flow::{Produced, expanded, nothing, sliced};
 use super::memory::{Room, to_hold};
-use super::{Batches, Operator, Plan, Run, batch, plan, unordered};
+use super::{Batches, Operator, Plan, Run, batch, extending};
 use crate::functions::totals::{self, NONE};
 use crate::functions::{Fold, Ranking};
 
@@ -44,11 +43,7 @@ pub(crate) struct Window {
 }
 
 pub(crate) fn window(window: Window, input: Plan) -> Result<Plan> {
-    let (schema, streams) = (window.schema.clone(), input.output_partitioning().partition_count());
-    let order = EquivalenceProperties::new(schema.clone())
-        .extend(input.equivalence_properties().clone())?;
-    let properties = Arc::unwrap_or_clone(unordered(schema, streams)).with_eq_properties(order);
-    Ok(plan(window, vec![input], Arc::new(properties)))
+    extending(window.schema.clone(), window, input)
 }
 
 /// What a row is the first of.
@@ -100,10 +95,7 @@ fn running(
             (NONE, only, _) | (only, NONE, _) => only,
             (a, b, Fold::Min) => a.min(b),
             (a, b, Fold::Max) => a.max(b),
-            (a, b, _) => a
-                .checked_add(b)
-                .filter(|sum| *sum != NONE)
-                .ok_or_else(|| totals::overflow(result))?,
+            (a, b, _) => totals::add(a, b).ok_or_else(|| totals::overflow(result))?,
         };
         *value = *total;
     }

@@ -12,8 +12,8 @@ use rusqlite::{Connection, TransactionBehavior};
 use super::folder::Runs;
 use super::{Snapshot, StoredTable, step_done};
 
-/// The version of the catalog, the runs and the bucket hash.
-const FORMAT: i32 = 1;
+/// The version of the catalog, the runs and the bucket hash. Format 1 is this one without masks.
+const FORMAT: i32 = 2;
 const APPLICATION: i32 = i32::from_be_bytes(*b"Weir");
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -68,9 +68,9 @@ fn connect(path: &Path, durable: bool, has_runs: impl Fn() -> bool) -> Outcome<C
         first.commit()?;
     }
     match header(&connection)? {
-        (APPLICATION, FORMAT, _) => Ok(connection),
+        (APPLICATION, 1..=FORMAT, _) => Ok(connection),
         (APPLICATION, other, _) => Err(format!(
-            "it has format {other}, and this Weir reads format {FORMAT}: use a newer Weir"
+            "it has format {other}, and this Weir reads up to format {FORMAT}: use a newer Weir"
         )
         .into()),
         _ => Err("it is not a Weir catalog".into()),
@@ -145,6 +145,7 @@ impl Catalog {
 
     fn replace(&mut self, tables: &Snapshot) -> Outcome<()> {
         let change = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        change.pragma_update(None, "user_version", FORMAT)?;
         for gone in self.tables.keys().filter(|name| !tables.contains_key(*name)) {
             change.execute("DELETE FROM tables WHERE name = ?", [gone])?;
             step_done();

@@ -1,4 +1,4 @@
-//! Merges runs of one bucket into one.
+//! Merges runs of one bucket into one, without their deleted rows.
 
 use std::sync::Arc;
 
@@ -36,6 +36,16 @@ fn crowd(runs: &[Run]) -> usize {
     }
 }
 
+/// Whether over a third of its file is deleted rows.
+fn is_worn(run: &Run) -> bool {
+    run.mask.is_some_and(|mask| 2 * mask.deleted > run.rows)
+}
+
+/// The one run that these are already.
+fn whole(runs: &[Run]) -> Option<&Run> {
+    if let [only @ Run { mask: None, .. }] = runs { Some(only) } else { None }
+}
+
 impl Transaction {
     /// Leaves each bucket one run if `fully`, and otherwise only few.
     pub async fn compact(&self, table: &mut Draft, fully: bool) -> Result<()> {
@@ -44,7 +54,8 @@ impl Transaction {
             let by_bucket =
                 std::mem::take(&mut partition.runs).into_iter().into_group_map_by(|run| run.bucket);
             for (_, mut runs) in by_bucket.into_iter().sorted_by_key(|(bucket, _)| *bucket) {
-                let newest = runs.split_off(if fully { 0 } else { runs.len() - crowd(&runs) });
+                let sound = runs.iter().take_while(|run| !fully && !is_worn(run)).count();
+                let newest = runs.split_off(sound.min(runs.len() - crowd(&runs)));
                 partition.runs.append(&mut runs);
                 if !newest.is_empty() {
                     homes.push(at);
@@ -62,7 +73,7 @@ impl Transaction {
     pub(super) async fn merge_each(&self, table: &Draft, lists: Vec<Vec<Run>>) -> Result<Vec<Run>> {
         let mut merged = Vec::new();
         for some in lists.chunks(self.threads) {
-            if some.iter().all(|runs| runs.len() == 1) {
+            if some.iter().all(|runs| whole(runs).is_some()) {
                 merged.extend(some.iter().flatten().cloned());
                 continue;
             }
@@ -82,7 +93,7 @@ impl Transaction {
     }
 
     fn merge(&self, table: &Draft, runs: &[Run], threads: usize) -> Result<Run> {
-        if let [only] = runs {
+        if let Some(only) = whole(runs) {
             return Ok(only.clone());
         } else if runs.len() > FAN_IN {
             let parts: Vec<_> = runs

@@ -23,7 +23,7 @@ const READERS: &str = "readers.lock";
 const OWNER: &str = "owner.lock";
 const TEMPORARY: &str = "weir-tables-";
 
-/// The folder that holds the runs. Their names are numbers, so no name of a user's is ever in a path.
+/// The folder that holds the runs and their masks. Their names are numbers, so no name of a user's is ever in a path.
 #[derive(Debug)]
 pub(crate) struct Runs(PathBuf);
 
@@ -34,6 +34,10 @@ impl Runs {
 
     pub fn path(&self, file: u64) -> PathBuf {
         self.0.join(format!("{file:016x}.parquet"))
+    }
+
+    pub fn mask_path(&self, file: u64) -> PathBuf {
+        self.path(file).with_extension("mask")
     }
 }
 
@@ -159,19 +163,21 @@ impl Folder {
         let (lock, mut garbage) = (lock_file(&self.root.join(READERS))?, Vec::new());
         lock.try_lock().map_err(std::io::Error::from)?;
         let tables = self.catalog.lock().read()?;
-        let live: HashSet<_> =
-            tables.values().flat_map(|table| table.runs()).map(|run| run.file).collect();
+        let runs = tables.values().flat_map(|table| table.runs());
+        let live: HashSet<_> = runs.flat_map(|run| run.paths(&self.runs)).collect();
         for entry in self.runs.0.read_dir()? {
             let path = entry?.path();
             let file =
                 path.file_stem().and_then(|stem| u64::from_str_radix(stem.to_str()?, 16).ok());
-            garbage
-                .extend(file.filter(|file| !live.contains(file) && self.runs.path(*file) == path));
+            let is_ours = |file| path == self.runs.path(file) || path == self.runs.mask_path(file);
+            if file.is_some_and(is_ours) && !live.contains(&path) {
+                garbage.push(path);
+            }
         }
         // No statement that starts from now on can reach these.
         drop(lock);
-        for file in garbage {
-            fs::remove_file(self.runs.path(file))?;
+        for path in garbage {
+            fs::remove_file(path)?;
             step_done();
         }
         self.littered.store(false, Ordering::Relaxed);

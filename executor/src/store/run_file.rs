@@ -13,7 +13,7 @@ use datafusion::parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compu
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
 use datafusion::parquet::file::writer::SerializedFileWriter;
 
-use super::folder::at;
+use super::folder::{Runs, at};
 use super::stored_type::{file_type, reinterpreted};
 use super::{Run, Transaction, in_parallel, step_done};
 
@@ -48,8 +48,8 @@ impl RunFile {
             ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()))
                 .and_then(ArrowWriter::into_serialized_writer)
                 .map_err(|error| exec_datafusion_err!("a column cannot be stored: {error}"))?;
-        let run = Run { file: transaction.new_file(), bucket, rows: 0, footer: Arc::default() };
-        let path = transaction.folder.runs.path(run.file);
+        let (file, path) = transaction.new_file(Runs::path);
+        let run = Run { file, bucket, rows: 0, mask: None, footer: Arc::default() };
         File::create_new(&path).map_err(at(&path))?;
         Ok(Self { run, path, schema, encoder, columns, durable: transaction.folder.is_durable() })
     }

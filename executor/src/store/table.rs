@@ -1,5 +1,6 @@
 //! One version of a table or view, and the draft from which a statement makes the next.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
@@ -9,6 +10,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use weir_plan::{Design, PartitionFacts};
 
+use super::deletion::{Mask, masked};
 use super::folder::Runs;
 use super::profile::Profile;
 use super::{Definition, Edge, Partition, unique_number};
@@ -20,7 +22,10 @@ use crate::tables::parquet::{self, RowGroups};
 pub(crate) struct Run {
     pub file: u64,
     pub bucket: usize,
+    /// Those that are left.
     pub rows: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<Mask>,
     #[serde(skip)]
     pub(super) footer: Arc<OnceLock<RowGroups>>,
 }
@@ -30,8 +35,16 @@ impl Run {
         if let Some(groups) = self.footer.get() {
             return Ok(groups.clone());
         }
-        let groups = parquet::open_run(runs.path(self.file))?;
+        let mut groups = parquet::open_run(runs.path(self.file))?;
+        if let Some(mask) = self.mask {
+            groups = masked(&groups, self, &runs.mask_path(mask.file))?;
+        }
         Ok(self.footer.get_or_init(|| groups).clone())
+    }
+
+    pub(super) fn paths(&self, runs: &Runs) -> impl Iterator<Item = PathBuf> + use<> {
+        let mask = self.mask.map(|mask| runs.mask_path(mask.file));
+        [runs.path(self.file)].into_iter().chain(mask)
     }
 }
 
@@ -105,6 +118,14 @@ impl StoredTable {
 
     pub fn open(&self, run: &Run) -> Result<RowGroups> {
         run.open(&self.folder)
+    }
+
+    /// The least and greatest value of a column, if the footers of its runs tell.
+    pub fn range(&self, column: usize) -> Option<(i64, i64)> {
+        let runs = self.runs().map(|run| self.open(run).ok());
+        let runs: Vec<_> = runs.collect::<Option<_>>()?;
+        parquet::exact_range(runs.iter().flat_map(|groups| groups.iter()), column)
+            .filter(|_| !self.entry.definition.aggregate)
     }
 
     /// It is large, so it is read only for the tables that a statement uses.

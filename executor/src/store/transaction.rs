@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use datafusion::common::{Result, plan_datafusion_err};
 use parking_lot::Mutex;
 
-use super::folder::Folder;
+use super::folder::{Folder, Runs};
 use super::{Draft, Pin, Run, Snapshot, Store, StoredTable, step_done, unique_number};
 use crate::tables::parquet::RowGroups;
 
@@ -19,7 +20,7 @@ pub(crate) struct Transaction {
     /// The tables as they will be.
     pub tables: Snapshot,
     /// The files to remove if it ends without committing.
-    written: Mutex<Vec<u64>>,
+    written: Mutex<HashSet<PathBuf>>,
     _locks: (File, Option<Pin>),
 }
 
@@ -57,14 +58,18 @@ impl Transaction {
         Ok(())
     }
 
-    pub(super) fn new_file(&self) -> u64 {
-        *self.written.lock().push_mut(unique_number())
+    /// The number of a file that it is about to write, and the path that this gives.
+    pub(super) fn new_file(&self, path: fn(&Runs, u64) -> PathBuf) -> (u64, PathBuf) {
+        let file = unique_number();
+        let path = path(&self.folder.runs, file);
+        self.written.lock().insert(path.clone());
+        (file, path)
     }
 
-    /// Removes a run that has been merged into another, if nothing else can have seen it.
+    /// Removes the files of a run that has been merged into another, if nothing else can have seen them.
     pub(super) fn discard(&self, run: &Run) {
-        if self.written.lock().contains(&run.file) {
-            _ = std::fs::remove_file(self.folder.runs.path(run.file));
+        for path in run.paths(&self.folder.runs).filter(|path| self.written.lock().contains(path)) {
+            _ = std::fs::remove_file(path);
         }
     }
 
@@ -82,9 +87,9 @@ impl Transaction {
         let lost_files = |(name, old): (&String, &Arc<StoredTable>)| match tables.get(name) {
             Some(new) if new.version == old.version => false,
             new => {
-                let kept: HashSet<_> =
-                    new.iter().flat_map(|new| new.runs()).map(|run| run.file).collect();
-                old.runs().any(|run| !kept.contains(&run.file))
+                let files = |run: &Run| (run.file, run.mask.map(|mask| mask.file));
+                let kept: HashSet<_> = new.iter().flat_map(|new| new.runs()).map(files).collect();
+                old.runs().any(|run| !kept.contains(&files(run)))
             }
         };
         self.folder
@@ -96,8 +101,8 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        for file in self.written.get_mut().drain(..) {
-            _ = std::fs::remove_file(self.folder.runs.path(file));
+        for path in self.written.get_mut().drain() {
+            _ = std::fs::remove_file(path);
         }
     }
 }

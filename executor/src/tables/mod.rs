@@ -115,6 +115,14 @@ impl TableFacts for Source {
             }
     }
 
+    fn range(&self, index: usize) -> Option<(i64, i64)> {
+        match &self.storage {
+            Storage::Parquet(table) => parquet::exact_range(table.groups.iter(), index),
+            Storage::Stored(table) => table.range(index),
+            Storage::Provider(_) => None,
+        }
+    }
+
     fn is_guessed(&self) -> bool {
         self.statistics.is_guessed
     }

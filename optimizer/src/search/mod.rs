@@ -107,6 +107,14 @@ pub(crate) fn run<'a>(
 
 impl<'a> Search<'a, '_, '_> {
     fn perform(&mut self, task: Task<'a>) {
+        if let Task::OptimizeExpression(..) | Task::ApplyTransforms(..) = task {
+            self.cut_short |= self.memo.size() > self.size_limit
+                || self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            // What is left only implements and costs what the memo has.
+            if self.cut_short {
+                return;
+            }
+        }
         match task {
             Task::OptimizeGroup(goal, bound) => self.optimize_group(goal, bound),
             Task::ExploreGroup(group) => {
@@ -120,16 +128,9 @@ impl<'a> Search<'a, '_, '_> {
                 }
             }
             Task::OptimizeExpression(group, rel) => {
-                self.cut_short |= self.memo.size() > self.size_limit
-                    || self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-                if !self.cut_short {
-                    self.tasks.push(Task::ApplyTransforms(group, rel));
-                    self.tasks.extend(
-                        rel.inputs()
-                            .iter()
-                            .map(|input| Task::ExploreGroup(self.memo.insert(*input))),
-                    );
-                }
+                self.tasks.push(Task::ApplyTransforms(group, rel));
+                let inputs = rel.inputs().iter();
+                self.tasks.extend(inputs.map(|input| Task::ExploreGroup(self.memo.insert(*input))));
             }
             Task::ApplyTransforms(group, rel) => {
                 self.rules.alternatives(Stage::Transform, rel, &mut self.offers);

@@ -1,7 +1,7 @@
 //! Follows a column down to its source, to learn how many values it has.
 
 use super::selectivity::selectivity;
-use crate::{Col, Cols, ColumnStats, Cx, Def, Expr, ExprOp, Rel, RelOp, Table};
+use crate::{Col, Cols, ColumnStats, Cx, Def, Expr, ExprOp, Rel, RelOp, Table, Value};
 
 /// What is known of a column's values.
 #[derive(Clone, Copy)]
@@ -189,8 +189,38 @@ pub(super) fn of_expr<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], expr: Expr<'a>) -> Lin
             let widest = parts
                 .max_by(|a, b| a.distinct.total_cmp(&b.distinct))
                 .unwrap_or(Lineage::unknown(1.0));
-            Lineage { source: None, ..widest }
+            let most = most_results(expr).unwrap_or(f64::MAX);
+            Lineage { source: None, domain: widest.domain.min(most), ..widest }.at_most(most)
         }
+    }
+}
+
+/// The number of values that a remainder or a part of a time comes to, whatever it is of.
+fn most_results(expr: Expr) -> Option<f64> {
+    /// The span of a column of times.
+    const YEARS: f64 = 20.0;
+    let ExprOp::Call(call) = expr.op() else { return None };
+    let constant = call.args.iter().find_map(|arg| match arg.op() {
+        ExprOp::Literal(literal) => Some(literal.value),
+        _ => None,
+    });
+    match (call.func.name(), constant?) {
+        ("%", Value::Int(divisor)) => Some(divisor.unsigned_abs().max(1) as f64),
+        (function @ ("date_part" | "date_trunc"), Value::Str(unit)) => {
+            let (within_next, in_a_year) = match unit.to_lowercase().as_str() {
+                "year" => (YEARS, 1.0),
+                "quarter" => (4.0, 4.0),
+                "month" => (12.0, 12.0),
+                "week" => (53.0, 53.0),
+                "day" => (31.0, 365.0),
+                "dow" | "isodow" => (7.0, 365.0),
+                "hour" => (24.0, 8760.0),
+                "minute" => (60.0, 525_600.0),
+                _ => return None,
+            };
+            Some(if function == "date_part" { within_next } else { YEARS * in_a_year })
+        }
+        _ => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The side of a join that is held.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -11,22 +12,22 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::Time;
 use futures::TryStreamExt;
 
+use super::ranges::{Envelope, envelopes};
 use super::{Join, keys};
-use crate::operators::keys::KeyIndex;
+use crate::operators::keys::{ABSENT, KeyIndex};
 use crate::operators::memory::{Room, to_hold};
 use crate::operators::spill::{Part, Spill};
-
-/// What making the index may take for each row.
-const INDEX_BYTES: usize = 48;
 
 /// For each build row, whether something matched it. Empty where that does not matter.
 pub(super) type Matched = Arc<[AtomicBool]>;
 
 pub(super) struct Table {
     pub rows: RecordBatch,
-    pub index: KeyIndex,
+    /// None for a join without keys, whose rows all have the number 0.
+    index: Option<KeyIndex>,
     /// Where each key's rows start, and the rows by key. None if a key's number is its only row.
     chains: Option<(Vec<u32>, Vec<u32>)>,
+    envelopes: Vec<Envelope>,
     pub matched: Matched,
     _room: Room,
 }
@@ -57,13 +58,53 @@ fn chains(numbers: &[u32], keys: usize) -> (Vec<u32>, Vec<u32>) {
 }
 
 impl Table {
-    /// `room` has the rows, and their `INDEX_BYTES`.
+    /// `room` has the rows, and their `index_bytes`.
     fn new(join: &Join, rows: RecordBatch, matched: Matched, room: Room) -> Result<Arc<Self>> {
         let keys = keys(&rows, &join.build_keys);
-        let mut index = KeyIndex::new(keys.iter().map(|key| key.data_type()));
-        let numbers = index.add(&keys)?;
-        let chains = (index.len() < numbers.len()).then(|| chains(&numbers, index.len()));
-        Ok(Arc::new(Self { rows, index, chains, matched, _room: room }))
+        let mut index =
+            (!keys.is_empty()).then(|| KeyIndex::new(keys.iter().map(|key| key.data_type())));
+        let numbers =
+            index.as_mut().map_or_else(|| Ok(vec![0; rows.num_rows()]), |it| it.add(&keys))?;
+        let count = index.as_ref().map_or(1, KeyIndex::len);
+        let mut chains = (count != numbers.len()).then(|| chains(&numbers, count));
+        let envelopes = match &mut chains {
+            Some((starts, order)) => envelopes(&join.inequalities, &rows, starts, order)?,
+            None => Vec::new(),
+        };
+        Ok(Arc::new(Self { rows, index, chains, envelopes, matched, _room: room }))
+    }
+
+    /// The number of each probe row's key, or [`ABSENT`].
+    pub fn numbers(&self, join: &Join, rows: &RecordBatch) -> Result<Vec<u32>> {
+        match &self.index {
+            Some(index) => index.find(&keys(rows, &join.probe_keys), join.null_safe),
+            None => Ok(vec![0; rows.num_rows()]),
+        }
+    }
+
+    /// Where each probe row's partners are among [`by_key`](Self::by_key), if inequalities narrow that.
+    pub fn spans(
+        &self,
+        join: &Join,
+        rows: &RecordBatch,
+        numbers: &[u32],
+    ) -> Result<Option<Vec<Range<usize>>>> {
+        let Some((starts, _)) = self.chains.as_ref().filter(|_| !self.envelopes.is_empty()) else {
+            return Ok(None);
+        };
+        let span = |&number: &u32| match number {
+            ABSENT => 0..0,
+            at => starts[at as usize] as usize..starts[at as usize + 1] as usize,
+        };
+        let mut spans: Vec<_> = numbers.iter().map(span).collect();
+        for (envelope, inequality) in self.envelopes.iter().zip(&join.inequalities) {
+            envelope.narrow(inequality, rows, &mut spans)?;
+        }
+        Ok(Some(spans))
+    }
+
+    pub fn by_key(&self) -> &[u32] {
+        self.chains.as_ref().map_or(&[], |(_, rows)| rows)
     }
 
     /// The table of one part of a build side that is on disk.
@@ -72,7 +113,7 @@ impl Table {
         let mut batches = Vec::new();
         for rows in part.read() {
             let (rows, bytes) = to_hold(&rows?)?;
-            room.demand(room.size() + bytes + INDEX_BYTES * rows.num_rows())?;
+            room.demand(room.size() + bytes + join.index_bytes() * rows.num_rows())?;
             batches.push(rows);
         }
         Self::new(join, concat_batches(&built.schema, &batches)?, matched.clone(), room)
@@ -104,7 +145,7 @@ impl Built {
         while let Some(rows) = input.try_next().await? {
             let _timer = busy.timer();
             let (rows, bytes) = to_hold(&rows)?;
-            let wanted = room.size() + bytes + INDEX_BYTES * rows.num_rows();
+            let wanted = room.size() + bytes + join.index_bytes() * rows.num_rows();
             batches.push(rows);
             if spill.is_none() && !room.offers(wanted) {
                 spill = Some(Spill::new(join.build_keys.clone(), join.null_safe, 0, context)?);

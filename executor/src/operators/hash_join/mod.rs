@@ -2,6 +2,7 @@
 
 mod build;
 mod probe;
+mod ranges;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt};
+pub(crate) use ranges::Inequality;
 use weir_plan::JoinKind;
 
 use super::flow::{Produced, coalesced, expanded, flattened, nothing};
@@ -29,6 +31,8 @@ pub(crate) struct Join {
     pub probe_keys: Vec<usize>,
     pub null_safe: bool,
     pub filter: Option<JoinFilter>,
+    /// Some of what `filter` tests. With these, there need be no keys.
+    pub inequalities: Vec<Inequality>,
     pub output: Vec<ColumnIndex>,
     pub schema: SchemaRef,
     /// All streams probe one table.
@@ -58,6 +62,11 @@ fn keys(rows: &RecordBatch, positions: &[usize]) -> Vec<ArrayRef> {
 }
 
 impl Join {
+    /// What making the table may take for each row.
+    fn index_bytes(&self) -> usize {
+        48 + 24 * self.inequalities.len()
+    }
+
     /// Whether the result depends on which build rows were matched.
     fn tracks_build(&self) -> bool {
         use JoinKind::*;

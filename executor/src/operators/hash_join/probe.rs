@@ -1,5 +1,6 @@
 //! The rows that a batch of the probe side gives, and those that the build side gives at the end.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -13,8 +14,8 @@ use datafusion::common::{JoinSide, Result};
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use weir_plan::JoinKind::*;
 
+use super::Join;
 use super::build::{Built, Matched, Table};
-use super::{Join, keys};
 use crate::operators::flow::{Produced, nothing, sliced};
 use crate::operators::keys::ABSENT;
 use crate::operators::{batch, true_rows};
@@ -90,6 +91,7 @@ struct Pairs {
     table: Arc<Table>,
     rows: RecordBatch,
     numbers: Vec<u32>,
+    spans: Option<Vec<Range<usize>>>,
     batch_size: usize,
     /// The next probe row, and how many of its partners have been given.
     next: (usize, usize),
@@ -118,7 +120,10 @@ impl Pairs {
         let (mut row, mut given) = self.next;
         while let Some(number) = self.numbers.get(row) {
             if *number != ABSENT && settled.is_none_or(|matched| !matched[row]) {
-                let partners = &self.table.rows_of(number)[given..];
+                let partners = match &self.spans {
+                    Some(spans) => &self.table.by_key()[spans[row].clone()][given..],
+                    None => &self.table.rows_of(number)[given..],
+                };
                 let taken = partners.len().min(size - builds.len());
                 for &partner in &partners[..taken] {
                     probes.push(row as u32);
@@ -184,7 +189,7 @@ pub(super) fn matches(
     rows: RecordBatch,
     batch_size: usize,
 ) -> Result<Produced> {
-    let numbers = table.index.find(&keys(&rows, &join.probe_keys), join.null_safe)?;
+    let numbers = table.numbers(join, &rows)?;
     let found = || BooleanBuffer::collect_bool(numbers.len(), |row| numbers[row] != ABSENT);
     let only = match (join.kind, &join.filter) {
         (Semi | Anti | Mark(_), None) => join.alone(&rows, JoinSide::Right, found()),
@@ -208,6 +213,7 @@ pub(super) fn matches(
                 join: join.clone(),
                 table: table.clone(),
                 matched: asks.then(|| vec![false; numbers.len()]),
+                spans: table.spans(join, &rows, &numbers)?,
                 rows,
                 numbers,
                 batch_size: batch_size.max(1),

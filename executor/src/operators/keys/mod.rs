@@ -4,6 +4,7 @@
 mod lanes;
 mod order;
 mod packing;
+mod ranks;
 mod slots;
 mod texts;
 
@@ -18,6 +19,7 @@ use lanes::Coder;
 pub(crate) use lanes::Lane;
 pub(crate) use order::sorted_rows;
 use packing::{Field, Packed, Packing, Range};
+pub(crate) use ranks::ranks;
 use slots::Slots;
 
 /// The number of a key that was never added.

@@ -24,9 +24,13 @@ impl Slots {
         size_of_val(&self.slots[..])
     }
 
+    pub fn is_cached(&self) -> bool {
+        self.slots.len() <= CACHED
+    }
+
     /// Loads that wait for nothing overlap, unlike those of a search.
     pub fn fetch(&self, hashes: &[u64]) {
-        if self.slots.len() > CACHED {
+        if !self.is_cached() {
             let slots = hashes.iter().map(|hash| self.slots[(hash >> self.shift) as usize]);
             std::hint::black_box(slots.fold(0, |all, slot| all | slot));
         }

@@ -4,7 +4,9 @@ use std::hash::BuildHasher;
 
 use datafusion::arrow::array::{Array, StringViewArray, StringViewBuilder};
 use foldhash::fast::RandomState;
+use itertools::Itertools;
 
+use super::FETCHED;
 use super::slots::Slots;
 
 /// A view holds a string of up to this many bytes itself.
@@ -44,24 +46,57 @@ impl Texts {
     }
 
     #[inline(always)]
+    fn hash(&self, column: &StringViewArray, row: usize, view: u128) -> u64 {
+        if view as u32 <= INLINE {
+            self.hasher.hash_one(view)
+        } else {
+            self.hasher.hash_one(column.value(row))
+        }
+    }
+
+    /// Loads what searches from this row on will read, one step at a time for all, so that their waits
+    /// overlap. Returns the first row that it left out.
+    fn fetch(&self, column: &StringViewArray, from: usize) -> usize {
+        let rows = from..column.len().min(from + FETCHED);
+        if !self.slots.is_cached() {
+            let hash = |row| self.hash(column, row, column.views()[row]);
+            let hashes = rows.clone().map(hash).collect_vec();
+            self.slots.fetch(&hashes);
+            let likely = hashes.iter().filter_map(|hash| self.slots.find(*hash, |_| true).ok());
+            let (likely, mut seen) = (likely.map(|at| at as usize).collect_vec(), 0);
+            let lengths = likely.iter().map(|at| self.views[*at] as u32).collect_vec();
+            let long = likely.iter().zip(lengths).filter(|(_, length)| *length > INLINE);
+            for text in long.map(|(at, _)| self.strings.get_value(*at)).collect_vec() {
+                seen |= text[0] | text[text.len() - 1];
+            }
+            std::hint::black_box(seen);
+        }
+        rows.end
+    }
+
+    /// `fetched` is the first row that has not been.
+    #[inline(always)]
     fn search(
         &self,
         column: &StringViewArray,
-        row: usize,
-        view: u128,
+        (row, view): (usize, u128),
+        fetched: &mut usize,
     ) -> (u64, Result<u32, usize>) {
+        if row >= *fetched {
+            *fetched = self.fetch(column, row);
+        }
+        let hash = self.hash(column, row, view);
         if view as u32 <= INLINE {
-            let hash = self.hasher.hash_one(view);
             return (hash, self.slots.find(hash, |at| self.views[at] == view));
         }
-        let text = column.value(row);
-        let hash = self.hasher.hash_one(text);
-        (hash, self.slots.find(hash, |at| self.strings.get_value(at) == text.as_bytes()))
+        let text = column.value(row).as_bytes();
+        (hash, self.slots.find(hash, |at| self.strings.get_value(at) == text))
     }
 
     pub fn add(&mut self, column: &StringViewArray) -> Vec<i32> {
+        let mut fetched = 0;
         each(column, |row, view| {
-            let (hash, found) = self.search(column, row, view);
+            let (hash, found) = self.search(column, (row, view), &mut fetched);
             1 + found.unwrap_or_else(|slot| {
                 self.views.push(view);
                 self.strings.append_value(column.value(row));
@@ -72,8 +107,9 @@ impl Texts {
     }
 
     pub fn find(&self, column: &StringViewArray) -> Vec<i32> {
+        let mut fetched = 0;
         each(column, |row, view| {
-            self.search(column, row, view).1.map_or(UNKNOWN, |at| at as i32 + 1)
+            self.search(column, (row, view), &mut fetched).1.map_or(UNKNOWN, |at| at as i32 + 1)
         })
     }
 

@@ -22,6 +22,15 @@ pub(super) struct CsvFile {
     pub titles: usize,
 }
 
+/// Which cells of each row to read, and how.
+#[derive(Clone)]
+pub(super) struct Cells {
+    pub width: usize,
+    /// The position of each, and whether the spaces around it go.
+    pub wanted: Vec<(usize, bool)>,
+    pub null: String,
+}
+
 pub(super) struct Chunk {
     pub columns: Vec<StringViewArray>,
     /// Where each row starts in the file.
@@ -33,6 +42,7 @@ pub(super) struct Records {
     file: CsvFile,
     reader: csv::Reader<File>,
     pub record: StringRecord,
+    rows_left: usize,
 }
 
 impl CsvFile {
@@ -51,9 +61,19 @@ impl CsvFile {
     pub fn records(&self, skip: usize) -> Result<Records> {
         let reader =
             reader(self.separator).buffer_capacity(1 << 18).from_reader(self.version.open()?);
-        let mut records = Records { file: self.clone(), reader, record: StringRecord::new() };
+        let (file, record) = (self.clone(), StringRecord::new());
+        let mut records = Records { file, reader, record, rows_left: usize::MAX };
         (0..skip).try_for_each(|_| records.advance().map(drop))?;
         Ok(records)
+    }
+
+    /// So many rows, from the one at an offset that is not the first.
+    pub fn stretch(&self, offset: u64, rows: usize) -> Result<Records> {
+        let (mut records, mut start) = (self.records(0)?, csv::Position::new());
+        // From the line end before it, since the reader drops a byte-order mark wherever it starts.
+        start.set_byte(offset - 1);
+        records.reader.seek(start).map_err(|error| self.version.error(error))?;
+        Ok(Records { rows_left: rows, ..records })
     }
 
     /// The line of the row at an offset, which may be that of the line ends before it.
@@ -121,31 +141,33 @@ impl Records {
         }
     }
 
-    /// The next rows. `trimmed` says for each column whether the spaces around its cells go.
-    pub fn chunk(&mut self, trimmed: &[bool], null: &str) -> Result<Option<Chunk>> {
+    pub fn chunks(mut self, cells: Cells) -> impl Iterator<Item = Result<Chunk>> {
+        std::iter::from_fn(move || self.chunk(&cells).transpose())
+    }
+
+    fn chunk(&mut self, Cells { width, wanted, null }: &Cells) -> Result<Option<Chunk>> {
+        let (width, rows) = (*width, CHUNK_ROWS.min(self.rows_left));
         let mut columns: Vec<_> =
-            trimmed.iter().map(|_| StringViewBuilder::with_capacity(CHUNK_ROWS)).collect();
+            wanted.iter().map(|_| StringViewBuilder::with_capacity(rows)).collect();
         let (mut offsets, end) = (Vec::new(), self.reader.position().byte() + CHUNK_BYTES);
-        while offsets.len() < CHUNK_ROWS && self.reader.position().byte() < end && self.advance()? {
-            if self.record.len() != trimmed.len()
-                && (self.record.len() < trimmed.len() || filled(&self.record) > trimmed.len())
+        while offsets.len() < rows && self.reader.position().byte() < end && self.advance()? {
+            if self.record.len() != width
+                && (self.record.len() < width || filled(&self.record) > width)
             {
                 return Err(self.file.error_at(
                     self.offset(),
-                    format!(
-                        " has {} cells, but there are {} columns",
-                        self.record.len(),
-                        trimmed.len()
-                    ),
+                    format!(" has {} cells, but there are {} columns", self.record.len(), width),
                 ));
             }
-            for ((column, cell), trim) in columns.iter_mut().zip(&self.record).zip(trimmed) {
+            for (column, (at, trim)) in columns.iter_mut().zip(wanted) {
+                let cell = &self.record[*at];
                 column.append_option(
                     Some(if *trim { cell.trim() } else { cell }).filter(|cell| *cell != null),
                 );
             }
             offsets.push(self.offset());
         }
+        self.rows_left -= offsets.len();
         Ok((!offsets.is_empty()).then(|| Chunk {
             columns: columns.iter_mut().map(StringViewBuilder::finish).collect(),
             offsets,

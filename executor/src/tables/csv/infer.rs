@@ -1,43 +1,20 @@
-//! CSV files as a table. They are read twice, so that every row has a say in its columns' types.
+//! The first reading of CSV files, in which every row has a say in its columns' types.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
-use async_trait::async_trait;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::catalog::{MemTable, Session, TableProvider};
-use datafusion::common::stats::Precision;
-use datafusion::common::{Result, Statistics};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::arrow::array::StringViewArray;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::Result;
 use itertools::Itertools;
 
 use super::dialect::{PREVIEW, filled};
-use super::file::{Chunk, CsvFile};
-use super::spelling::{Guess, Spelling, TIMESTAMP, cast_rows, without_markers};
+use super::file::CsvFile;
+use super::spelling::{Guess, Spelling, TIMESTAMP, without_markers};
+use super::table::{CsvTable, Stretch, trimmed};
 use crate::tables::version::Version;
 
-/// Files of more bytes than this are read again for each query, rather than held.
-const HELD_BYTES: u64 = 64 << 20;
-
-/// Unlike a `MemTable`, it takes no INSERT, which would be lost.
-#[derive(Debug)]
-pub(crate) struct CsvTable {
-    pub held: Option<MemTable>,
-    files: Arc<Files>,
-    rows: usize,
-}
-
-#[derive(Clone, Debug)]
-struct Files {
-    files: Vec<CsvFile>,
-    schema: SchemaRef,
-    /// None for a column of text.
-    spellings: Vec<Option<Spelling>>,
-}
+/// The rows that one stream later reads at a time.
+const STRETCH_ROWS: usize = 1 << 16;
 
 /// What the cells of a column so far show.
 struct Evidence {
@@ -122,11 +99,32 @@ fn header(file: &CsvFile) -> Result<Vec<String>> {
     }
 }
 
-fn chunks(files: Vec<CsvFile>, width: usize) -> impl Iterator<Item = Result<Chunk>> {
-    let of = move |mut records: super::file::Records| {
-        std::iter::from_fn(move || records.chunk(&vec![true; width], "").transpose())
-    };
-    files.into_iter().map(|file| file.records(file.titles + 1)).map_ok(of).flatten_ok().flatten()
+/// Shows each column's cells to its evidence, on a thread of its own, and notes where the rows are.
+fn survey(files: &[CsvFile], evidence: &mut [Evidence]) -> Result<Vec<Stretch>> {
+    let (cells, mut stretches) = (trimmed(evidence.len(), 0..evidence.len()), Vec::new());
+    std::thread::scope(|scope| {
+        let (sender, chunks) = mpsc::sync_channel::<Vec<_>>(2);
+        scope.spawn(move || {
+            for columns in chunks {
+                evidence.iter_mut().zip(&columns).for_each(|(column, cells)| column.add(cells));
+            }
+        });
+        for file in files {
+            let mut own: Vec<Stretch> = Vec::new();
+            for chunk in file.records(file.titles + 1)?.chunks(cells.clone()) {
+                let (chunk, file) = (chunk?, file.clone());
+                let (offset, rows) = (chunk.offsets[0], chunk.offsets.len());
+                match own.last_mut().filter(|last| last.rows < STRETCH_ROWS) {
+                    Some(last) => last.rows += rows,
+                    None => own.push(Stretch { file, offset, rows }),
+                }
+                // It fails only after a panic, which the scope passes on.
+                _ = sender.send(chunk.columns);
+            }
+            stretches.append(&mut own);
+        }
+        Ok(stretches)
+    })
 }
 
 pub(crate) fn read(versions: &[Version]) -> Result<CsvTable> {
@@ -147,12 +145,8 @@ pub(crate) fn read(versions: &[Version]) -> Result<CsvTable> {
         has_digit: false,
         digits: Default::default(),
     };
-    let (mut evidence, mut rows) = (names.iter().map(blank).collect_vec(), 0);
-    for chunk in chunks(files.clone(), names.len()) {
-        let chunk = chunk?;
-        evidence.iter_mut().zip(&chunk.columns).for_each(|(evidence, cells)| evidence.add(cells));
-        rows += chunk.offsets.len();
-    }
+    let mut evidence = names.iter().map(blank).collect_vec();
+    let stretches = survey(&files, &mut evidence)?;
     let (mut fields, mut spellings) = (Vec::new(), Vec::new());
     for (name, evidence) in names.iter().zip(evidence) {
         if let Some(doubt) = evidence.guess.doubt() {
@@ -162,91 +156,5 @@ pub(crate) fn read(versions: &[Version]) -> Result<CsvTable> {
         fields.push(Field::new(name, data_type.unwrap_or(DataType::Utf8View), true));
         spellings.push(spelling);
     }
-    let files = Files { files, schema: Arc::new(Schema::new(fields)), spellings };
-    let hold =
-        || MemTable::try_new(files.schema.clone(), vec![files.clone().batches().try_collect()?]);
-    let held =
-        (versions.iter().map(Version::bytes).sum::<u64>() <= HELD_BYTES).then(hold).transpose()?;
-    Ok(CsvTable { held, files: Arc::new(files), rows })
-}
-
-impl Files {
-    fn batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
-        chunks(self.files.clone(), self.spellings.len()).map(move |chunk| {
-            let typed = |(at, cells): (usize, StringViewArray)| {
-                let (field, Some(spelling)) = (self.schema.field(at), self.spellings[at]) else {
-                    return Ok(Arc::new(cells) as ArrayRef);
-                };
-                let values = spelling
-                    .read(&without_markers(&cells), None)
-                    .and_then(|plain| cast_rows(&plain, field.data_type()));
-                values.map_err(|row| {
-                    self.files[0].version.error(format!(
-                        "in the column `{}`, `{}` is not a {}",
-                        field.name(),
-                        cells.value(row),
-                        field.data_type()
-                    ))
-                })
-            };
-            Ok(RecordBatch::try_new(
-                self.schema.clone(),
-                chunk?.columns.into_iter().enumerate().map(typed).try_collect()?,
-            )?)
-        })
-    }
-}
-
-impl PartitionStream for Files {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        Box::pin(RecordBatchStreamAdapter::new(
-            self.schema.clone(),
-            futures::stream::iter(self.clone().batches()),
-        ))
-    }
-}
-
-impl CsvTable {
-    pub fn stamp(&self) -> u64 {
-        Version::stamp_of(self.files.files.iter().map(|file| &file.version))
-    }
-}
-
-#[async_trait]
-impl TableProvider for CsvTable {
-    fn schema(&self) -> SchemaRef {
-        self.files.schema.clone()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    fn statistics(&self) -> Option<Statistics> {
-        Some(Statistics::new_unknown(&self.files.schema).with_num_rows(Precision::Exact(self.rows)))
-    }
-
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        match &self.held {
-            Some(held) => held.scan(session, projection, filters, limit).await,
-            None => Ok(Arc::new(StreamingTableExec::try_new(
-                self.schema(),
-                vec![self.files.clone()],
-                projection,
-                [],
-                false,
-                limit,
-            )?)),
-        }
-    }
+    CsvTable::new(versions, Arc::new(Schema::new(fields)), spellings, stretches)
 }

@@ -8,7 +8,7 @@ use datafusion::common::Result;
 use itertools::Itertools;
 
 use super::dialect::filled;
-use super::file::{Chunk, CsvFile, Records};
+use super::file::{Cells, Chunk, CsvFile};
 use super::spelling::{Guess, cast_rows, without_markers};
 use crate::tables::version::Version;
 
@@ -27,8 +27,7 @@ pub(crate) struct CsvLoad {
     pub fields: Vec<FieldRef>,
     /// The rows before the first of data.
     skip: usize,
-    trimmed: Vec<bool>,
-    null: String,
+    cells: Cells,
 }
 
 fn typed(guess: &mut Guess, cells: &StringViewArray, field: &FieldRef) -> Result<ArrayRef, usize> {
@@ -106,18 +105,14 @@ impl CsvLoad {
         // Spaces around text are part of it, unless the header shows that they are only layout.
         let padded =
             header && first.len() > 1 && first.iter().skip(1).all(|name| name.starts_with(' '));
-        let trimmed = fields.iter().map(|field| padded || !field.data_type().is_string()).collect();
-        Ok(Self {
-            skip: if header { file.titles + 1 } else { 0 },
-            file,
-            fields,
-            trimmed,
-            null: options.null.clone(),
-        })
+        let wanted = fields.iter().map(|field| padded || !field.data_type().is_string());
+        let wanted = wanted.enumerate().collect();
+        let cells = Cells { width: fields.len(), wanted, null: options.null.clone() };
+        Ok(Self { skip: if header { file.titles + 1 } else { 0 }, file, fields, cells })
     }
 
-    fn chunks(&self, mut records: Records) -> impl Iterator<Item = Result<Chunk>> {
-        std::iter::from_fn(move || records.chunk(&self.trimmed, &self.null).transpose())
+    fn chunks(&self) -> Result<impl Iterator<Item = Result<Chunk>>> {
+        Ok(self.file.records(self.skip)?.chunks(self.cells.clone()))
     }
 
     /// Gives `take` the columns of each few thousand rows, until it returns false.
@@ -127,7 +122,7 @@ impl CsvLoad {
             .iter()
             .map(|field| Guess::new(Some(field.data_type()), self.file.separator))
             .collect_vec();
-        for chunk in self.chunks(self.file.records(self.skip)?) {
+        for chunk in self.chunks()? {
             let chunk = chunk?;
             let mut columns = self.convert(&chunk, &mut guesses)?;
             if guesses.iter().any(|guess| guess.doubt().is_some()) {
@@ -158,7 +153,7 @@ impl CsvLoad {
 
     /// Reads on until some cell shows how each column is written.
     fn look_ahead(&self, guesses: &mut [Guess]) -> Result<()> {
-        for chunk in self.chunks(self.file.records(self.skip)?) {
+        for chunk in self.chunks()? {
             self.convert(&chunk?, guesses)?;
             if guesses.iter().all(|guess| guess.doubt().is_none()) {
                 return Ok(());

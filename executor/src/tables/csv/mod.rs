@@ -5,7 +5,9 @@ mod file;
 mod infer;
 mod load;
 mod spelling;
+mod table;
 
-pub(super) use infer::{CsvTable, read};
+pub(super) use infer::read;
 pub(crate) use load::{CsvLoad, CsvOptions};
 pub(crate) use spelling::cast_rows;
+pub(super) use table::CsvTable;

@@ -5,6 +5,7 @@ mod cache;
 mod column;
 mod open_group;
 mod pages;
+mod range;
 mod runs;
 mod scan;
 mod test;
@@ -13,18 +14,23 @@ mod words;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use block::Wanted;
 pub(crate) use cache::cache_limit;
-use column::ColumnReader;
 use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::Result;
-use datafusion::logical_expr::{Expr, TableType};
+use datafusion::common::{Result, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder, TableType};
 use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::file::metadata::RowGroupMetaData;
+use datafusion::parquet::file::statistics::Statistics as ChunkStatistics;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
+use open_group::OpenGroup;
+pub(crate) use range::exact_range;
 pub(crate) use scan::ParquetScan;
 pub(crate) use test::{Bound, Test};
 use twox_hash::XxHash64;
@@ -53,6 +59,10 @@ struct File {
 pub(crate) struct RowGroup {
     file: Arc<File>,
     index: usize,
+    /// Its rows that are not deleted, unless that is all.
+    left: Option<BooleanBuffer>,
+    /// The column after the file's last counts its rows from here.
+    first_number: i64,
 }
 
 pub(crate) type RowGroups = Arc<[RowGroup]>;
@@ -115,8 +125,12 @@ impl File {
     }
 
     fn groups(self: &Arc<Self>) -> impl Iterator<Item = RowGroup> {
-        (0..self.footer.metadata().num_row_groups())
-            .map(|index| RowGroup { file: self.clone(), index })
+        (0..self.footer.metadata().num_row_groups()).map(|index| RowGroup {
+            file: self.clone(),
+            index,
+            left: None,
+            first_number: 0,
+        })
     }
 
     fn ranges(&self, column: usize) -> Option<&(ArrayRef, ArrayRef)> {
@@ -144,7 +158,7 @@ impl File {
                 .zip(converter.row_group_maxes(groups).ok())
                 .filter(|_| trusted)
         };
-        self.ranges[column].get_or_init(read).as_ref()
+        self.ranges.get(column)?.get_or_init(read).as_ref()
     }
 }
 
@@ -153,12 +167,29 @@ impl RowGroup {
         self.file.footer.metadata().row_group(self.index)
     }
 
-    fn rows(&self) -> usize {
+    /// Deleted ones too.
+    pub fn rows(&self) -> usize {
         self.metadata().num_rows().max(0) as usize
     }
 
+    pub fn rows_left(&self) -> BooleanBuffer {
+        self.left.clone().unwrap_or_else(|| BooleanBuffer::new_set(self.rows()))
+    }
+
+    pub fn keeping(&self, rows: BooleanBuffer) -> Self {
+        Self { left: (rows.count_set_bits() < rows.len()).then_some(rows), ..self.clone() }
+    }
+
+    pub fn numbered_from(&self, first_number: i64) -> Self {
+        Self { first_number, ..self.clone() }
+    }
+
+    fn statistics(&self, column: usize) -> Option<&ChunkStatistics> {
+        self.metadata().column((*self.file.leaves.get(column)?)?).statistics()
+    }
+
     fn null_count(&self, column: usize) -> Option<u64> {
-        self.metadata().column(self.file.leaves[column]?).statistics()?.null_count_opt()
+        self.statistics(column)?.null_count_opt()
     }
 }
 
@@ -192,7 +223,7 @@ impl ParquetTable {
         Ok(Some(Arc::new(Self { files, ..Self::of_groups(name, schema, groups) })))
     }
 
-    pub fn of_groups(name: &str, schema: SchemaRef, groups: RowGroups) -> Self {
+    fn of_groups(name: &str, schema: SchemaRef, groups: RowGroups) -> Self {
         let (rows, width, sampled) = (
             groups.iter().map(RowGroup::rows).sum::<usize>(),
             schema.fields().len(),
@@ -248,8 +279,9 @@ pub(crate) fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
         .filter(|group| group.rows() > 0)
     {
         let rows = group.rows().min(SAMPLED_PREFIX);
-        let mut reader = ColumnReader::open(group, &mut group.file.version.open()?, column)?;
-        sample.parts.push(reader.read(0, rows, Some(&sampled_rows(rows, count)))?.into_array()?);
+        let wanted = Wanted { start: 0, count: rows, offsets: Some(&sampled_rows(rows, count)) };
+        let values = OpenGroup::new(group.clone(), 1).read((0, column), wanted, None)?;
+        sample.parts.push(values.into_array()?);
         sample.drawn_from += group.rows() as f64;
     }
     let ranges = groups
@@ -259,6 +291,16 @@ pub(crate) fn sample(groups: &[RowGroup], column: usize) -> Result<Sample> {
     sample.extremes =
         ranges.flat_map(|(least, greatest)| [least.clone(), greatest.clone()]).collect();
     Ok(sample)
+}
+
+/// Some row groups as a table of their own, of which no rule assumes a key.
+pub(crate) fn plain_scan(
+    name: TableReference,
+    schema: SchemaRef,
+    groups: RowGroups,
+) -> Result<LogicalPlanBuilder> {
+    let table = Provider(Arc::new(ParquetTable::of_groups(name.table(), schema, groups)));
+    LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)
 }
 
 /// The table in DataFusion's catalog.

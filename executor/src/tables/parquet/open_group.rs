@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use datafusion::arrow::array::Int64Array;
 use datafusion::common::Result;
 
 use super::block::{Block, Wanted};
@@ -46,6 +47,13 @@ impl OpenGroup {
         match &mut self.columns[at] {
             Column::Cached(block) => block.read(wanted),
             Column::InFile(reader) => reader.read(wanted.start, wanted.count, wanted.offsets),
+            Column::Unopened if column == self.group.file.leaves.len() => {
+                let first = self.group.first_number + wanted.start as i64;
+                Ok(Decoded::Plain(Arc::new(match wanted.offsets {
+                    Some(offsets) => offsets.iter().map(|at| first + i64::from(*at)).collect(),
+                    None => Int64Array::from_iter_values(first..first + wanted.count as i64),
+                })))
+            }
             Column::Unopened => {
                 let (key, rows) =
                     ((self.group.file.id, self.group.index, column), self.group.rows());

@@ -13,9 +13,11 @@ use itertools::Itertools;
 use super::block::Wanted;
 use super::column::Decoded;
 use super::open_group::OpenGroup;
+use super::range::best_rank;
 use super::test::{Test, Trial, typed};
 use super::words::{Codes, Translation};
 use super::{RowGroup, RowGroups};
+use crate::operators::Cutoff;
 
 /// A runtime filter that passes more than this share of rows is not worth its time.
 const USELESS_SHARE: f64 = 0.9;
@@ -104,7 +106,28 @@ impl ParquetScan {
         }
     }
 
+    /// The least rank of a row group under each cutoff that the scan tests, and that cutoff.
+    fn best_ranks(&self, group: &RowGroup) -> impl Iterator<Item = (u64, &Cutoff)> {
+        self.tests.iter().filter_map(|test| {
+            let cutoff = test.cutoff.as_deref()?;
+            let column = (self.columns[test.columns[0]], test.schema.field(0).data_type());
+            Some((best_rank(group, column, cutoff.order).unwrap_or(0), cutoff))
+        })
+    }
+
+    /// The row groups that may have the best rows go first, so that a cutoff soon rules out the rest.
+    pub fn best_first(&self, groups: RowGroups) -> RowGroups {
+        if self.tests.iter().all(|test| test.cutoff.is_none()) {
+            return groups;
+        }
+        let best = |group: &&RowGroup| self.best_ranks(group).next().map(|(rank, _)| rank);
+        groups.iter().sorted_by_cached_key(best).cloned().collect()
+    }
+
     fn excludes(&self, group: &RowGroup) -> bool {
+        if self.best_ranks(group).any(|(rank, cutoff)| rank > cutoff.rank()) {
+            return true;
+        }
         self.tests.iter().filter(|test| test.keys.is_some() || !test.bounds.is_empty()).any(
             |test| {
                 let range = group.file.ranges(self.columns[test.columns[0]]);
@@ -188,8 +211,12 @@ impl Reader {
         open.next_row += count;
         let cache = self.cache;
 
-        let (mut kept, mut loaded): (Option<Vec<u32>>, Vec<Option<Decoded>>) =
-            (None, vec![None; scan.columns.len()]);
+        let left = open.group.left.as_ref().map(|left| left.slice(start, count));
+        let mut kept = left.map(|left| left.set_indices_u32().collect_vec());
+        if kept.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(None);
+        }
+        let mut loaded: Vec<Option<Decoded>> = vec![None; scan.columns.len()];
         let mut load = |column: usize,
                         loaded: &mut [Option<Decoded>],
                         kept: Option<&[u32]>|

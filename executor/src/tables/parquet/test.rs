@@ -12,7 +12,7 @@ use weir_plan::Comparison;
 
 use super::column::Decoded;
 use super::runs::pack;
-use crate::operators::{KeyFilter, batch, true_rows};
+use crate::operators::{Cutoff, KeyFilter, batch, true_rows};
 use crate::store::reinterpreted;
 
 /// A comparison with a constant, which can rule out a row group by its range.
@@ -26,6 +26,8 @@ pub(crate) struct Test {
     pub bounds: Vec<Bound>,
     /// The runtime filter that it probes, if it is such a test. Those may be left out.
     pub keys: Option<Arc<KeyFilter>>,
+    /// The cutoff that it applies, if it is such a test.
+    pub cutoff: Option<Arc<Cutoff>>,
     /// It can fail or is volatile, so it runs last, and on rows rather than on a dictionary.
     pub risky: bool,
 }

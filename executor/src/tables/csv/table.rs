@@ -1,0 +1,165 @@
+//! CSV files whose columns are known, as a table.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{MemTable, Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{Result, Statistics};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use itertools::Itertools;
+
+use super::file::{Cells, Chunk, CsvFile};
+use super::spelling::{Spelling, cast_rows, without_markers};
+use crate::operators::batch;
+use crate::store::in_parallel;
+use crate::tables::version::Version;
+
+/// Files of more bytes than this are read again for each query, rather than held.
+const HELD_BYTES: u64 = 64 << 20;
+
+/// Neighbouring rows of a file. Quotes hide where a row starts, so only reading all before it tells.
+#[derive(Clone, Debug)]
+pub(super) struct Stretch {
+    pub file: CsvFile,
+    pub offset: u64,
+    pub rows: usize,
+}
+
+/// Unlike a `MemTable`, it takes no INSERT, which would be lost.
+#[derive(Debug)]
+pub(crate) struct CsvTable {
+    pub held: Option<MemTable>,
+    whole: Reading,
+    stamp: u64,
+}
+
+/// Some columns of some rows.
+#[derive(Clone, Debug)]
+struct Reading {
+    stretches: Arc<[Stretch]>,
+    /// For each of the files' columns. None for one of text.
+    spellings: Arc<[Option<Spelling>]>,
+    columns: Vec<usize>,
+    schema: SchemaRef,
+}
+
+pub(super) fn trimmed(width: usize, columns: impl Iterator<Item = usize>) -> Cells {
+    Cells { width, wanted: columns.map(|at| (at, true)).collect(), null: String::new() }
+}
+
+impl Reading {
+    fn typed(&self, file: &CsvFile, chunk: Chunk) -> Result<RecordBatch> {
+        let column = |(at, cells): (usize, StringViewArray)| {
+            let Some(spelling) = self.spellings[self.columns[at]] else {
+                return Ok(Arc::new(cells) as ArrayRef);
+            };
+            let (name, data_type) =
+                (self.schema.field(at).name(), self.schema.field(at).data_type());
+            let plain = spelling.read(&without_markers(&cells), None);
+            plain.and_then(|plain| cast_rows(&plain, data_type)).map_err(|row| {
+                let cell = cells.value(row);
+                file.version.error(format!("in the column `{name}`, `{cell}` is not a {data_type}"))
+            })
+        };
+        let columns = chunk.columns.into_iter().enumerate().map(column).try_collect()?;
+        batch(&self.schema, columns, chunk.offsets.len())
+    }
+
+    fn batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
+        let cells = trimmed(self.spellings.len(), self.columns.iter().copied());
+        let read = move |Stretch { file, offset, rows }, reading: Self| {
+            let chunks = file.stretch(offset, rows)?.chunks(cells.clone());
+            Ok(chunks.map(move |chunk| reading.typed(&file, chunk?)))
+        };
+        let stretches =
+            (0..self.stretches.len()).map(move |at| read(self.stretches[at].clone(), self.clone()));
+        stretches.flatten_ok().map(Result::flatten)
+    }
+
+    /// At most this many readings that together give the same rows, in order.
+    fn split(&self, parts: usize) -> Vec<Self> {
+        let shares = self.stretches.chunks(self.stretches.len().div_ceil(parts).max(1));
+        shares.map(|share| Self { stretches: share.into(), ..self.clone() }).collect()
+    }
+}
+
+impl PartitionStream for Reading {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let batches = futures::stream::iter(self.clone().batches());
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
+    }
+}
+
+impl CsvTable {
+    pub(super) fn new(
+        versions: &[Version],
+        schema: SchemaRef,
+        spellings: Vec<Option<Spelling>>,
+        stretches: Vec<Stretch>,
+    ) -> Result<Self> {
+        let columns = (0..spellings.len()).collect();
+        let whole =
+            Reading { stretches: stretches.into(), spellings: spellings.into(), columns, schema };
+        let hold = || {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let parts: Vec<Vec<_>> =
+                in_parallel(cores, whole.split(cores), |it| it.batches().collect())?;
+            MemTable::try_new(whole.schema.clone(), vec![parts.concat()])
+        };
+        let small = versions.iter().map(Version::bytes).sum::<u64>() <= HELD_BYTES;
+        Ok(Self {
+            held: small.then(hold).transpose()?,
+            stamp: Version::stamp_of(versions.iter()),
+            whole,
+        })
+    }
+
+    pub fn stamp(&self) -> u64 {
+        self.stamp
+    }
+}
+
+#[async_trait]
+impl TableProvider for CsvTable {
+    fn schema(&self) -> SchemaRef {
+        self.whole.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        let rows = self.whole.stretches.iter().map(|stretch| stretch.rows).sum();
+        Some(Statistics::new_unknown(&self.whole.schema).with_num_rows(Precision::Exact(rows)))
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        if let Some(held) = &self.held {
+            return held.scan(session, projection, filters, limit).await;
+        }
+        let columns = projection.unwrap_or(&self.whole.columns).clone();
+        let schema = Arc::new(self.whole.schema.project(&columns)?);
+        let reading = Reading { columns, schema: schema.clone(), ..self.whole.clone() };
+        let streams = if limit.is_some() { 1 } else { session.config().target_partitions().max(1) };
+        let parts = reading.split(streams).into_iter().map(|part| Arc::new(part) as _).collect();
+        Ok(Arc::new(StreamingTableExec::try_new(schema, parts, None, [], false, limit)?))
+    }
+}
