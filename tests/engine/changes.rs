@@ -61,15 +61,20 @@ fn a_run_is_written_anew_only_once_a_third_of_it_is_deleted() {
     let run = files(folder.path(), "parquet");
     db.run("DELETE FROM t WHERE k = -1");
     assert_eq!(files(folder.path(), "mask").len(), 0);
-    db.run(
-        "DELETE FROM t WHERE k = 299999; DELETE FROM t WHERE t.k IN (SELECT min(k) FROM t)",
-    );
+    db.run("DELETE FROM t WHERE k = 299999; DELETE FROM t WHERE t.k IN (SELECT min(k) FROM t)");
     assert_eq!((&files(folder.path(), "parquet"), files(folder.path(), "mask").len()), (&run, 1));
     assert_eq!(db.run("SELECT s, count(*), min(k) FROM t GROUP BY s"), "w0 299998 1");
     db.run("DELETE FROM t WHERE k < 130000");
     assert_ne!(files(folder.path(), "parquet"), run);
     assert_eq!(files(folder.path(), "mask").len(), 0);
     assert_eq!(db.run("SELECT count(*), min(k) FROM t"), "169999 130000");
+}
+
+#[test]
+fn no_column_is_mistaken_for_the_number_of_a_row() {
+    let mut db =
+        Db::after("CREATE TABLE t AS SELECT 3 - value AS \"row\", value AS row_ FROM range(3)");
+    assert_eq!(db.run("DELETE FROM t WHERE row_ = 1; SELECT * FROM t ORDER BY row_"), "3 0 | 1 2");
 }
 
 #[test]

@@ -91,6 +91,14 @@ fn groups_and_sorts_agree_for_each_type_of_key() {
 }
 
 #[test]
+fn long_strings_sort_by_their_bytes_and_then_their_length() {
+    let text = "repeat('é', CAST(value % 19 AS INT)) || repeat(chr(0), CAST(value % 3 AS INT)) || left('ba', CAST(value % 5 AS INT))";
+    let mut db =
+        Db::after(&format!("CREATE TABLE t AS SELECT value AS id, {text} AS s FROM range(600)"));
+    agrees(&mut db, "SELECT id FROM t ORDER BY s, id", "packed");
+}
+
+#[test]
 fn joins_agree_for_each_kind_and_type_of_key() {
     let mut db = small_tables();
     for (at, keys) in key_sets().chain(["id"; 4]).enumerate() {
@@ -168,7 +176,7 @@ fn a_frame_of_nearby_rows_does_not_hold_its_partition() {
         .run("CREATE TABLE t DUPLICATE KEY(k) AS SELECT value AS k FROM range(400000)");
     let (db, memory_limit) = (Some(folder.path().to_owned()), Some(3 << 20));
     let mut tight = Db::with(SessionOptions { db, memory_limit, ..Default::default() });
-    let steps = "SELECT k - lag(k, 2) OVER w + first_value(k) OVER w AS step FROM t WINDOW w AS (ORDER BY k)";
+    let steps = "SELECT k - lag(k, 2) OVER w + first_value(k) OVER (w ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS step FROM t WINDOW w AS (ORDER BY k)";
     assert_eq!(tight.run(&format!("SELECT sum(step) FROM ({steps})")), "799996");
 }
 

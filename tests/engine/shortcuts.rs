@@ -73,8 +73,24 @@ fn inequalities_narrow_joins_of_each_kind() {
 #[test]
 fn a_join_on_alternatives_gives_each_pair_once() {
     let mut db = Db::after(&format!("{}; {}", table("a", 700, 1), table("b", 500, 2)));
-    let on = "a.up = b.up OR a.word = b.word AND a.flag OR a.id + 1 = b.id";
+    let on = "a.up = b.up OR a.word = b.word AND a.flag OR a.small = b.id";
     agrees(&mut db, "SplitJoinOnOr", &joins(on, "")[0], "Union");
+}
+
+#[test]
+fn a_shortcut_for_a_join_does_not_overflow_on_rows_that_never_meet() {
+    let mut db = Db::after("CREATE TABLE a AS SELECT value AS id, value % 3 AS g FROM range(900)");
+    let vast = "a.id * 9223372036854775807";
+    for (on, pairs) in [
+        (format!("a.g = b.g + 5 AND {vast} > b.id"), "0"),
+        (format!("a.id < b.id - 898 AND {vast} < b.id"), "1"),
+    ] {
+        assert_eq!(db.run(&format!("SELECT count(*) FROM a JOIN a b ON {on}")), pairs);
+    }
+    db.lacks(
+        &format!("SELECT 1 FROM a JOIN a b ON a.g < 0 AND {vast} = b.id OR a.id = b.id"),
+        "Union",
+    );
 }
 
 #[test]

@@ -15,8 +15,6 @@ use crate::store::{Deletion, Draft, Transaction};
 use crate::tables::Handle;
 use crate::tables::parquet::{RowGroups, plain_scan};
 
-const ROW_NUMBER: &str = "the number of the row";
-
 /// For each row that a DELETE or UPDATE is about: its new values, if any, and then its number.
 fn chosen_rows(change: &DmlStatement, table: &Draft, numbered: RowGroups) -> Result<LogicalPlan> {
     let (assigned, rows) = match (&change.op, &*change.input) {
@@ -34,11 +32,15 @@ fn chosen_rows(change: &DmlStatement, table: &Draft, numbered: RowGroups) -> Res
         }
         _ => return not_impl_err!("DELETE and UPDATE take one table and no LIMIT"),
     };
+    let mut number = "row".to_owned();
+    while table.schema.index_of(&number).is_ok() {
+        number.push('_');
+    }
     let mut schema = SchemaBuilder::from(&*table.schema);
-    schema.push(Field::new(ROW_NUMBER, DataType::Int64, false));
+    schema.push(Field::new(&number, DataType::Int64, false));
     plain_scan(name.clone(), Arc::new(schema.finish()), numbered)?
         .filter(test)?
-        .project(assigned.iter().cloned().chain([df::ident(ROW_NUMBER)]))?
+        .project(assigned.iter().cloned().chain([df::ident(number)]))?
         .build()
 }
 

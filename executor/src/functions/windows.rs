@@ -66,16 +66,16 @@ fn of_rows(udf: &WindowUDF, params: &[Type], frame: &WindowFrame) -> Option<Wind
     let (function, typed) = (udf.inner(), params.first() != Some(&Type::Null));
     let shifts = function.is::<WindowShift>() && matches!(params, [_] | [_, Type::Int(64), ..]);
     let picks = function.is::<NthValue>() && typed;
-    let to_current =
-        frame.start_bound.is_unbounded() && frame.end_bound == WindowFrameBound::CurrentRow;
+    let has_first_row = frame.start_bound.is_unbounded()
+        && !matches!(frame.end_bound, WindowFrameBound::Preceding(_));
     Some(match udf.name() {
         _ if function.is::<RowNumber>() => WindowKind::Ranking(Ranking::RowNumber),
         "rank" if function.is::<Rank>() => WindowKind::Ranking(Ranking::Rank),
         "dense_rank" if function.is::<Rank>() => WindowKind::Ranking(Ranking::DenseRank),
         "lag" if shifts && typed => WindowKind::Shift(-1),
         "lead" if shifts && typed => WindowKind::Shift(1),
-        // Peers do not change which row is first.
-        "first_value" if picks && to_current => {
+        // Rows after the current one do not change which row is first.
+        "first_value" if picks && has_first_row => {
             WindowKind::Sliding(Framed::First(None), Frame { last: 0, ..Frame::UNBOUNDED })
         }
         "first_value" if picks => WindowKind::Sliding(Framed::First(None), in_rows(frame)?),

@@ -3,6 +3,7 @@
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, not_impl_err, plan_datafusion_err, plan_err};
+use datafusion::functions_aggregate::array_agg::ArrayAgg;
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
 use datafusion::logical_expr::{self as df, GroupingSet};
 use itertools::Itertools;
@@ -211,7 +212,7 @@ impl<'a> Importer<'a, '_> {
             filter,
         };
         if !order.is_empty()
-            && !sensitivity.is_beneficial()
+            && (!sensitivity.is_beneficial() || call.func.inner().is::<ArrayAgg>() && !agg.distinct)
             && !call.func.supports_within_group_clause()
         {
             let keys = order.iter().map(|key| {

@@ -19,9 +19,12 @@ pub(crate) struct Inequality {
 }
 
 impl Inequality {
-    /// A NULL gets the rank that leaves it the fewest partners.
+    /// A NULL gets the rank that leaves it the fewest partners. Where some row overflows, which may be
+    /// one that never meets a partner, all get the rank that leaves them the most.
     fn ranks(&self, rows: &RecordBatch, probing: bool) -> Result<Vec<u64>> {
-        let values = if probing { &self.probe } else { &self.build }.evaluate(rows)?;
+        let Ok(values) = if probing { &self.probe } else { &self.build }.evaluate(rows) else {
+            return Ok(vec![if probing { u64::MAX } else { 0 }; rows.num_rows()]);
+        };
         ranks(&values.into_array(rows.num_rows())?, SortOptions::new(self.descending, probing))
     }
 }

@@ -6,7 +6,7 @@ use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, Decimal128Array, Int64Array, UInt32Array, UInt64Array,
 };
 use datafusion::arrow::buffer::{NullBuffer, ScalarBuffer};
-use datafusion::arrow::compute::{cast, sort_to_indices, take};
+use datafusion::arrow::compute::{cast, take};
 use datafusion::arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Int32Type, Int64Type, UInt64Type,
 };
@@ -171,9 +171,7 @@ impl Coder {
         let (Some(texts), [.., Some(numbers)]) = (coder.texts.take(), &lanes) else {
             return Ok(lanes);
         };
-        let sorted = sort_to_indices(&texts.into_strings(), None, None)?;
-        let mut ranks = vec![0; sorted.len() + 1];
-        (0..).zip(sorted.values()).for_each(|(rank, at)| ranks[*at as usize + 1] = rank);
+        let ranks = texts.ranks();
         let ranked = Lane::Narrow(numbers.map(|number| ranks[number as usize]).into());
         Ok(coder.flagged(column, (None, Some(ranked))))
     }

@@ -113,6 +113,31 @@ impl Texts {
         })
     }
 
+    /// For each number, the place of its string among all in order. It sorts integers, each a few bytes of
+    /// one string, and looks further only into those that tie.
+    pub fn ranks(&self) -> Vec<i32> {
+        const STEP: usize = 11;
+        // Its bytes from `depth`, how many are left, and its position.
+        let key = |at: u32, depth: usize| {
+            let (text, mut key) = (&self.strings.get_value(at as usize)[depth..], [0; 16]);
+            let length = text.len().min(STEP);
+            key[..length].copy_from_slice(&text[..length]);
+            key[STEP] = length as u8;
+            u128::from_be_bytes(key) | u128::from(at)
+        };
+        let mut keys = (0..self.views.len() as u128).collect_vec();
+        let mut ties = vec![(&mut keys[..], 0)];
+        while let Some((keys, depth)) = ties.pop() {
+            keys.iter_mut().for_each(|old| *old = key(*old as u32, depth));
+            keys.sort_unstable();
+            let runs = keys.chunk_by_mut(|a, b| a >> 32 == b >> 32);
+            ties.extend(runs.filter(|run| run.len() > 1).map(|run| (run, depth + STEP)));
+        }
+        let mut ranks = vec![0; keys.len() + 1];
+        (0..).zip(keys).for_each(|(rank, key)| ranks[key as u32 as usize + 1] = rank);
+        ranks
+    }
+
     /// The strings, from number 1 on.
     pub fn into_strings(mut self) -> StringViewArray {
         self.strings.finish()
