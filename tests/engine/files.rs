@@ -149,3 +149,19 @@ fn a_long_csv_file_is_read_in_stretches_that_lose_no_row() {
         }
     }
 }
+
+#[test]
+fn decimals_keep_every_digit_however_they_are_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let vast = "9".repeat(38);
+    let text = format!(
+        "a,b\n.5,{vast}\n-.25,-{vast}\n+7,0\n3.,NA\n-0.0,1\n\"123,456,789,012,345.678\",2\n"
+    );
+    std::fs::write(folder.path().join("t.csv"), text).unwrap();
+    assert_eq!(
+        block_on(rows(&mut session_on(folder.path()), "SELECT * FROM t ORDER BY a")).unwrap(),
+        format!(
+            "-0.250 -{vast}\n0.000 1\n0.500 {vast}\n3.000 NULL\n7.000 0\n123456789012345.678 2"
+        )
+    );
+}

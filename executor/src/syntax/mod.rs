@@ -278,6 +278,10 @@ impl VisitorMut for Corrector {
     }
 
     fn pre_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<DataFusionError> {
+        // The binder gives a bare `FROM t` no columns.
+        if select.flavor == ast::SelectFlavor::FromFirstNoSelect {
+            select.projection = vec![ast::SelectItem::Wildcard(Default::default())];
+        }
         name_subqueries(&mut select.projection);
         self.shares_columns |=
             select.from.iter_mut().any(|from| using::tables(from, &mut Vec::new()));

@@ -38,7 +38,7 @@ async fn generate(data: &Path, rows: usize) -> Result<()> {
         let copy = format!("COPY ({query}) TO '{folder}/{name}.parquet' OPTIONS ({options})");
         session.sql(&copy).await?;
     }
-    let copy = format!("COPY (FROM '{folder}/facts.parquet') TO '{folder}/sheet.csv'");
+    let copy = format!("COPY (SELECT * FROM '{folder}/facts.parquet') TO '{folder}/sheet.csv'");
     Ok(session.sql(&copy).await.map(drop)?)
 }
 
@@ -59,7 +59,9 @@ async fn loaded(kind: &str, data: &Path, command: &mut Command) -> Result<Contes
     for file in data.read_dir()? {
         let path = file?.path();
         let name = path.file_stem().unwrap_or_default().display();
-        program.time(&format!("CREATE {kind} {name} AS FROM '{}'", path.display())).await?;
+        program
+            .time(&format!("CREATE {kind} {name} AS SELECT * FROM '{}'", path.display()))
+            .await?;
     }
     Ok(program)
 }

@@ -23,6 +23,13 @@ pub(super) struct Texts {
     long_bytes: usize,
 }
 
+/// The hashes of some rows of a batch.
+#[derive(Default)]
+struct Fetched {
+    from: usize,
+    hashes: Vec<u64>,
+}
+
 /// `number` for each row that has a string, unless the row before has the same view.
 #[inline]
 fn each(column: &StringViewArray, mut number: impl FnMut(usize, u128) -> i32) -> Vec<i32> {
@@ -54,38 +61,40 @@ impl Texts {
         }
     }
 
-    /// Loads what searches from this row on will read, one step at a time for all, so that their waits
-    /// overlap. Returns the first row that it left out.
-    fn fetch(&self, column: &StringViewArray, from: usize) -> usize {
-        let rows = from..column.len().min(from + FETCHED);
-        if !self.slots.is_cached() {
-            let hash = |row| self.hash(column, row, column.views()[row]);
-            let hashes = rows.clone().map(hash).collect_vec();
-            self.slots.fetch(&hashes);
-            let likely = hashes.iter().filter_map(|hash| self.slots.find(*hash, |_| true).ok());
-            let (likely, mut seen) = (likely.map(|at| at as usize).collect_vec(), 0);
-            let lengths = likely.iter().map(|at| self.views[*at] as u32).collect_vec();
-            let long = likely.iter().zip(lengths).filter(|(_, length)| *length > INLINE);
-            for text in long.map(|(at, _)| self.strings.get_value(*at)).collect_vec() {
-                seen |= text[0] | text[text.len() - 1];
-            }
-            std::hint::black_box(seen);
+    /// Hashes the next few rows, and loads what their searches will read, one step at a time for all,
+    /// so that their waits overlap.
+    fn fetch(&self, column: &StringViewArray, from: usize) -> Fetched {
+        let views = &column.views()[from..column.len().min(from + FETCHED)];
+        let hashes =
+            views.iter().zip(from..).map(|(view, row)| self.hash(column, row, *view)).collect_vec();
+        self.slots.fetch(&hashes);
+        let (mut short, mut long) = (Vec::new(), Vec::new());
+        for (hash, view) in hashes.iter().zip(views) {
+            let likely = self.slots.find(*hash, |_| true).ok().map(|at| at as usize);
+            if *view as u32 <= INLINE { &mut short } else { &mut long }.extend(likely);
         }
-        rows.end
+        let texts = long.into_iter().map(|at| self.strings.get_value(at)).collect_vec();
+        let ends = texts.iter().flat_map(|text| [text.first(), text.last()]).flatten();
+        let seen = ends.copied().chain(short.iter().map(|at| self.views[*at] as u8));
+        std::hint::black_box(seen.fold(0, |all, byte| all | byte));
+        Fetched { from, hashes }
     }
 
-    /// `fetched` is the first row that has not been.
     #[inline(always)]
     fn search(
         &self,
         column: &StringViewArray,
         (row, view): (usize, u128),
-        fetched: &mut usize,
+        fetched: &mut Fetched,
     ) -> (u64, Result<u32, usize>) {
-        if row >= *fetched {
-            *fetched = self.fetch(column, row);
-        }
-        let hash = self.hash(column, row, view);
+        let hash = match fetched.hashes.get(row - fetched.from) {
+            Some(hash) => *hash,
+            None if self.slots.is_cached() => self.hash(column, row, view),
+            None => {
+                *fetched = self.fetch(column, row);
+                fetched.hashes[0]
+            }
+        };
         if view as u32 <= INLINE {
             return (hash, self.slots.find(hash, |at| self.views[at] == view));
         }
@@ -94,7 +103,7 @@ impl Texts {
     }
 
     pub fn add(&mut self, column: &StringViewArray) -> Vec<i32> {
-        let mut fetched = 0;
+        let mut fetched = Fetched::default();
         each(column, |row, view| {
             let (hash, found) = self.search(column, (row, view), &mut fetched);
             1 + found.unwrap_or_else(|slot| {
@@ -107,7 +116,7 @@ impl Texts {
     }
 
     pub fn find(&self, column: &StringViewArray) -> Vec<i32> {
-        let mut fetched = 0;
+        let mut fetched = Fetched::default();
         each(column, |row, view| {
             self.search(column, (row, view), &mut fetched).1.map_or(UNKNOWN, |at| at as i32 + 1)
         })

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{ArrayRef, Decimal128Array, RecordBatch, StringViewArray};
+use datafusion::arrow::compute::kernels::cast_utils::parse_decimal;
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, SchemaRef};
 use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{Result, Statistics};
@@ -54,6 +55,17 @@ pub(super) fn trimmed(width: usize, columns: impl Iterator<Item = usize>) -> Cel
     Cells { width, wanted: columns.map(|at| (at, true)).collect(), null: String::new() }
 }
 
+/// Arrow's cast to a decimal is slow because it rounds, which no cell of such a column needs.
+fn parsed(cells: &StringViewArray, to: &DataType) -> Result<ArrayRef, usize> {
+    let DataType::Decimal128(precision, scale) = *to else { return cast_rows(cells, to) };
+    let value = |(row, cell): (usize, Option<&str>)| {
+        let value = cell.map(|cell| parse_decimal::<Decimal128Type>(cell, precision, scale));
+        value.transpose().map_err(|_| row)
+    };
+    let values: Decimal128Array = cells.iter().enumerate().map(value).try_collect()?;
+    Ok(Arc::new(values.with_data_type(to.clone())))
+}
+
 impl Reading {
     fn typed(&self, file: &CsvFile, chunk: Chunk) -> Result<RecordBatch> {
         let column = |(at, cells): (usize, StringViewArray)| {
@@ -63,7 +75,7 @@ impl Reading {
             let (name, data_type) =
                 (self.schema.field(at).name(), self.schema.field(at).data_type());
             let plain = spelling.read(&without_markers(&cells), None);
-            plain.and_then(|plain| cast_rows(&plain, data_type)).map_err(|row| {
+            plain.and_then(|plain| parsed(&plain, data_type)).map_err(|row| {
                 let cell = cells.value(row);
                 file.version.error(format!("in the column `{name}`, `{cell}` is not a {data_type}"))
             })

@@ -46,8 +46,7 @@ pub(super) fn best_rank(
 ) -> Option<u64> {
     let best = ends(group, column)?[usize::from(order.descending)].clone();
     // A range says nothing of NULL or NaN.
-    let known = !(order.nulls_first && group.null_count(column) != Some(0))
-        && !data_type.is_floating()
-        && best.data_type() == data_type;
+    let nulls_lead = order.nulls_first && group.null_count(column) != Some(0);
+    let known = !nulls_lead && !data_type.is_floating() && best.data_type() == data_type;
     ranks(&best, order).ok().filter(|_| known).map(|ranks| ranks[0])
 }
