@@ -1,6 +1,7 @@
 //! Column ids, and sets of them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::Cx;
 
@@ -16,10 +17,24 @@ impl Col {
 }
 
 /// A set of columns: a bit set without the empty words at either end.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, Eq)]
 pub struct Cols<'a> {
     first: usize,
     words: &'a [u64],
+}
+
+/// Word by word: the C library is slow to compare empty slices, and most sets have one word or none.
+impl PartialEq for Cols<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.first == other.first && self.words.iter().eq(other.words)
+    }
+}
+
+impl Hash for Cols<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_usize(self.first);
+        self.words.iter().for_each(|word| state.write_u64(*word));
+    }
 }
 
 impl<'a> Cols<'a> {
