@@ -105,7 +105,8 @@ async fn least_memory(db: &Path, off: &str, query: &str) -> Result<usize> {
             memory_limit: Some(kib << 10),
             ..Default::default()
         })?;
-        session.set("disable_rules", off)?;
+        // Only DataFusion's hash aggregate counts its spills.
+        session.set("disable_rules", &format!("{off},PackGroupKeys"))?;
         let Ok(analysis) = session.sql(&format!("EXPLAIN ANALYZE {query}")).await else { continue };
         if pretty_format_batches(&analysis)?
             .to_string()
