@@ -68,6 +68,12 @@ fn a_run_is_written_anew_only_once_a_third_of_it_is_deleted() {
     assert_ne!(files(folder.path(), "parquet"), run);
     assert_eq!(files(folder.path(), "mask").len(), 0);
     assert_eq!(db.run("SELECT count(*), min(k) FROM t"), "169999 130000");
+    // Its neighbours stay as they are.
+    db.run("INSERT INTO t VALUES (-1, 'x'); DELETE FROM t WHERE k > 200000");
+    assert_eq!(files(folder.path(), "parquet").len(), 2);
+    db.run("DELETE FROM t WHERE k = 200000; ALTER TABLE t COMPACT");
+    assert_eq!(files(folder.path(), "mask").len(), 0);
+    assert_eq!(db.run("SELECT count(*), min(k) FROM t"), "70001 -1");
 }
 
 #[test]

@@ -54,8 +54,7 @@ impl Transaction {
             let by_bucket =
                 std::mem::take(&mut partition.runs).into_iter().into_group_map_by(|run| run.bucket);
             for (_, mut runs) in by_bucket.into_iter().sorted_by_key(|(bucket, _)| *bucket) {
-                let sound = runs.iter().take_while(|run| !fully && !is_worn(run)).count();
-                let newest = runs.split_off(sound.min(runs.len() - crowd(&runs)));
+                let newest = runs.split_off(if fully { 0 } else { runs.len() - crowd(&runs) });
                 partition.runs.append(&mut runs);
                 if !newest.is_empty() {
                     homes.push(at);
@@ -66,6 +65,16 @@ impl Transaction {
         for (at, run) in homes.into_iter().zip(self.merge_each(table, pieces).await?) {
             table.partitions[at].runs.push(run);
         }
+        self.renew_worn(table).await
+    }
+
+    /// Writes each worn run anew, in its place among the others.
+    async fn renew_worn(&self, table: &mut Draft) -> Result<()> {
+        let runs = table.partitions.iter().flat_map(|partition| &partition.runs);
+        let worn = runs.filter(|run| is_worn(run)).map(|run| vec![run.clone()]).collect();
+        let renewed = self.merge_each(table, worn).await?;
+        let runs = table.partitions.iter_mut().flat_map(|partition| &mut partition.runs);
+        runs.filter(|run| is_worn(run)).zip(renewed).for_each(|(run, new)| *run = new);
         Ok(())
     }
 
