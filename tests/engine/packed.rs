@@ -1,5 +1,6 @@
 //! Weir's own join, aggregate, sort and window against DataFusion's, in memory and spilled.
 
+use futures::StreamExt;
 use weir_executor::SessionOptions;
 
 use crate::db::Db;
@@ -178,6 +179,18 @@ fn a_frame_of_nearby_rows_does_not_hold_its_partition() {
     let mut tight = Db::with(SessionOptions { db, memory_limit, ..Default::default() });
     let steps = "SELECT k - lag(k, 2) OVER w + first_value(k) OVER (w ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS step FROM t WINDOW w AS (ORDER BY k)";
     assert_eq!(tight.run(&format!("SELECT sum(step) FROM ({steps})")), "799996");
+}
+
+#[test]
+fn an_operator_that_has_failed_gives_nothing_more() {
+    let sums = "SELECT sum(9223372036854775807 - value) OVER (ROWS 1 PRECEDING) FROM range(3)";
+    let outcomes = crate::block_on(async {
+        let options = SessionOptions { threads: Some(1), ..Default::default() };
+        let mut session = weir_executor::Session::new(options).unwrap();
+        let rows = session.prepare(sums).await.unwrap().execute().unwrap().unwrap();
+        rows.map(|rows| rows.is_ok()).collect::<Vec<_>>().await
+    });
+    assert_eq!(outcomes, [false]);
 }
 
 #[test]

@@ -43,6 +43,12 @@ fn ended(
     some.map_ok(Some).chain(stream::iter([Ok(None)]))
 }
 
+/// Some readers ask for more after an error, which may have left an operator in any state.
+pub(super) fn until_error(batches: Batches) -> impl Stream<Item = Result<RecordBatch>> {
+    let next = async |mut rest: Batches| Ok(rest.try_next().await?.map(|rows| (rows, rest)));
+    stream::try_unfold(batches, next)
+}
+
 pub(super) fn nothing() -> Produced {
     Box::new(std::iter::empty())
 }

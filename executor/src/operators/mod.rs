@@ -279,7 +279,8 @@ impl ExecutionPlan for Custom {
             context,
             busy,
         })?;
-        let counted = batches.inspect_ok(move |batch| rows.add(batch.num_rows()));
+        let counted =
+            flow::until_error(batches).inspect_ok(move |batch| rows.add(batch.num_rows()));
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted))))
     }
 }
