@@ -60,8 +60,8 @@ impl Groups {
     fn add(&mut self, rows: &RecordBatch) -> Result<Produced> {
         let keys = &self.aggregate.grouping.keys;
         let numbers = match self.level {
-            0 => self.index.add(&values(keys, rows)?)?,
-            _ => self.index.add(&rows.columns()[..keys.len()])?,
+            0 => self.index.add(&values(keys, rows)?, rows.num_rows())?,
+            _ => self.index.add(&rows.columns()[..keys.len()], rows.num_rows())?,
         };
         let (groups, total) =
             (numbers.iter().map(|it| *it as usize).collect_vec(), self.index.len());

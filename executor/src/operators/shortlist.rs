@@ -80,14 +80,9 @@ impl Leaders {
 
     fn sift(&mut self, list: &Shortlist, rows: &RecordBatch) -> Result<RecordBatch> {
         let keys = rows.project(&list.partition)?;
-        let partitions = match keys.columns() {
-            [] => vec![0; rows.num_rows()],
-            keys => {
-                let start = || KeyIndex::new(keys.iter().map(|key| key.data_type()));
-                self.index.get_or_insert_with(start).add(keys)?
-            }
-        };
-        let count = self.index.as_ref().map_or(1, KeyIndex::len);
+        let start = || KeyIndex::new(keys.columns().iter().map(|key| key.data_type()));
+        let index = self.index.get_or_insert_with(start);
+        let (partitions, count) = (index.add(keys.columns(), rows.num_rows())?, index.len());
         self.best.resize_with(count, BinaryHeap::new);
         self.worst.resize(count, u64::MAX);
         let ranks = ranks(rows.column(list.key), list.cutoff.order)?;

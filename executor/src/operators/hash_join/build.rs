@@ -23,8 +23,7 @@ pub(super) type Matched = Arc<[AtomicBool]>;
 
 pub(super) struct Table {
     pub rows: RecordBatch,
-    /// None for a join without keys, whose rows all have the number 0.
-    index: Option<KeyIndex>,
+    pub index: KeyIndex,
     /// Where each key's rows start, and the rows by key. None if a key's number is its only row.
     chains: Option<(Vec<u32>, Vec<u32>)>,
     envelopes: Vec<Envelope>,
@@ -61,25 +60,14 @@ impl Table {
     /// `room` has the rows, and their `index_bytes`.
     fn new(join: &Join, rows: RecordBatch, matched: Matched, room: Room) -> Result<Arc<Self>> {
         let keys = keys(&rows, &join.build_keys);
-        let mut index =
-            (!keys.is_empty()).then(|| KeyIndex::new(keys.iter().map(|key| key.data_type())));
-        let numbers =
-            index.as_mut().map_or_else(|| Ok(vec![0; rows.num_rows()]), |it| it.add(&keys))?;
-        let count = index.as_ref().map_or(1, KeyIndex::len);
-        let mut chains = (count != numbers.len()).then(|| chains(&numbers, count));
+        let mut index = KeyIndex::new(keys.iter().map(|key| key.data_type()));
+        let numbers = index.add(&keys, rows.num_rows())?;
+        let mut chains = (index.len() < numbers.len()).then(|| chains(&numbers, index.len()));
         let envelopes = match &mut chains {
             Some((starts, order)) => envelopes(&join.inequalities, &rows, starts, order)?,
             None => Vec::new(),
         };
         Ok(Arc::new(Self { rows, index, chains, envelopes, matched, _room: room }))
-    }
-
-    /// The number of each probe row's key, or [`ABSENT`].
-    pub fn numbers(&self, join: &Join, rows: &RecordBatch) -> Result<Vec<u32>> {
-        match &self.index {
-            Some(index) => index.find(&keys(rows, &join.probe_keys), join.null_safe),
-            None => Ok(vec![0; rows.num_rows()]),
-        }
     }
 
     /// Where each probe row's partners are among [`by_key`](Self::by_key), if inequalities narrow that.

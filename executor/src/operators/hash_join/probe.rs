@@ -14,8 +14,8 @@ use datafusion::common::{JoinSide, Result};
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use weir_plan::JoinKind::*;
 
-use super::Join;
 use super::build::{Built, Matched, Table};
+use super::{Join, keys};
 use crate::operators::flow::{Produced, nothing, sliced};
 use crate::operators::keys::ABSENT;
 use crate::operators::{batch, true_rows};
@@ -189,7 +189,8 @@ pub(super) fn matches(
     rows: RecordBatch,
     batch_size: usize,
 ) -> Result<Produced> {
-    let numbers = table.numbers(join, &rows)?;
+    let numbers =
+        table.index.find(&keys(&rows, &join.probe_keys), rows.num_rows(), join.null_safe)?;
     let found = || BooleanBuffer::collect_bool(numbers.len(), |row| numbers[row] != ABSENT);
     let only = match (join.kind, &join.filter) {
         (Semi | Anti | Mark(_), None) => join.alone(&rows, JoinSide::Right, found()),

@@ -100,9 +100,9 @@ impl KeyIndex {
         lookup + self.keys.capacity() * 8 + self.coders.iter().map(Coder::bytes).sum::<usize>()
     }
 
-    /// The number of each row's key. A new one gets the next. NULL is a value like any other.
-    pub fn add(&mut self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
-        let rows = columns[0].len();
+    /// The number of each row's key. A new one gets the next. NULL is a value like any other, and
+    /// with no columns all rows have one key.
+    pub fn add(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         if rows == 0 {
             return Ok(Vec::new());
         } else if self.len() + rows > MOST_KEYS {
@@ -197,10 +197,10 @@ impl KeyIndex {
     }
 
     /// The number of each row's key, or [`ABSENT`]. A key with a NULL is absent unless `null_safe`.
-    pub fn find(&self, columns: &[ArrayRef], null_safe: bool) -> Result<Vec<u32>> {
+    pub fn find(&self, columns: &[ArrayRef], rows: usize, null_safe: bool) -> Result<Vec<u32>> {
         let lanes = self.coders.iter().zip(columns).map(|(coder, it)| coder.find(it, null_safe));
         let lanes: Vec<_> = lanes.flatten_ok().try_collect()?;
-        let mut numbers = self.search(&lanes, columns[0].len());
+        let mut numbers = self.search(&lanes, rows);
         for nulls in columns.iter().filter(|_| !null_safe).filter_map(|column| column.nulls()) {
             (!nulls.inner()).set_indices().for_each(|row| numbers[row] = ABSENT);
         }
