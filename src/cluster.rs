@@ -14,7 +14,7 @@ const SECRET: &str = "WEIR_SECRET";
 
 #[derive(Args)]
 pub struct Access {
-    /// A file with the secret that all nodes share [default: $WEIR_SECRET].
+    /// A file with the secret that all nodes share [default: $WEIR_SECRET, or else one kept for this user].
     #[arg(long, value_name = "FILE")]
     secret_file: Option<PathBuf>,
     /// In PEM, the certificate that has signed those of the workers.

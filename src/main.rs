@@ -137,6 +137,13 @@ fn say(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
+/// Whether the reader of standard output has gone, as `head` does once it has enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     // The allocator would hand each large block back at once, and the next would be faulted in again
@@ -152,11 +159,7 @@ fn main() -> ExitCode {
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
     match thread.map_err(anyhow::Error::from).and_then(|thread| thread.join().unwrap_or_else(fault))
     {
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
-        {
+        Err(error) if !is_closed_pipe(&error) => {
             report::report(&error);
             ExitCode::FAILURE
         }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use weir_executor::Session;
 
@@ -71,13 +71,21 @@ impl Sql {
 
     /// Opens the session, and hands over each statement that the flags name.
     pub async fn for_each(&self, mut handle: impl Handler) -> Result<()> {
+        let mut output_is_closed = false;
         let mut handle = async |session: &mut Session, text: &str| {
-            tokio::select! {
+            // The last statement was cut short, so it may have failed and been meant to stop this one.
+            ensure!(
+                !output_is_closed,
+                "standard output was closed, so the rest of the script was not run"
+            );
+            let outcome = tokio::select! {
                 // A busy statement would use up the task's budget before the guard had its turn.
                 biased;
                 error = memory::exhausted(self.engine.memory_limit) => Err(error),
                 result = handle(session, text) => result,
-            }
+            };
+            output_is_closed = outcome.as_ref().is_err_and(crate::is_closed_pipe);
+            if output_is_closed { Ok(()) } else { outcome }
         };
         let mut session = self.engine.session(self.data.clone(), self.db.clone())?;
         let _nodes = self.cluster.attach(&mut session, &self.engine, self.data.as_deref()).await?;

@@ -1,17 +1,18 @@
 //! Which materialized views are fresh: nothing that they read has changed since their rows were computed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
-use twox_hash::XxHash64;
+use datafusion::logical_expr::{Expr, LogicalPlan, Volatility, WindowFunctionDefinition};
 
+use crate::functions::Function;
+use crate::import::has_expr;
 use crate::planner::{Planner, QueryTables};
 use crate::store::{StoredTable, View};
-use crate::tables::Source;
+use crate::tables::{BoundView, Source};
 
 pub(crate) struct FreshView {
     pub table: Arc<StoredTable>,
@@ -20,30 +21,45 @@ pub(crate) struct FreshView {
     pub query: LogicalPlan,
 }
 
-/// A hash of what a bound query computes, unless it is volatile or reads the clock.
-fn digest(state: &SessionState, query: &LogicalPlan) -> Result<Option<u64>> {
-    let varies = |expr: &Expr| {
-        let signature = match expr {
-            Expr::ScalarFunction(call) => call.func.signature(),
-            Expr::AggregateFunction(call) => call.func.signature(),
-            _ => return Ok(matches!(expr, Expr::ScalarVariable(..))),
-        };
-        Ok(signature.volatility != Volatility::Immutable)
+/// Whether an expression may give another value at another time, though no table has changed. A
+/// program may register another function under the name of one of its own.
+fn may_change(expr: &Expr) -> bool {
+    let (is_built_in, signature) = match expr {
+        Expr::ScalarFunction(call) => (call.func.is_built_in(), call.func.signature()),
+        Expr::AggregateFunction(call) => (call.func.is_built_in(), call.func.signature()),
+        Expr::WindowFunction(call) => match &call.fun {
+            WindowFunctionDefinition::AggregateUDF(udf) => (udf.is_built_in(), udf.signature()),
+            WindowFunctionDefinition::WindowUDF(udf) => (udf.is_built_in(), udf.signature()),
+        },
+        _ => return matches!(expr, Expr::ScalarVariable(..)),
     };
-    let (mut text, mut steady) =
-        (format!("{:?}", state.config_options().execution.time_zone), true);
-    crate::import::visit(query, |node| {
-        text += &node.display().to_string();
-        let stop = |expr: &Expr| {
-            Ok(if expr.exists(varies)? {
-                TreeNodeRecursion::Stop
-            } else {
-                TreeNodeRecursion::Continue
-            })
-        };
-        steady &= node.apply_expressions(stop).is_ok_and(|end| end != TreeNodeRecursion::Stop);
-    })?;
-    Ok(steady.then(|| XxHash64::oneshot(0, text.as_bytes())))
+    !is_built_in || signature.volatility != Volatility::Immutable
+}
+
+/// The settings that decide what a query means.
+fn settings_of(state: &SessionState, query: &LogicalPlan) -> Result<BTreeMap<String, String>> {
+    let options = state.config_options();
+    let parser = &options.sql_parser;
+    let mut settings = BTreeMap::new();
+    let mut note = |name: &str, value: &dyn ToString, usual: &str| {
+        if value.to_string() != usual {
+            settings.insert(name.to_owned(), value.to_string());
+        }
+    };
+    note("dialect", &parser.dialect, "generic");
+    note("default_null_ordering", &parser.default_null_ordering, "nulls_max");
+    note("enable_ident_normalization", &parser.enable_ident_normalization, "true");
+    note("parse_float_as_decimal", &parser.parse_float_as_decimal, "true");
+    note("enable_ansi_mode", &options.execution.enable_ansi_mode, "false");
+    if has_expr(query, |it| {
+        matches!(it, Expr::ScalarFunction(_) | Expr::Cast(_) | Expr::TryCast(_))
+    })? {
+        settings.insert(
+            "time_zone".to_owned(),
+            options.execution.time_zone.clone().unwrap_or_default(),
+        );
+    }
+    Ok(settings)
 }
 
 impl Planner {
@@ -52,14 +68,15 @@ impl Planner {
         &self,
         state: &SessionState,
         view: &View,
-        query: &LogicalPlan,
+        BoundView { query, views }: &BoundView,
         tables: &mut QueryTables,
     ) -> Result<View> {
         let read = self.find_tables(state, query, tables).await?;
-        let stamps =
-            read.into_iter().map(|at| tables.sources[at].stamp()).collect::<Option<Vec<_>>>();
-        let (sources, digest) = stamps.zip(digest(state, query)?).unwrap_or_default();
-        Ok(View { sources, digest, ..view.clone() })
+        let of_tables = read.into_iter().map(|at| tables.sources[at].stamp());
+        let versions: Option<Vec<_>> = of_tables.chain(views.iter().copied()).collect();
+        let sources = if has_expr(query, may_change)? { None } else { versions };
+        let settings = settings_of(state, query)?;
+        Ok(View { sources: sources.unwrap_or_default(), settings, ..view.clone() })
     }
 
     /// The bound definition of a materialized view, if it is fresh.
@@ -71,9 +88,9 @@ impl Planner {
     ) -> Option<LogicalPlan> {
         let view = table.entry.definition.view.as_ref().filter(|view| !view.sources.is_empty())?;
         // One that no longer binds is as good as stale.
-        let query = self.namespace.as_ref()?.bind(state, &table.name, view).await.ok()?;
-        let now = self.as_of_now(state, view, &query, tables).await.ok()?;
-        (now.sources == view.sources && now.digest == view.digest).then_some(query)
+        let bound = self.namespace.as_ref()?.bind(state, &table.name, view).await.ok()?;
+        let now = self.as_of_now(state, view, &bound, tables).await.ok()?;
+        (now.sources == view.sources && now.settings == view.settings).then_some(bound.query)
     }
 
     /// The fresh views that read only tables of a query. They join its tables.
@@ -87,13 +104,15 @@ impl Planner {
             return Ok(Vec::new());
         };
         let (mut fresh, mut stamps) = (Vec::new(), None);
-        for table in namespace.store.snapshot().values() {
+        let snapshot = namespace.store.snapshot();
+        for table in snapshot.values() {
             let Some(view) = table.entry.definition.view.as_ref().filter(|view| view.materialized)
             else {
                 continue;
             };
             let stamps: &Vec<_> = stamps.get_or_insert_with(|| {
-                tables.sources.iter().filter_map(|source| source.stamp()).collect()
+                let views = snapshot.values().filter(|it| it.is_plain_view()).map(|it| it.version);
+                tables.sources.iter().filter_map(|source| source.stamp()).chain(views).collect()
             });
             if view.sources.iter().all(|stamp| stamps.contains(stamp))
                 && let Some(query) = self.if_fresh(state, table, tables).await

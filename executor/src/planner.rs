@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::Session;
 use datafusion::common::{DataFusionError, Result};
-use datafusion::logical_expr::{LogicalPlan, TableSource};
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use itertools::Itertools;
 use parking_lot::RwLock;
 use weir_optimizer::{Optimizer, Placements};
@@ -18,7 +20,7 @@ use crate::import::{self, import};
 use crate::lower::Lowering;
 use crate::materialized::FreshView;
 use crate::operators::{PendingScan, Plan};
-use crate::tables::{Namespace, Source, Sources};
+use crate::tables::{FileColumn, Namespace, Source, Sources};
 use crate::traced::{self, Explanation};
 
 /// A plan, and the scans in it that are yet to be opened.
@@ -108,10 +110,22 @@ impl Planner {
         query: &LogicalPlan,
         tables: &mut QueryTables,
     ) -> Result<Vec<usize>> {
-        let mut found = Vec::new();
-        for (name, table) in import::sources(query)? {
+        let (mut found, mut file_columns) = (Vec::new(), Vec::new());
+        let scanned = import::sources(query)?;
+        let is_listing = |table| source_as_provider(table).is_ok_and(|it| it.is::<ListingTable>());
+        if scanned.iter().any(|(_, table)| is_listing(table)) {
+            import::has_expr(query, |expr| {
+                if let Expr::ScalarFunction(call) = expr {
+                    file_columns
+                        .extend(FileColumn::of(&call.func).filter(|it| !file_columns.contains(it)));
+                }
+                false
+            })?;
+        }
+        for (name, table) in scanned {
             if tables.position(&table).is_none()
-                && let Some(source) = self.sources.resolve(session, name.table(), &table).await?
+                && let Some(source) =
+                    self.sources.resolve(session, name.table(), &table, &file_columns).await?
             {
                 let at = tables.add(source);
                 tables.scanned.push((table.clone(), at));
@@ -128,7 +142,7 @@ impl Planner {
         name: &str,
         table: &Arc<dyn TableSource>,
     ) -> Result<()> {
-        if let Some(source) = self.sources.resolve(session, name, table).await? {
+        if let Some(source) = self.sources.resolve(session, name, table, &[]).await? {
             (0..table.schema().fields().len()).for_each(|column| _ = source.stats(column));
         }
         Ok(())

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{RecordBatch, StringArray};
-use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::{DFSchema, DFSchemaRef, Result};
+use datafusion::common::{DFSchema, DFSchemaRef, Result, TableReference};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
@@ -28,7 +28,7 @@ use weir_optimizer::Optimizer;
 use crate::operators::Plan;
 use crate::planner::{Planner, result_types};
 use crate::traced::Explanation;
-use crate::with_deep_stack;
+use crate::{import, with_deep_stack};
 
 /// Makes Weir the planner of a session, for SQL and DataFrames alike. The session keeps its tables,
 /// functions and analyzer rules; its optimizer rules no longer run.
@@ -127,6 +127,15 @@ pub(crate) fn is_query(plan: &LogicalPlan) -> bool {
     )
 }
 
+/// Whether the binder is right about which of a query's columns are never NULL. It overlooks that a
+/// subquery may give no row or compare with NULL, and what a recursion's later rounds give.
+fn knows_nullability(query: &LogicalPlan) -> Result<bool> {
+    let mut recurses = false;
+    import::visit(query, |node| recurses |= matches!(node, LogicalPlan::RecursiveQuery(_)))?;
+    let may_be_null = |expr: &Expr| import::is_subquery(expr) && !matches!(expr, Expr::Exists(_));
+    Ok(!recurses && !import::has_expr(query, may_be_null)?)
+}
+
 impl AnalyzerRule for Seal {
     fn name(&self) -> &str {
         SEAL
@@ -158,16 +167,22 @@ impl AnalyzerRule for Seal {
             }
             _ => {
                 let types = crate::on_deep_stack(|| result_types(&*self.0, &plan))?;
-                let fields = plan.schema().iter().zip(types).map(|((table, field), data_type)| {
-                    (
-                        table.cloned(),
-                        Arc::new(
-                            field.as_ref().clone().with_data_type(data_type).with_nullable(true),
-                        ),
-                    )
-                });
-                let schema =
-                    Arc::new(DFSchema::new_with_metadata(fields.collect(), Default::default())?);
+                let trusted = knows_nullability(&plan)?;
+                let field =
+                    |((table, field), data_type): ((Option<&TableReference>, &FieldRef), _)| {
+                        let nullable = field.is_nullable() || !trusted;
+                        let field = field
+                            .as_ref()
+                            .clone()
+                            .with_data_type(data_type)
+                            .with_nullable(nullable);
+                        (table.cloned(), Arc::new(field))
+                    };
+                let fields = plan.schema().iter().zip(types).map(field).collect();
+                let schema = Arc::new(DFSchema::new_with_metadata(
+                    fields,
+                    plan.schema().metadata().clone(),
+                )?);
                 Ok(LogicalPlan::Extension(Extension {
                     node: Arc::new(Sealed { query: Arc::new(plan), schema }),
                 }))
@@ -247,7 +262,12 @@ impl QueryPlanner for Plugin {
         if let LogicalPlan::Explain(explain) = plan {
             return with_deep_stack(self.explain(explain, session)).await;
         } else if is_query(plan) {
-            return with_deep_stack(self.0.plan(session, plan, None)).await;
+            let rows = with_deep_stack(self.0.plan(session, plan, None)).await?;
+            // Without the analyzer, the binder's schema may have other types.
+            return Ok(match unsealed(plan) {
+                Some(_) => crate::operators::relabeled(rows, plan.schema().inner().clone()),
+                None => rows,
+            });
         }
         if let LogicalPlan::Analyze(analyze) = plan
             && self.0.cluster.get().is_some()
@@ -265,13 +285,13 @@ impl QueryPlanner for Plugin {
         }
         // DataFusion plans the rest of the statement, over a table that stands for Weir's plan.
         let mut statement = plan.clone();
-        if let Some(query) = consumed(&mut statement) {
-            let planned = provider_as_source(Arc::new(Planned(
-                self.create_physical_plan(query, session).await?,
-            )));
-            *query = Arc::new(LogicalPlanBuilder::scan("query", planned, None)?.build()?);
-        }
-        DefaultPhysicalPlanner::default().create_physical_plan(&statement, session).await
+        let Some(query) = consumed(&mut statement) else {
+            return DefaultPhysicalPlanner::default().create_physical_plan(plan, session).await;
+        };
+        let rows = self.create_physical_plan(query, session).await?;
+        let planned = provider_as_source(Arc::new(Planned(rows.clone())));
+        *query = Arc::new(LogicalPlanBuilder::scan("query", planned, None)?.build()?);
+        crate::sink::plan(statement, &rows, session).await
     }
 }
 
@@ -291,7 +311,7 @@ impl TableProvider for Planned {
                 _ => field.as_ref().clone(),
             }
         });
-        Arc::new(datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()))
+        Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone()))
     }
 
     fn table_type(&self) -> TableType {

@@ -1,13 +1,12 @@
 //! A SQL session.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::memory_pool::GreedyMemoryPool;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{self as df, LogicalPlan};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -21,6 +20,7 @@ use weir_optimizer::Optimizer;
 use crate::cluster::{Cluster, Credentials, Member, Roots};
 use crate::commands::{Commands, Outcome, text_rows};
 use crate::planner::{Planner, QueryTables, planning_error};
+use crate::runtime::runtime;
 use crate::store::{Pin, Store};
 use crate::syntax::Command;
 use crate::tables::{DataFolder, Namespace};
@@ -61,6 +61,8 @@ pub struct Session {
     /// Copies of the context's state, which are slow to make. Only statements that are not queries change it.
     state: SessionState,
     tasks: Arc<TaskContext>,
+    /// The text of each PREPARE, by its name. It is bound again when it is executed.
+    prepared: HashMap<String, String>,
 }
 
 /// A statement that has been planned. One without rows to give has also taken effect.
@@ -105,13 +107,6 @@ impl Prepared {
     }
 }
 
-pub(crate) fn runtime(memory_limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
-    let limited = |runtime: RuntimeEnvBuilder, bytes| {
-        runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)))
-    };
-    memory_limit.into_iter().fold(RuntimeEnvBuilder::new(), limited).build_arc()
-}
-
 impl Session {
     /// A session with the tables of its database and data folder.
     pub fn new(options: SessionOptions) -> Result<Self> {
@@ -119,6 +114,7 @@ impl Session {
             .with_information_schema(true)
             .with_target_partitions(options.threads.unwrap_or(0));
         config.options_mut().sql_parser.parse_float_as_decimal = true;
+        config.options_mut().execution.parquet.coerce_int96 = Some("us".to_owned());
 
         let context = SessionContext::new_with_config_rt(config, runtime(options.memory_limit)?);
         let store = options.db.as_deref().map_or_else(|| Ok(Store::default()), Store::open)?;
@@ -147,6 +143,7 @@ impl Session {
             namespace,
             state,
             shared: Roots { db: options.db, data: options.data },
+            prepared: HashMap::new(),
         })
     }
 
@@ -167,6 +164,7 @@ impl Session {
 
     /// Changes DataFusion's context, say to register a table or function.
     pub fn configure<T>(&mut self, change: impl FnOnce(&SessionContext) -> T) -> T {
+        self.namespace.forget_bound_views();
         let result = change(&self.context);
         self.state = self.context.state();
         self.tasks = self.state.task_ctx();
@@ -176,6 +174,7 @@ impl Session {
     /// Changes one of Weir's settings, or one of DataFusion's if the name starts with `datafusion.`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if name.starts_with("datafusion.") {
+            crate::settings::check(name, value)?;
             return self.configure(|context| {
                 context.state_ref().write().config_mut().options_mut().set(name, value)
             });
@@ -231,6 +230,7 @@ impl Session {
         explanation: Option<&mut Explanation>,
     ) -> Result<Prepared> {
         let pin = self.namespace.store.pin()?;
+        self.namespace.forget_bound_views();
         let plan = with_deep_stack(self.plan(sql, explanation)).await;
         let pin = pin.filter(|_| matches!(plan, Ok(Some(_))));
         if pin.is_none() {
@@ -254,7 +254,6 @@ impl Session {
         sql: &str,
         explanation: Option<&mut Explanation>,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        self.commands().keep_schedules().await?;
         let statement = match syntax::parse_command(&self.state, sql).await? {
             Command::Sql(statement) => *statement,
             command => {
@@ -285,8 +284,8 @@ impl Session {
             }
         }
         let plan = match self.state.statement_to_plan(statement).await? {
-            prepared @ LogicalPlan::Statement(df::Statement::Execute(_)) => {
-                self.context.execute_logical_plan(prepared).await?.into_unoptimized_plan()
+            LogicalPlan::Statement(df::Statement::Execute(execute)) => {
+                self.bind_prepared(execute).await?
             }
             plan => plan,
         };
@@ -299,6 +298,12 @@ impl Session {
             {
                 self.set(&set.variable, &set.value).map(|()| None)
             }
+            LogicalPlan::Statement(df::Statement::Prepare(ref prepare)) => {
+                let name = prepare.name.clone();
+                self.delegate(plan).await?;
+                self.prepared.insert(name, sql.to_owned());
+                Ok(None)
+            }
             other => match self.commands().run_bound(&other, sql).await? {
                 Outcome::Done(rows) => Ok(rows),
                 Outcome::Elsewhere => self.delegate(other).await,
@@ -306,8 +311,32 @@ impl Session {
         }
     }
 
+    /// The plan of a prepared statement with its parameters, over the files, views and partitions that
+    /// its names mean now.
+    async fn bind_prepared(&self, execute: df::Execute) -> Result<LogicalPlan> {
+        if let Some(sql) = self.prepared.get(&execute.name) {
+            let statement = syntax::parse(&self.state, sql).await?;
+            let prepare = self.state.statement_to_plan(statement).await?;
+            let deallocate =
+                df::Statement::Deallocate(df::Deallocate { name: execute.name.clone() });
+            self.context.execute_logical_plan(LogicalPlan::Statement(deallocate)).await?;
+            self.context.execute_logical_plan(prepare).await?;
+        }
+        let execute = LogicalPlan::Statement(df::Statement::Execute(execute));
+        Ok(self.context.execute_logical_plan(execute).await?.into_unoptimized_plan())
+    }
+
     /// Has DataFusion run a statement that is not about a stored table.
     async fn delegate(&mut self, plan: LogicalPlan) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        match &plan {
+            LogicalPlan::Statement(df::Statement::SetVariable(set)) => {
+                crate::settings::check(&set.variable, &set.value)?
+            }
+            LogicalPlan::Statement(df::Statement::Deallocate(it)) => {
+                _ = self.prepared.remove(&it.name)
+            }
+            _ => {}
+        }
         let silent =
             matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_));
         let frame = self.context.execute_logical_plan(plan).await?;

@@ -50,6 +50,10 @@ pub trait TableFacts {
         None
     }
 
+    /// Two values that none of such a column is outside, if they are certain. Rules rely on this.
+    fn bounds(&self, index: usize) -> Option<(i64, i64)> {
+        self.range(index)
+    }
     /// How its rows are laid out, and the keys that are checked when it is written.
     fn design(&self) -> &Design {
         Design::none()

@@ -6,6 +6,7 @@ use bumpalo::Bump;
 use foldhash::HashMap;
 
 use crate::estimate::Lineage;
+use crate::overflow::Origin;
 use crate::runtime::Carried;
 use crate::settings::FromSetting;
 use crate::{
@@ -25,7 +26,7 @@ pub struct Cx<'a> {
     pub settings: &'a Settings,
     /// What `query` is in rules.
     pub query: Cell<Query>,
-    columns: RefCell<Vec<(&'a str, Type)>>,
+    columns: RefCell<Vec<(&'a str, Type, Origin<'a>)>>,
     rels: RefCell<HashMap<&'a RelOp<'a>, Rel<'a>>>,
     exprs: RefCell<HashMap<&'a ExprOp<'a>, Expr<'a>>>,
     pub(crate) fresh: RefCell<HashMap<(u64, &'a str, Type), Col>>,
@@ -102,11 +103,12 @@ impl<'a> Cx<'a> {
 
     fn intern_expr(&self, op: ExprOp<'a>) -> Expr<'a> {
         let op = op.canonical(self);
-        let mut exprs = self.exprs.borrow_mut();
-        if let Some(known) = exprs.get(&op) {
+        if let Some(known) = self.exprs.borrow().get(&op) {
             return *known;
         }
-        let expr = derive::expr(self, op, exprs.len() as u32);
+        let fallible = derive::can_fail(self, op);
+        let mut exprs = self.exprs.borrow_mut();
+        let expr = derive::expr(self, op, exprs.len() as u32, fallible);
         exprs.insert(expr.op(), expr);
         expr
     }
@@ -128,9 +130,17 @@ impl<'a> Cx<'a> {
 
     /// A new column. Its name is only for people.
     pub fn column(&self, name: &str, ty: Type) -> Col {
+        self.column_from(name, ty, Origin::Unknown)
+    }
+
+    pub(crate) fn column_from(&self, name: &str, ty: Type, origin: Origin<'a>) -> Col {
         let mut columns = self.columns.borrow_mut();
-        columns.push((self.text(name), ty));
+        columns.push((self.text(name), ty, origin));
         Col(columns.len() as u32 - 1)
+    }
+
+    pub(crate) fn origin(&self, col: Col) -> Origin<'a> {
+        self.columns.borrow()[col.index()].2
     }
 
     /// The name that a column is shown with.

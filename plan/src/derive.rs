@@ -1,27 +1,22 @@
 //! The properties that each node gets when it is made.
 
 use crate::node::{ExprNode, RelNode};
+use crate::overflow::{call_can_fail, cast_can_fail};
 use crate::{
-    Col, Cols, Cx, Expr, ExprOp, Fails, HashJoin, JoinKind, Leaf, Literal, MergeJoin, Rel, RelOp,
-    Type, Value, Walk,
+    Col, Cols, Cx, Expr, ExprOp, HashJoin, JoinKind, Leaf, MergeJoin, Rel, RelOp, Type, Walk,
 };
 
-pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
-    let (volatile, fallible) = match op {
-        ExprOp::Call(call) => {
-            let fallible = match call.func.0.fails {
-                Fails::Never => false,
-                Fails::ByLastArgument => !matches!(
-                    call.args.last().map(|arg| arg.op()),
-                    Some(ExprOp::Literal(Literal { value: Value::Int(1..), .. }))
-                ),
-                Fails::Sometimes => true,
-            };
-            (call.func.0.volatile, fallible)
-        }
-        ExprOp::Cast(cast) => (false, !cast.lenient && cast.arg.ty().cast_fails(cast.to)),
-        _ => (false, false),
-    };
+/// Whether the operator itself can fail. Finding out may make other expressions.
+pub(crate) fn can_fail<'a>(cx: &Cx<'a>, op: ExprOp<'a>) -> bool {
+    match op {
+        ExprOp::Call(call) => call_can_fail(cx, call),
+        ExprOp::Cast(cast) => cast_can_fail(cx, cast),
+        _ => false,
+    }
+}
+
+pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32, fallible: bool) -> Expr<'a> {
+    let volatile = matches!(op, ExprOp::Call(call) if call.func.0.volatile);
     let ty = match op {
         ExprOp::Column(column) => cx.column_type(column.col),
         ExprOp::Literal(literal) => literal.ty,
@@ -40,6 +35,7 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32) -> Expr<'a> {
         cols: Cols::default(),
         volatile,
         fallible,
+        bounds: None.into(),
         settled: 0.into(),
     };
     op.walk(false, &mut |leaf| match leaf {

@@ -7,10 +7,12 @@ use crate::design::{
     unevenness,
 };
 use crate::estimate::{distinct_rows, match_share, null_share};
+use crate::overflow::may_overflow;
 use crate::repeats::repeated;
 use crate::views::{matching_view, same_rows};
 use crate::words::{codes_of, dictionary, most_words, tabulate, words_of};
 use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
+
 pub use crate::{catalog::Table, function::Func};
 
 weir_rules_macros::compile!(crate::base, [] pub "operators");
@@ -112,18 +114,5 @@ impl Type {
             (Type::Text(_), Type::Text(_)) => true,
             _ => self == to,
         }
-    }
-
-    /// Whether a cast can fail other than by overflowing the widest type there is.
-    pub(crate) fn cast_fails(self, to: Type) -> bool {
-        let exact = matches!(self, Type::Int(_) | Type::UInt(_) | Type::Decimal(..));
-        let safe = match to {
-            Type::Float(_) | Type::Decimal(38, _) => exact,
-            Type::Text(_) => !matches!(self, Type::Other(_)),
-            Type::Timestamp(_) | Type::Date => matches!(self, Type::Date | Type::Timestamp(_)),
-            Type::Int(_) => self == Type::Bool,
-            _ => false,
-        };
-        !(safe || self == Type::Null || self.widens_to(to))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{Cx, Expr, Type};
 
-/// When a function can raise an error. Overflow alone does not count.
+/// When a function can raise an error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Fails {
     /// For no input.
@@ -12,6 +12,8 @@ pub enum Fails {
     ByLastArgument,
     /// For some input.
     Sometimes,
+    /// Only for an argument beyond some range, as with addition. Bounds may prove that there is none.
+    OnOverflow,
 }
 
 /// A function, resolved for its argument types.

@@ -15,6 +15,7 @@ mod facts;
 mod function;
 mod node;
 mod notation;
+mod overflow;
 mod repeats;
 pub mod runtime;
 pub mod sample;

@@ -32,6 +32,7 @@ pub(crate) struct ExprNode<'a> {
     pub cols: Cols<'a>,
     pub volatile: bool,
     pub fallible: bool,
+    pub bounds: Cell<Option<&'a crate::overflow::Bounds>>,
     pub settled: Cell<u64>,
 }
 
@@ -67,7 +68,7 @@ macro_rules! handle {
                 self.0.volatile
             }
 
-            /// Whether anything in the tree can raise an error other than overflow.
+            /// Whether anything in the tree can raise an error.
             pub fn fallible(self) -> bool {
                 self.0.fallible
             }

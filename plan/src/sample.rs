@@ -63,7 +63,8 @@ impl TableFacts for SampleTable {
     }
 
     fn range(&self, index: usize) -> Option<(i64, i64)> {
-        self.never_null(index).then_some((1, self.stats(index).distinct as i64))
+        let (.., stats) = self.columns.get(index)?;
+        self.never_null(index).then_some((1, stats.distinct as i64))
     }
 
     fn design(&self) -> &Design {
@@ -168,7 +169,7 @@ fn holds(op: Comparison, order: std::cmp::Ordering) -> bool {
     }
 }
 
-/// Accepts any function name, and computes only with integers. `random` is volatile, division can
+/// Accepts any function name, and computes only with integers. `random` is volatile, division and `sum` can
 /// fail, `median` does not merge, and `count` is 0 for no rows.
 pub struct SampleEvaluator;
 
@@ -186,6 +187,7 @@ impl Evaluator for SampleEvaluator {
         let fails = match name {
             "/" | "%" => Fails::ByLastArgument,
             "only_row" => Fails::Sometimes,
+            "sum" => Fails::OnOverflow,
             _ => Fails::Never,
         };
         let (volatile, mergeable, strict) =

@@ -144,7 +144,8 @@ impl<'a> Wire<'a> for Func<'a> {
     fn get(from: &mut Decoder<'a, '_>) -> Option<Self> {
         let ((name, handle), (params, result), (fails, (strict, volatile, mergeable))) =
             <((_, i64), (_, _), (i64, (_, _, _)))>::get(from)?;
-        let fails = *[Fails::Never, Fails::ByLastArgument, Fails::Sometimes].get(fails as usize)?;
+        let all = [Fails::Never, Fails::ByLastArgument, Fails::Sometimes, Fails::OnOverflow];
+        let fails = *all.get(fails as usize)?;
         Some(Func(from.cx.store(FuncInfo {
             name,
             handle: handle as usize,

@@ -18,6 +18,7 @@ mod plugin;
 mod shell;
 mod shortcuts;
 mod slt;
+mod stock;
 mod tables;
 mod trace;
 mod verify;

@@ -40,7 +40,8 @@ pub fn version() -> &'static str {
 /// What a node shows to a worker, and how it knows the worker.
 #[derive(Clone, Default)]
 pub struct Credentials {
-    /// The secret that all nodes share.
+    /// The secret that all nodes share. By default it is the user's own, which is kept in the file
+    /// `weir/secret` of their configuration folder.
     pub secret: Option<String>,
     /// In PEM, the certificate that has signed those of the workers.
     pub authority: Option<String>,
@@ -67,15 +68,18 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 impl Credentials {
-    pub(super) fn header(&self) -> Result<Option<HeaderValue>> {
-        let header =
-            |secret: &String| HeaderValue::from_str(secret).ok().filter(|_| !secret.is_empty());
-        let checked = |secret| {
-            header(secret).ok_or_else(|| {
-                exec_datafusion_err!("the secret must be one line of printable characters")
-            })
-        };
-        self.secret.as_ref().map(checked).transpose()
+    /// The same with the user's own secret, unless one is given.
+    pub(super) fn with_secret(self) -> Result<Self> {
+        let secret = self.secret.map_or_else(super::secret::of_user, Ok)?;
+        if secret.is_empty() || HeaderValue::from_str(&secret).is_err() {
+            return exec_err!("the secret must be one line of printable characters");
+        }
+        Ok(Self { secret: Some(secret), ..self })
+    }
+
+    fn header(&self) -> Result<Option<HeaderValue>> {
+        let secret = self.clone().with_secret()?.secret;
+        Ok(secret.and_then(|secret| HeaderValue::from_str(&secret).ok()))
     }
 
     /// Lets a request in if it has the secret and comes from this version.
@@ -84,7 +88,7 @@ impl Credentials {
         if self
             .secret
             .as_ref()
-            .is_some_and(|secret| !bool::from(secret.as_bytes().ct_eq(given(SECRET))))
+            .is_none_or(|secret| !bool::from(secret.as_bytes().ct_eq(given(SECRET))))
         {
             return Err(Status::unauthenticated("the secret is missing or wrong"));
         } else if given(VERSION) != version().as_bytes() {
@@ -171,7 +175,10 @@ mod tests {
     fn another_version_is_refused_by_name() {
         let mut request = MetadataMap::new();
         request.insert(VERSION, "0.0.9".parse().unwrap());
-        let refusal = Credentials::default().admit(&request).unwrap_err();
+        request.insert(SECRET, "shared".parse().unwrap());
+        let refusal = Credentials { secret: Some("shared".to_owned()), authority: None }
+            .admit(&request)
+            .unwrap_err();
         assert_eq!(
             refusal.message(),
             format!("this worker runs Weir {}, but the caller runs Weir 0.0.9", version())

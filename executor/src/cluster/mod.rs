@@ -5,6 +5,7 @@ mod access;
 mod fragment;
 mod placement;
 mod run;
+mod secret;
 mod shipped;
 mod worker;
 
@@ -73,8 +74,8 @@ impl Cluster {
         {
             return exec_err!("a cluster takes at least one worker, and each only once");
         }
-        let cluster =
-            Self { peers, connector: Connector::new(credentials), probing: false.into(), roots };
+        let connector = Connector::new(credentials.with_secret()?);
+        let cluster = Self { peers, connector, probing: false.into(), roots };
         futures::future::try_join_all(cluster.peers.iter().map(|peer| cluster.greet(peer))).await?;
         Ok(Arc::new(cluster))
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{StoredTable, read_schema, written_schema};
 use crate::tables::parquet::ParquetTable;
-use crate::tables::{Source, Storage, Version};
+use crate::tables::{DataFile, Keys, Source, Storage, Version};
 
 /// The folders that all nodes see, as one of them names them.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +24,40 @@ pub(crate) struct Roots {
 enum Files {
     /// Its entry in the catalog.
     Stored(String),
-    /// The path within the data folder, the size and the time of each.
-    Data(Vec<(PathBuf, u64, Option<std::time::SystemTime>)>),
+    Data(Vec<ShippedFile>),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct ShippedFile {
+    /// Within the data folder.
+    path: PathBuf,
+    bytes: u64,
+    modified: Option<std::time::SystemTime>,
+    keys: Keys,
+}
+
+impl ShippedFile {
+    fn of(DataFile { version, keys }: &DataFile, data: &Path) -> Option<Self> {
+        let path = version.path.strip_prefix(data).ok().filter(|path| is_within(path))?.to_owned();
+        Some(Self {
+            path,
+            bytes: version.bytes(),
+            modified: version.modified(),
+            keys: keys.clone(),
+        })
+    }
+
+    /// The same file under a worker's folder.
+    fn under(&self, data: &Path) -> Result<DataFile> {
+        if !is_within(&self.path) {
+            return exec_err!("{} is outside the worker's --data", self.path.display());
+        }
+        let version = Version::of(data.join(&self.path))?;
+        if (version.bytes(), version.modified()) != (self.bytes, self.modified) {
+            return Err(version.error("a worker has another version of this file"));
+        }
+        Ok(DataFile { version, keys: self.keys.clone() })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,20 +84,9 @@ impl Roots {
                 self.db.as_ref().and(serde_json::to_string(&table.entry).ok()).map(Files::Stored)
             }
             Storage::Parquet(table) => {
-                let file = |file: &Version| {
-                    let path = file
-                        .path
-                        .strip_prefix(self.data.as_ref()?)
-                        .ok()
-                        .filter(|path| is_within(path))?;
-                    Some((path.to_owned(), file.bytes(), file.modified()))
-                };
-                table
-                    .versions()
-                    .map(file)
-                    .collect::<Option<Vec<_>>>()
-                    .filter(|files| !files.is_empty())
-                    .map(Files::Data)
+                let data = self.data.as_ref()?;
+                let files = table.files.iter().map(|file| ShippedFile::of(file, data));
+                files.collect::<Option<Vec<_>>>().filter(|files| !files.is_empty()).map(Files::Data)
             }
             Storage::Provider(_) => None,
         }
@@ -111,33 +132,21 @@ impl Roots {
             .filter(|(known, _)| *known == files)
             .map(|(_, storage)| storage.clone());
         let storage = match (known, &files, self) {
-            (Some(storage), ..) => storage,
+            (Some(stored @ Storage::Stored(_)), ..) => stored,
             (_, Files::Stored(entry), Self { db: Some(db), .. }) => {
                 Storage::Stored(Arc::new(StoredTable::detached(&name, schema.clone(), entry, db)?))
             }
-            (_, Files::Data(files), Self { data: Some(data), .. }) => {
-                let version = |(path, bytes, modified): &(PathBuf, u64, _)| match is_within(path)
-                    .then(|| Version::of(data.join(path)))
-                    .transpose()?
-                {
-                    Some(version)
-                        if (version.bytes(), version.modified()) == (*bytes, *modified) =>
+            (known, Files::Data(files), Self { data: Some(data), .. }) => {
+                let files: Vec<_> = files.iter().map(|file| file.under(data)).try_collect()?;
+                // A file's version changes with its permissions and links too, which are not shipped.
+                Storage::Parquet(match known {
+                    Some(Storage::Parquet(table))
+                        if table.files == files && table.schema == schema =>
                     {
-                        Ok(version)
+                        table
                     }
-                    Some(version) => {
-                        Err(version.error("a worker has another version of this file"))
-                    }
-                    None => exec_err!("{} is outside the worker's --data", path.display()),
-                };
-                let table = ParquetTable::open(
-                    &name,
-                    files.iter().map(version).try_collect()?,
-                    Some(schema.clone()),
-                )?;
-                Storage::Parquet(table.ok_or_else(|| {
-                    exec_datafusion_err!("a worker's files for `{name}` have other columns")
-                })?)
+                    _ => ParquetTable::open(&name, files, Some(schema.clone()))?,
+                })
             }
             (_, Files::Stored(_), _) => {
                 return exec_err!("a worker cannot read `{name}`: it was started without --db");
@@ -164,7 +173,12 @@ mod tests {
             let table = Shipped {
                 name: "t".to_owned(),
                 schema,
-                files: Files::Data(vec![(path, 0, None)]),
+                files: Files::Data(vec![ShippedFile {
+                    path,
+                    bytes: 0,
+                    modified: None,
+                    keys: Vec::new(),
+                }]),
                 words: HashMap::new(),
             };
             assert!(

@@ -60,9 +60,9 @@ fn only_fragments(event: WorkerPlanRewriteEvent) -> Result<WorkerPlanRewriteEven
 }
 
 impl Worker {
-    /// Any address but loopback needs a secret and TLS.
-    pub async fn listen(address: SocketAddr, options: WorkerOptions) -> Result<Self> {
-        let has_secret = options.credentials.header()?.is_some();
+    /// Any address but loopback needs TLS, and a secret that is given rather than the user's own.
+    pub async fn listen(address: SocketAddr, mut options: WorkerOptions) -> Result<Self> {
+        let has_secret = options.credentials.secret.is_some();
         let is_secured =
             has_secret && options.identity.is_some() && options.credentials.authority.is_some();
         if !address.ip().is_loopback() && !is_secured {
@@ -70,6 +70,7 @@ impl Worker {
                 "{address} is not loopback, so it needs a secret, and a certificate, key and authority for TLS"
             );
         }
+        options.credentials = options.credentials.with_secret()?;
         let mut server = Server::builder()
             .http2_keepalive_interval(Some(PING))
             .http2_keepalive_timeout(Some(SILENCE));
@@ -127,7 +128,7 @@ impl Worker {
             std::future::ready(Ok(builder.build()))
         };
         let worker = datafusion_distributed::Worker::from_session_builder(session)
-            .with_runtime_env(crate::session::runtime(memory_limit)?);
+            .with_runtime_env(crate::runtime::runtime(memory_limit)?);
         let admit = move |request: tonic::Request<()>| {
             credentials.admit(request.metadata()).map(|()| request)
         };

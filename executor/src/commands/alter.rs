@@ -1,22 +1,12 @@
 //! Changes a table's name, partitions, buckets or group.
 
-use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::common::{Result, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::LogicalPlanBuilder;
 
 use super::{Commands, draft_of, keys, layout};
-use crate::store::{Draft, MAX_BUCKETS, Partitioning, Schedule, Transaction, check_like};
+use crate::store::{Draft, MAX_BUCKETS, Partitioning, Transaction, check_like};
 use crate::syntax::{Change, Distribution, Properties, Range};
-
-fn partition_named(table: &Draft, name: &str) -> Result<usize> {
-    let found = table
-        .partitions
-        .iter()
-        .position(|partition| partition.name == name)
-        .filter(|_| table.definition.partitioning.is_some());
-    found
-        .ok_or_else(|| plan_datafusion_err!("the table `{}` has no partition `{name}`", table.name))
-}
 
 fn add_partitions(
     transaction: &Transaction,
@@ -63,7 +53,7 @@ impl Commands<'_> {
                 range: Range::Below { name, .. } | Range::Between { name, .. },
                 if_absent: true,
                 ..
-            } if partition_named(&table, &name).is_ok() => {}
+            } if table.partition_named(&name).is_ok() => {}
             Change::AddPartitions { range, distribution, properties, .. } => {
                 add_partitions(
                     &transaction,
@@ -74,9 +64,9 @@ impl Commands<'_> {
                 )?;
             }
             Change::DropPartition { name, if_exists: true }
-                if partition_named(&table, &name).is_err() => {}
+                if table.partition_named(&name).is_err() => {}
             Change::DropPartition { name, .. } => {
-                shrinks = table.partitions.remove(partition_named(&table, &name)?).rows() > 0;
+                shrinks = table.partitions.remove(table.partition_named(&name)?).rows() > 0;
                 if shrinks {
                     table.rows_changed();
                 }
@@ -106,7 +96,10 @@ impl Commands<'_> {
                 table.truncate();
                 self.append_query(&transaction, &mut table, &rows).await?;
             }
-            Change::Compact => transaction.compact(&mut table, true).await?,
+            Change::Compact => {
+                layout::keep_schedule(&mut table)?;
+                transaction.compact(&mut table, true).await?;
+            }
         }
         transaction.put(table)?;
         if shrinks {
@@ -140,41 +133,7 @@ impl Commands<'_> {
     pub(super) async fn truncate(&self, name: &str, partitions: &[String]) -> Result<()> {
         let transaction = self.begin().await?;
         let mut table = draft_of(&transaction, name, "table")?;
-        for partition in partitions {
-            let at = partition_named(&table, partition)?;
-            table.partitions[at].runs.clear();
-        }
-        if partitions.is_empty() {
-            table.truncate()
-        } else {
-            table.rows_changed()
-        }
+        table.truncate_partitions(partitions)?;
         self.finish_write(transaction, table, true).await
-    }
-
-    /// Makes and drops the dynamic partitions that are due.
-    pub async fn keep_schedules(&self) -> Result<()> {
-        let mut due = Vec::new();
-        for table in self.namespace.store.snapshot().values() {
-            let schedule = Schedule::of(&table.entry.definition, &table.schema)?;
-            due.extend(
-                schedule
-                    .and_then(|it| it.due(&table.entry.partitions, chrono::Utc::now().naive_utc()))
-                    .map(|_| table.name.clone()),
-            );
-        }
-        if due.is_empty() {
-            return Ok(());
-        }
-        let mut transaction = self.begin().await?;
-        for name in due {
-            if let Some(mut table) =
-                transaction.tables.get(&name).map(|table| table.draft()).transpose()?
-            {
-                layout::keep_schedule(&mut table)?;
-                transaction.put(table)?;
-            }
-        }
-        transaction.commit()
     }
 }

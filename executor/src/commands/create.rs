@@ -19,7 +19,7 @@ fn view_of(sql: &str, materialized: bool) -> View {
         sql: sql.trim().trim_end_matches(';').to_owned(),
         materialized,
         sources: Vec::new(),
-        digest: 0,
+        settings: Default::default(),
     }
 }
 
@@ -54,30 +54,37 @@ impl Commands<'_> {
         )?;
         let mut table = self.define(&transaction, name, &bound.input, &clauses)?;
         table.definition.view = clauses.materialized.then(|| view_of(sql, true));
-        let rows = Some(&*bound.input).filter(
-            |input| !matches!(input, LogicalPlan::EmptyRelation(empty) if !empty.produce_one_row),
-        );
-        self.fill(transaction, table, rows).await.map(|()| Outcome::Done(None))
+        match &*bound.input {
+            _ if clauses.materialized => self.fill_view(transaction, table).await?,
+            LogicalPlan::EmptyRelation(empty) if !empty.produce_one_row => {
+                self.commit(transaction, table, false).await?
+            }
+            query => {
+                self.append_query(&transaction, &mut table, query).await?;
+                self.finish_write(transaction, table, false).await?
+            }
+        }
+        Ok(Outcome::Done(None))
     }
 
-    /// Gives an empty table or materialized view the rows of a query.
-    async fn fill(
-        &self,
-        mut transaction: Transaction,
-        mut table: Draft,
-        query: Option<&LogicalPlan>,
-    ) -> Result<()> {
-        let Some(query) = query else {
-            return transaction.put(table).and_then(|()| transaction.commit());
-        };
-        // Before the rows are read: a file that changes meanwhile then leaves the view stale.
-        if let Some(view) = &mut table.definition.view {
-            *view = self
-                .planner
-                .as_of_now(self.state, view, query, &mut QueryTables::default())
-                .await?;
+    /// Gives a materialized view the rows of its query, bound to what the transaction sees.
+    async fn fill_view(&self, transaction: Transaction, mut table: Draft) -> Result<()> {
+        let Some(view) = &table.definition.view else { return Ok(()) };
+        let bound = self.namespace.bind(self.state, &table.name, view).await?;
+        let types = result_types(self.state, &bound.query)?;
+        let stored = table.schema.fields().iter().map(|field| field.data_type().clone());
+        if !types.iter().map(column_type).eq(stored) {
+            return plan_err!(
+                "the query of `{}` now gives other columns: use CREATE OR REPLACE MATERIALIZED VIEW",
+                table.name
+            );
         }
-        self.append_query(&transaction, &mut table, query).await?;
+        // Before the rows are read: a file that changes meanwhile then leaves the view stale.
+        let tables = &mut QueryTables::default();
+        table.definition.view =
+            Some(self.planner.as_of_now(self.state, view, &bound, tables).await?);
+        table.truncate();
+        self.append_query(&transaction, &mut table, &bound.query).await?;
         self.finish_write(transaction, table, false).await
     }
 
@@ -170,22 +177,8 @@ impl Commands<'_> {
 
     pub(super) async fn refresh(&self, name: &str) -> Result<()> {
         let transaction = self.begin().await?;
-        let mut table = draft_of(&transaction, name, "materialized view")?;
-        let Some(view) = &table.definition.view else { return Ok(()) };
-        let query = self.namespace.bind(self.state, name, view).await?;
-        let types = result_types(self.state, &query)?;
-        if !types.iter().map(column_type).eq(table
-            .schema
-            .fields()
-            .iter()
-            .map(|field| field.data_type().clone()))
-        {
-            return plan_err!(
-                "the query of `{name}` now gives other columns: use CREATE OR REPLACE MATERIALIZED VIEW"
-            );
-        }
-        table.truncate();
-        self.fill(transaction, table, Some(&query)).await
+        let table = draft_of(&transaction, name, "materialized view")?;
+        self.fill_view(transaction, table).await
     }
 
     pub(super) async fn drop(&self, name: &str, kind: &str) -> Result<()> {

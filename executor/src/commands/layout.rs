@@ -44,6 +44,7 @@ pub(super) fn check(tables: &Snapshot, table: &Draft) -> Result<()> {
     check_group(tables, table)
 }
 
+/// Makes and drops the dynamic partitions that are due.
 pub(super) fn keep_schedule(table: &mut Draft) -> Result<()> {
     let schedule = Schedule::of(&table.definition, &table.schema)?;
     if let Some(partitions) = schedule

@@ -3,13 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::array::make_comparator;
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
-use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -17,14 +15,21 @@ use parking_lot::Mutex;
 use super::write::{Origin, conformed, refusal};
 use super::{Commands, draft_of, layout};
 use crate::syntax::Load;
-use crate::tables::{CsvLoad, Version, data_files, is_parquet};
+use crate::tables::parquet::ParquetTable;
+use crate::tables::{CsvLoad, CsvOptions, DataFile, Version, data_files, is_parquet};
+
+enum Format {
+    Csv(CsvLoad),
+    Parquet(Arc<ParquetTable>),
+}
 
 struct File {
     version: Version,
-    /// None for Parquet.
-    csv: Option<CsvLoad>,
+    format: Format,
     /// The table's column for each of the file's.
     fields: Vec<FieldRef>,
+    /// The columns that its folders' names give.
+    keys: Vec<(FieldRef, ScalarValue)>,
 }
 
 struct Files {
@@ -37,42 +42,61 @@ struct Files {
 }
 
 impl File {
-    fn open(version: Version, columns: &[FieldRef], load: &Load) -> Result<Self> {
+    fn open(
+        DataFile { version, keys }: DataFile,
+        columns: &[FieldRef],
+        load: &Load,
+    ) -> Result<Self> {
+        let column_of = |name: &str| {
+            let exact = columns.iter().find(|it| it.name() == name);
+            exact
+                .or_else(|| columns.iter().find(|it| it.name().eq_ignore_ascii_case(name)))
+                .cloned()
+        };
+        let key = |(name, value): (String, _)| Some((column_of(&name)?, ScalarValue::Utf8(value)));
+        let keys = keys.into_iter().filter_map(key).collect_vec();
         if !load.parquet.unwrap_or_else(|| is_parquet(&version.path)) {
-            let csv = CsvLoad::open(version.clone(), columns, &load.csv)?;
-            return Ok(Self { version, fields: csv.fields.clone(), csv: Some(csv) });
+            let given = keys.iter().map(|(field, _)| field.clone()).collect_vec();
+            let csv = CsvLoad::open(version.clone(), columns, &given, &load.csv)?;
+            return Ok(Self {
+                version,
+                fields: csv.fields.clone(),
+                format: Format::Csv(csv),
+                keys,
+            });
+        } else if load.csv != CsvOptions::default() {
+            return Err(version.error("HEADER, DELIMITER and NULL are for CSV files"));
         }
-        let reader = ParquetRecordBatchReaderBuilder::try_new(version.open()?)
-            .map_err(|error| version.error(error))?;
-        let column_of = |field: &FieldRef| {
-            let found = columns
-                .iter()
-                .find(|it| it.name() == field.name())
-                .or_else(|| columns.iter().find(|it| it.name().eq_ignore_ascii_case(field.name())));
-            found.cloned().ok_or_else(|| {
+        let alone = DataFile { version: version.clone(), keys: Vec::new() };
+        let table = ParquetTable::open("", vec![alone], None)?;
+        let field = |own: &FieldRef| {
+            column_of(own.name()).ok_or_else(|| {
                 version.error(format!(
                     "it has the column `{}`, which the table does not have",
-                    field.name()
+                    own.name()
                 ))
             })
         };
-        let fields: Vec<_> = reader.schema().fields().iter().map(column_of).try_collect()?;
+        let fields: Vec<_> = table.schema.fields().iter().map(field).try_collect()?;
         match fields.iter().duplicates().next() {
             Some(twice) => {
                 Err(version.error(format!("it has the column `{}` twice", twice.name())))
             }
-            None => Ok(Self { fields, version, csv: None }),
+            None => Ok(Self { fields, version, format: Format::Parquet(table), keys }),
         }
     }
 
+    fn key(&self, column: &FieldRef) -> Option<&ScalarValue> {
+        self.keys.iter().find(|(field, _)| field == column).map(|(_, value)| value)
+    }
+
     fn read(&self, mut take: impl FnMut(Vec<ArrayRef>) -> bool) -> Result<()> {
-        if let Some(csv) = &self.csv {
-            return csv.read(take);
-        }
-        let batches = ParquetRecordBatchReaderBuilder::try_new(self.version.open()?)
-            .and_then(|file| file.with_batch_size(8192).build());
-        for batch in batches.map_err(|error| self.version.error(error))? {
-            if !take(batch.map_err(|error| self.version.error(error))?.columns().to_vec()) {
+        let table = match &self.format {
+            Format::Csv(csv) => return csv.read(take),
+            Format::Parquet(table) => table,
+        };
+        for batch in table.batches()? {
+            if !take(batch?.columns().to_vec()) {
                 break;
             }
         }
@@ -95,7 +119,7 @@ impl Files {
                     .position(|it| it == field)
                 {
                     Some(at) => Ok(given[at].clone()),
-                    None => default.to_array_of_size(rows),
+                    None => file.key(field).unwrap_or(default).to_array_of_size(rows),
                 };
                 let all = self
                     .schema
@@ -124,7 +148,8 @@ impl Origin for Files {
         let starts = self.starts.lock().clone();
         let at = starts.partition_point(|start| *start <= row).saturating_sub(1);
         let (file, row) = (&self.files[at], row - starts[at]);
-        match file.csv.as_ref().and_then(|csv| csv.line_of(row).ok()) {
+        let line = if let Format::Csv(csv) = &file.format { csv.line_of(row).ok() } else { None };
+        match line {
             Some(line) => format!("{}: line {line}", file.version.path.display()),
             None => format!("{}: row {}", file.version.path.display(), row + 1),
         }
@@ -160,6 +185,7 @@ impl Commands<'_> {
     pub(super) async fn load(&self, name: &str, load: &Load) -> Result<()> {
         let transaction = self.begin().await?;
         let mut table = draft_of(&transaction, name, "table")?;
+        layout::keep_schedule(&mut table)?;
         let (schema, listed) = (table.schema.clone(), layout::positions(&table, &load.columns)?);
         let columns = if listed.is_empty() {
             schema.fields().to_vec()
@@ -168,7 +194,7 @@ impl Commands<'_> {
         };
         let files: Vec<_> = data_files(Path::new(&load.path))?
             .into_iter()
-            .map(|version| File::open(version, &columns, load))
+            .map(|file| File::open(file, &columns, load))
             .try_collect()?;
         if files.is_empty() {
             return plan_err!("{}: there is no CSV or Parquet file there", load.path);
@@ -176,9 +202,9 @@ impl Commands<'_> {
         let (handle, mut defaults) =
             (self.namespace.handle(transaction.table(name)?.clone())?, Vec::new());
         for field in schema.fields() {
-            let default = handle
-                .get_column_default(field.name())
-                .filter(|_| files.iter().any(|file| !file.fields.contains(field)));
+            let default = handle.get_column_default(field.name()).filter(|_| {
+                files.iter().any(|file| !file.fields.contains(field) && file.key(field).is_none())
+            });
             if default.is_some_and(Expr::is_volatile) {
                 return plan_err!(
                     "the default of `{}` differs for each row: load with INSERT .. SELECT .. FROM 'file'",
@@ -193,12 +219,7 @@ impl Commands<'_> {
         let reader =
             std::thread::spawn(move || source.read(|rows| sender.blocking_send(rows).is_ok()));
         let ending = futures::stream::once(async move {
-            // The `parquet` crate panics on some damaged pages.
-            reader
-                .join()
-                .unwrap_or_else(|_| plan_err!("{}: a file is damaged", load.path))
-                .err()
-                .map(Err)
+            reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).err().map(Err)
         });
         let rows = futures::stream::poll_fn(move |task| receiver.poll_recv(task))
             .chain(ending.filter_map(std::future::ready));

@@ -11,20 +11,21 @@ mod write;
 
 use std::sync::Arc;
 
-use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
+use datafusion::common::{Result, TableReference, internal_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{DdlStatement, DropTable, DropView, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::ObjectName;
-pub(crate) use show::text_rows;
 
 use crate::operators::Plan;
 use crate::planner::Planner;
 use crate::store::{Draft, StoredTable, Transaction};
 use crate::syntax::{Clauses, Command};
 use crate::tables::{Handle, Namespace};
+
+pub(crate) use show::text_rows;
 
 pub(crate) struct Commands<'s> {
     pub state: &'s SessionState,
@@ -67,6 +68,20 @@ impl Commands<'_> {
                     }
                     _ => return Ok(Outcome::Elsewhere),
                 }
+            }
+            Command::Insert(statement, partitions) => {
+                let LogicalPlan::Dml(insert) = self.state.statement_to_plan(*statement).await?
+                else {
+                    return internal_err!("an INSERT was bound as another statement");
+                };
+                let target = source_as_provider(&insert.target)?;
+                let Some(table) = target.downcast_ref::<Handle>() else {
+                    return plan_err!(
+                        "PARTITION takes a stored table, which `{}` is not",
+                        insert.table_name
+                    );
+                };
+                self.change_rows(table, &insert, &partitions).await?
             }
             Command::Alter(name, change) => self.alter(&self.stored_name(name)?, change).await?,
             Command::Truncate(name, partitions) => {
@@ -112,7 +127,7 @@ impl Commands<'_> {
                 if let Some(table) =
                     source_as_provider(&change.target)?.downcast_ref::<Handle>() =>
             {
-                self.change_rows(table, change).await?
+                self.change_rows(table, change, &[]).await?
             }
             _ => return Ok(Outcome::Elsewhere),
         }

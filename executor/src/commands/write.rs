@@ -125,14 +125,24 @@ impl Commands<'_> {
         writer.finish().await
     }
 
-    /// `shrinks` says that rows may have gone, which other tables may refer to.
+    /// Compacts a table whose rows have changed, and commits it.
     pub(super) async fn finish_write(
         &self,
-        mut transaction: Transaction,
+        transaction: Transaction,
         mut table: Draft,
         shrinks: bool,
     ) -> Result<()> {
         transaction.compact(&mut table, false).await?;
+        self.commit(transaction, table, shrinks).await
+    }
+
+    /// `shrinks` says that rows may have gone, which other tables may refer to.
+    pub(super) async fn commit(
+        &self,
+        mut transaction: Transaction,
+        table: Draft,
+        shrinks: bool,
+    ) -> Result<()> {
         let name = table.name.clone();
         transaction.put(table)?;
         if shrinks {

@@ -1,12 +1,15 @@
 //! What stands behind the handles in a plan: DataFusion's types, values and functions.
 
+mod builtin;
 mod checked_sum;
+mod described;
 mod extremes;
 mod framed;
 mod handles;
 mod internal;
 mod ordered;
 mod ordered_groups;
+mod queued;
 mod resolve;
 mod staged;
 mod template;
@@ -17,6 +20,7 @@ mod windows;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+pub(crate) use builtin::Function;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Schema};
@@ -25,11 +29,13 @@ use datafusion::common::{Result, ScalarValue, UnnestOptions};
 use datafusion::logical_expr::{
     AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition,
 };
+pub(crate) use described::Described;
 pub(crate) use extremes::in_total_order;
 pub(crate) use framed::{Frame, Framed};
 pub(crate) use handles::Handles;
 use indexmap::IndexSet;
-pub(crate) use resolve::is_builtin;
+pub(crate) use queued::for_sliding;
+pub(crate) use resolve::in_128_bits;
 pub(crate) use staged::{Staged, groups_accumulator};
 pub(crate) use template::Template;
 use weir_plan::{Col, Cx, Evaluator, Expr, Func, Type, Value};

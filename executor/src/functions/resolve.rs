@@ -13,38 +13,40 @@ use datafusion::logical_expr::{
 };
 use weir_plan::{Cx, Fails, Func, FuncInfo, Type};
 
+use super::builtin::{Function, named};
 use super::checked_sum::CheckedSum;
-use super::internal;
-use super::{Callable, Functions};
+use super::{Callable, Functions, internal};
 
 /// Built-in functions that no argument makes fail, and that are NULL for a NULL argument.
-const TOTAL: [&str; 19] = [
-    "abs",
+const TOTAL: [&str; 13] = [
     "btrim",
-    "ceil",
     "character_length",
     "contains",
-    "date_part",
-    "date_trunc",
     "ends_with",
-    "floor",
     "left",
     "lower",
     "ltrim",
     "replace",
     "reverse",
     "right",
-    "round",
     "rtrim",
     "starts_with",
     "upper",
 ];
+/// Those that are too, but for an argument near an end of its type's range.
+const TOTAL_WITHIN_RANGE: [&str; 6] = ["abs", "ceil", "date_part", "date_trunc", "floor", "round"];
 /// Those that cannot fail but may give a value for NULL.
-const LENIENT: [&str; 5] = ["concat", "greatest", "least", "nullif", "random"];
+const LENIENT: [&str; 6] = ["concat", "greatest", "least", "nullif", "random", "struct"];
 
-/// DataFusion documents each of its own functions; a user's function of the same name proves nothing.
-pub(crate) fn is_builtin(udf: &ScalarUDF) -> bool {
-    udf.documentation().is_some()
+/// The type, unless it is a narrower decimal. DataFusion takes one of those for an integer where it
+/// meets one, and lets its totals wrap around.
+pub(crate) fn in_128_bits(data_type: &DataType) -> DataType {
+    match *data_type {
+        DataType::Decimal32(digits, scale) | DataType::Decimal64(digits, scale) => {
+            DataType::Decimal128(digits, scale)
+        }
+        _ => data_type.clone(),
+    }
 }
 
 impl Functions<'_> {
@@ -52,16 +54,11 @@ impl Functions<'_> {
     /// decimal a decimal, and so lose or refuse very small and very large ones.
     pub fn meeting(&self, types: &[Type]) -> Vec<DataType> {
         let inexact = types.iter().any(|ty| matches!(ty, Type::Float(_)));
-        types
-            .iter()
-            .map(|&ty| {
-                if inexact && matches!(ty, Type::Decimal(..)) {
-                    DataType::Float64
-                } else {
-                    self.data_type(ty)
-                }
-            })
-            .collect()
+        let met = |ty: &Type| match self.data_type(*ty) {
+            exact if inexact && exact.is_decimal() => DataType::Float64,
+            other => in_128_bits(&other),
+        };
+        types.iter().map(met).collect()
     }
 
     pub fn pair(&self, a: Type, b: Type) -> [DataType; 2] {
@@ -86,7 +83,14 @@ impl Functions<'_> {
             .iter()
             .zip(&coerced)
             .any(|(from, to)| from.data_type().is_floating() && to.data_type().is_decimal());
-        if demoted { fields_with_udf(&fields(self.meeting(args)), function) } else { Ok(coerced) }
+        let is_narrow = |field: &FieldRef| in_128_bits(field.data_type()) != *field.data_type();
+        let is_named_type =
+            ["arrow_typeof", "arrow_field", "cast_to_type"].contains(&function.name());
+        if demoted || given.iter().any(is_narrow) && !is_named_type {
+            fields_with_udf(&fields(self.meeting(args)), function)
+        } else {
+            Ok(coerced)
+        }
     }
 
     /// Makes the handle. `traits` sets what differs from a function that is safe and not strict.
@@ -122,10 +126,10 @@ impl Functions<'_> {
         let (a, b) = BinaryTypeCoercer::new(&a, &op, &b).get_input_types()?;
         let result = BinaryTypeCoercer::new(&a, &op, &b).get_result_type()?;
         let fails = match op {
-            Operator::Plus | Operator::Minus | Operator::Multiply | Operator::StringConcat => {
-                Fails::Never
-            }
-            Operator::Divide | Operator::Modulo if result.is_floating() => Fails::Never,
+            Operator::StringConcat if result.is_string() => Fails::Never,
+            _ if op.is_numerical_operators() && result.is_floating() => Fails::Never,
+            Operator::Minus if a == DataType::Date32 && b == DataType::Date32 => Fails::Never,
+            Operator::Plus | Operator::Minus | Operator::Multiply => Fails::OnOverflow,
             Operator::Divide | Operator::Modulo => Fails::ByLastArgument,
             _ => Fails::Sometimes,
         };
@@ -152,12 +156,16 @@ impl Functions<'_> {
             arg_fields: &arg_fields,
             scalar_arguments: &scalar_arguments,
         })?;
-        let name = if is_builtin(udf) { udf.name() } else { "" };
+        let name = udf.built_in_name();
         let traits = |info: &mut FuncInfo| {
             info.volatile = udf.signature().volatility == Volatility::Volatile;
-            info.strict = udf.is_strict() || TOTAL.contains(&name) || name == "substr";
+            info.strict = udf.is_strict()
+                || TOTAL.contains(&name)
+                || TOTAL_WITHIN_RANGE.contains(&name)
+                || name == "substr";
             info.fails = match name {
                 "substr" => Fails::ByLastArgument,
+                _ if TOTAL_WITHIN_RANGE.contains(&name) => Fails::OnOverflow,
                 _ if TOTAL.contains(&name) || LENIENT.contains(&name) => Fails::Never,
                 _ => Fails::Sometimes,
             };
@@ -165,7 +173,7 @@ impl Functions<'_> {
         let params = arg_fields.iter().map(|field| field.data_type().clone());
         Ok(self.func(
             cx,
-            udf.name(),
+            &udf.name_in_plans(),
             Callable::Scalar(udf.clone()),
             (params, result.data_type()),
             traits,
@@ -193,17 +201,21 @@ impl Functions<'_> {
     ) -> Result<Func<'a>> {
         // `count()` counts rows; lowering gives it the constant that DataFusion's takes.
         // The bitwise ones accept an untyped NULL, and then cannot group it.
-        let untyped = args == [Type::Null] && udf.name().starts_with("bit_");
+        let (name, built_in) = (udf.name_in_plans(), udf.built_in_name());
+        let untyped = args == [Type::Null] && built_in.starts_with("bit_");
         let fields = self.coerced(if untyped { &[Type::Int(64)] } else { args }, udf.as_ref())?;
         let (udf, result) = (Self::checked(udf, &fields), udf.return_field(&fields)?);
         let params = fields.iter().map(|field| field.data_type().clone());
         let callable = Callable::Aggregate { udf: udf.clone(), ignore_nulls };
         // Merging must not depend on a constant argument, which a state does not carry.
         let mergeable = args.len() <= 1
-            || udf.name().starts_with("regr_")
-            || ["count", "corr", "covar_samp", "covar_pop"].contains(&udf.name());
-        Ok(self.func(cx, udf.name(), callable, (params, result.data_type()), |info| {
-            info.mergeable = mergeable
+            || built_in.starts_with("regr_")
+            || ["count", "corr", "covar_samp", "covar_pop"].contains(&built_in);
+        Ok(self.func(cx, &name, callable, (params, result.data_type()), |info| {
+            info.mergeable = mergeable;
+            if udf.inner().is::<CheckedSum>() {
+                info.fails = Fails::OnOverflow;
+            }
         }))
     }
 
@@ -239,6 +251,10 @@ impl Functions<'_> {
         frame: WindowFrame,
         ignore_nulls: bool,
     ) -> Result<Func<'a>> {
+        let name = match function {
+            WindowFunctionDefinition::AggregateUDF(udf) => udf.name_in_plans(),
+            WindowFunctionDefinition::WindowUDF(udf) => udf.name_in_plans(),
+        };
         let (fields, function) = match function {
             WindowFunctionDefinition::AggregateUDF(udf) => {
                 let fields = self.coerced(args, udf.as_ref())?;
@@ -249,7 +265,7 @@ impl Functions<'_> {
                 (self.coerced(args, udf.as_ref())?, function.clone())
             }
         };
-        let (name, result) = (function.name().to_owned(), function.return_field(&fields, "")?);
+        let result = function.return_field(&fields, "")?;
         let params = fields.iter().map(|field| field.data_type().clone());
         Ok(self.func(
             cx,
@@ -275,14 +291,14 @@ impl Functions<'_> {
             self.binary(cx, op, a, b)
         } else if let Some(udf) = internal::all().into_iter().find(|udf| udf.name() == name) {
             self.scalar_function(cx, &Arc::new(udf), args, &[])
-        } else if let Some(udf) = self.session.scalar_functions().get(name) {
+        } else if let Some(udf) = named(self.session.scalar_functions(), name) {
             self.scalar_function(cx, udf, args, &[])
-        } else if let Some(udf) = self.session.aggregate_functions().get(name) {
+        } else if let Some(udf) = named(self.session.aggregate_functions(), name) {
             if args.is_empty() && name != "count" {
                 return plan_err!("the aggregate `{name}` needs an argument");
             }
             self.aggregate(cx, udf, args, false)
-        } else if let Some(udf) = self.session.window_functions().get(name) {
+        } else if let Some(udf) = named(self.session.window_functions(), name) {
             self.window(cx, &udf.clone().into(), args, WindowFrame::new(Some(true)), false)
         } else {
             plan_err!("a rule calls the function `{name}`, which does not exist")

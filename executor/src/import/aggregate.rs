@@ -13,6 +13,7 @@ use weir_plan::{
 };
 
 use super::{Block, Importer, Relation, Scope};
+use crate::functions::Function;
 
 /// A cube has a set for each subset of its keys.
 const MAX_CUBE_KEYS: usize = 12;
@@ -74,7 +75,7 @@ impl<'a> Importer<'a, '_> {
             let df::Expr::AggregateFunction(function) = unaliased(call) else {
                 return not_impl_err!("`{call}` is not an aggregate");
             };
-            results.push(if function.func.name() == "grouping" {
+            results.push(if function.func.built_in_name() == "grouping" {
                 let args: Option<Vec<_>> = function.params.args.iter().map(key_of).collect();
                 self.grouping(
                     &args.ok_or_else(|| {
@@ -155,7 +156,7 @@ impl<'a> Importer<'a, '_> {
         })
     }
 
-    /// The arguments of an aggregate or window function, and the type to cast its result back to.
+    /// The arguments of a function, which has a `name` if it is built in, and the type to cast its result back to.
     pub(super) fn aggregate_args(
         &mut self,
         input: &mut Relation<'a>,
@@ -188,7 +189,7 @@ impl<'a> Importer<'a, '_> {
     ) -> Result<Expr<'a>> {
         let (cx, params) = (self.cx, &call.params);
         let (args, narrow) =
-            self.aggregate_args(input, call.func.name(), &params.args, params.distinct)?;
+            self.aggregate_args(input, call.func.built_in_name(), &params.args, params.distinct)?;
         let ignore_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
         let func = self.functions.aggregate(
             cx,
@@ -211,8 +212,14 @@ impl<'a> Importer<'a, '_> {
             order,
             filter,
         };
+        let is_argument = |key: &df::SortExpr| {
+            params.args.iter().any(|arg| unaliased(arg) == unaliased(&key.expr))
+        };
+        if params.distinct && !order.is_empty() && !params.order_by.iter().all(is_argument) {
+            return plan_err!("in an aggregate with DISTINCT, ORDER BY takes only its arguments");
+        }
         if !order.is_empty()
-            && (!sensitivity.is_beneficial() || call.func.inner().is::<ArrayAgg>() && !agg.distinct)
+            && (!sensitivity.is_beneficial() || call.func.inner().is::<ArrayAgg>())
             && !call.func.supports_within_group_clause()
         {
             let keys = order.iter().map(|key| {

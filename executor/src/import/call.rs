@@ -9,12 +9,13 @@ use datafusion::common::{Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::binary::like_coercion;
 use datafusion::logical_expr::expr::{Placeholder, ScalarFunction};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
-use datafusion::logical_expr::{self as df, Operator};
+use datafusion::logical_expr::{self as df, ExprSchemable, Operator, ScalarUDF};
 use itertools::Itertools;
-use weir_plan::{Call, Expr, ExprOp, Func, Type, Value};
+use weir_plan::{Call, Case, Comparison, Expr, ExprOp, Func, Type, Value, When};
 
 use super::{Importer, Relation};
-use crate::functions::{Callable, Template, is_builtin};
+use crate::functions::{Callable, Described, Function, Template};
+use crate::tables::FileColumn;
 
 /// Built-in functions that cannot run until they have rewritten themselves.
 const REWRITTEN: [&str; 8] = [
@@ -27,6 +28,8 @@ const REWRITTEN: [&str; 8] = [
     "cast_to_type",
     "try_cast_to_type",
 ];
+/// Those whose result depends on the metadata or nullability of their argument.
+const DESCRIBING: [&str; 2] = ["arrow_field", "arrow_metadata"];
 const ARGUMENT: &str = "argument ";
 
 impl<'a> Importer<'a, '_> {
@@ -126,9 +129,11 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         call: &ScalarFunction,
     ) -> Result<Expr<'a>> {
-        let (udf, builtin) = (&call.func, is_builtin(&call.func));
-        if builtin && matches!(udf.name(), "coalesce" | "nvl") && !call.args.is_empty() {
+        let (udf, builtin) = (&call.func, call.func.is_built_in());
+        if matches!(udf.built_in_name(), "coalesce" | "nvl") && !call.args.is_empty() {
             return self.coalesce(input, &call.args);
+        } else if let Some(column) = FileColumn::of(udf) {
+            return self.file_column(input, column);
         }
         let args = self.exprs(input, &call.args)?;
         let constant = |arg: &Expr<'a>| {
@@ -144,7 +149,18 @@ impl<'a> Importer<'a, '_> {
             &constants,
         )?;
         let args = self.cast_all(&args, func.0.params)?;
-        if builtin && !REWRITTEN.contains(&udf.name()) {
+        if udf.as_async().is_some() {
+            // Only an operator can wait, so the call gets a projection of its own.
+            return Ok(self.computed_ahead(input, self.call(func, args)?));
+        } else if let ("nullif", &[value, other]) = (udf.built_in_name(), args)
+            && let Type::Float(_) = value.ty()
+        {
+            return self.null_if_equal(input, value, other);
+        } else if let Some(described) = self.described(input, call, func) {
+            let types = func.0.params;
+            return self
+                .call(self.functions.scalar_function(self.cx, &described, types, &[])?, args);
+        } else if builtin && !REWRITTEN.contains(&udf.name()) {
             return self.call(func, args);
         }
         let stand_in = |(at, arg): (usize, &Expr<'a>)| match constant(arg) {
@@ -172,6 +188,56 @@ impl<'a> Importer<'a, '_> {
                 self.cast(result?, func.0.result)
             }
             _ => self.call(func, args),
+        }
+    }
+
+    /// DataFusion's `nullif` compares the bits of floats, in which -0 is not 0.
+    fn null_if_equal(
+        &self,
+        input: &mut Relation<'a>,
+        value: Expr<'a>,
+        other: Expr<'a>,
+    ) -> Result<Expr<'a>> {
+        let otherwise = self.once(input, value);
+        let test = self.compare(Comparison::Eq, otherwise, other)?;
+        let whens = self.cx.list(&[When { test, then: self.cx.literal(Value::Null, value.ty()) }]);
+        Ok(self.cx.expr(Case { whens, otherwise }))
+    }
+
+    /// The function with the binder's fields for its arguments and result, if it may depend on them.
+    fn described(
+        &self,
+        input: &Relation<'a>,
+        call: &ScalarFunction,
+        func: Func<'a>,
+    ) -> Option<Arc<ScalarUDF>> {
+        let describes = DESCRIBING.contains(&call.func.built_in_name());
+        if call.func.is_built_in() && !describes {
+            return None;
+        }
+        let field = |expr: &df::Expr, ty: Type| {
+            let (_, bound) = expr.to_field(&*input.scope.schema).ok()?;
+            Some(Arc::new(Arc::unwrap_or_clone(bound).with_data_type(self.functions.data_type(ty))))
+        };
+        let args = call.args.iter().zip(func.0.params).map(|(arg, ty)| field(arg, *ty));
+        let args: Vec<_> = args.collect::<Option<_>>()?;
+        let result = field(&df::Expr::ScalarFunction(call.clone()), func.0.result)?;
+        let has_metadata = args.iter().chain([&result]).any(|field| !field.metadata().is_empty());
+        (describes || has_metadata)
+            .then(|| Arc::new(Described::new(call.func.clone(), args, result).into()))
+    }
+
+    /// The column that the one scan of files below gives for `input_file_name()` or `file_row_index()`.
+    fn file_column(&self, input: &Relation<'a>, column: FileColumn) -> Result<Expr<'a>> {
+        let given =
+            self.file_columns.iter().filter(|it| it.0 == column && input.rel.cols().contains(it.1));
+        match given.exactly_one() {
+            Ok((_, col)) => Ok(self.cx.read(*col)),
+            // Like DataFusion's, the function itself fails if it is called.
+            Err(_) => {
+                let function = Arc::new(column.function());
+                self.call(self.functions.scalar_function(self.cx, &function, &[], &[])?, &[])
+            }
         }
     }
 

@@ -1,5 +1,4 @@
-//! Common table expressions. The binder clones one for each reference, but the clones
-//! share the schema of their alias, which two look-alike subqueries do not.
+//! Relations that are named once and read several times: CTEs and views. Each has one value.
 
 use std::sync::Arc;
 
@@ -9,17 +8,36 @@ use datafusion::logical_expr::{self as df, LogicalPlan};
 use foldhash::{HashMap, HashSet};
 use weir_plan::{Col, CteScan, Cx, Def, Recursive, Rel, Type, With, WorkTable};
 
+use super::subquery::renamed;
 use super::{Importer, Relation, Scope};
+use crate::syntax::NAMED_ONCE;
 
-fn identity(alias: &df::SubqueryAlias) -> usize {
-    Arc::as_ptr(&alias.schema).addr()
+/// What tells the references to one CTE from subqueries that only look alike.
+///
+/// The binder copies a CTE for each reference and gives it no id, but all copies share the string of
+/// its name. Rewrites, such as that which puts in parameters, make new nodes and schemas but pass the
+/// name on. One may have changed a copy and not another, so the queries must be equal too.
+#[derive(Clone, PartialEq, Eq)]
+struct Identity {
+    name: usize,
+    query: Arc<LogicalPlan>,
+}
+
+impl std::hash::Hash for Identity {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+fn identity(alias: &df::SubqueryAlias) -> Identity {
+    Identity { name: alias.alias.table().as_ptr().addr(), query: alias.input.clone() }
 }
 
 /// Shows each node once, within subqueries and views too, and each further reference to a CTE.
 pub(crate) fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Result<()> {
     fn within(
         plan: &LogicalPlan,
-        seen: &mut HashSet<usize>,
+        seen: &mut HashSet<Identity>,
         see: &mut dyn FnMut(&LogicalPlan),
     ) -> Result<()> {
         see(plan);
@@ -43,17 +61,48 @@ pub(crate) fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Re
     within(plan, &mut HashSet::default(), &mut see)
 }
 
-struct Shared<'a> {
-    written: Arc<LogicalPlan>,
+/// Rows that are computed once.
+pub(super) struct Shared<'a> {
     id: Col,
     def: Rel<'a>,
+    /// The column of `def` for each that a reader gives.
     cols: Vec<Col>,
 }
 
+impl<'a> Shared<'a> {
+    /// Shares the rows of a plan, and gives a reader that has the plan's own columns.
+    pub fn of(cx: &Cx<'a>, rel: Rel<'a>, name: &str) -> (Self, Rel<'a>) {
+        let copy = |col| (col, cx.column(cx.column_name(col), cx.column_type(col)));
+        let copies = cx.collect(rel.cols().iter().map(copy));
+        let id = cx.column(name, Type::Token);
+        let cols = cx.collect(copies.iter().map(|&(col, copy)| Def { col, expr: cx.read(copy) }));
+        let def = renamed(cx, rel, copies);
+        (
+            Self { id, def, cols: copies.iter().map(|pair| pair.1).collect() },
+            cx.rel(CteScan { id, cols }),
+        )
+    }
+
+    /// Another reader, and its new column for each of `cols`. `name` has their names by position.
+    pub fn reader<'n>(&self, cx: &Cx<'a>, name: impl Fn(usize) -> &'n str) -> (Rel<'a>, Vec<Col>) {
+        let mut own: indexmap::IndexMap<Col, Col> = Default::default();
+        let column = |(at, from): (usize, &Col)| {
+            *own.entry(*from).or_insert_with(|| cx.computed_column(name(at), cx.read(*from)))
+        };
+        let cols = self.cols.iter().enumerate().map(column).collect();
+        let defs = cx.collect(own.iter().map(|(&from, &col)| Def { col, expr: cx.read(from) }));
+        (cx.rel(CteScan { id: self.id, cols: defs }), cols)
+    }
+
+    pub fn around(&self, cx: &Cx<'a>, body: Rel<'a>) -> Rel<'a> {
+        cx.rel(With { id: self.id, optional: false, body, def: self.def })
+    }
+}
+
 pub(super) struct Ctes<'a> {
-    references: HashMap<usize, usize>,
-    /// The CTEs with several readers, each after those that it reads.
-    shared: indexmap::IndexMap<usize, Shared<'a>>,
+    references: HashMap<Identity, usize>,
+    /// The CTEs with several readers that have no `With` yet, each after those that it reads.
+    shared: indexmap::IndexMap<Identity, Shared<'a>>,
     /// The recursive CTEs being imported: name, id and column types.
     recursing: Vec<(String, Col, Vec<Type>)>,
 }
@@ -70,53 +119,50 @@ impl<'a> Ctes<'a> {
     }
 
     pub fn around(&self, cx: &Cx<'a>, body: Rel<'a>) -> Rel<'a> {
-        self.shared.values().rev().fold(body, |body, &Shared { id, def, .. }| {
-            cx.rel(With { id, optional: false, body, def })
-        })
+        self.shared.values().rev().fold(body, |body, shared| shared.around(cx, body))
     }
 }
 
 impl<'a> Importer<'a, '_> {
     pub(super) fn alias(&mut self, alias: &df::SubqueryAlias) -> Result<Relation<'a>> {
         let (cx, key) = (self.cx, identity(alias));
-        // An analyzer rule may have rewritten one clone and not another.
-        let known = self.ctes.shared.get(&key).map(|shared| shared.written == alias.input);
-        if known != Some(true) {
+        if !self.ctes.shared.contains_key(&key) {
             let mut input = self.relation(&alias.input)?;
-            // One that reads an enclosing query differs from row to row, so each reference has its own.
-            if known.is_some()
-                || self.ctes.references.get(&key).is_none_or(|count| *count < 2)
-                || !input.plan(cx).outer().is_empty()
-            {
+            // Each round of a recursion reads it again.
+            let is_repeated = !self.ctes.recursing.is_empty() && alias.alias.table() == NAMED_ONCE;
+            if !is_repeated && self.ctes.references.get(&key).is_none_or(|count| *count < 2) {
                 return Ok(Relation {
                     scope: Scope::new(&alias.schema, input.scope.cols()),
                     ..input
                 });
             }
             let id = cx.column(alias.alias.table(), Type::Token);
-            self.ctes.shared.insert(
-                key,
-                Shared {
-                    written: alias.input.clone(),
-                    id,
-                    def: input.rel,
-                    cols: input.scope.cols().collect(),
-                },
-            );
+            let shared = Shared { id, def: input.plan(cx), cols: input.scope.cols().collect() };
+            self.ctes.shared.insert(key.clone(), shared);
         }
-        let Shared { id, cols: defined, .. } = &self.ctes.shared[&key];
-        let mut own: indexmap::IndexMap<Col, Col> = Default::default();
-        let named = defined.iter().zip(alias.schema.fields());
-        let cols: Vec<_> = named
-            .map(|(from, field)| {
-                *own.entry(*from).or_insert_with(|| cx.column(field.name(), cx.column_type(*from)))
-            })
-            .collect();
-        let rel = cx.rel(CteScan {
-            id: *id,
-            cols: cx.collect(own.iter().map(|(&from, &col)| Def { col, expr: cx.read(from) })),
-        });
+        let (rel, cols) = self.ctes.shared[&key].reader(cx, |at| alias.schema.field(at).name());
         Ok(Relation::new(rel, Scope::new(&alias.schema, cols)))
+    }
+
+    /// Puts around a subquery or a recursion's step the CTEs that read what only it can see. Those
+    /// have one value for each of its runs.
+    pub(super) fn with_own_ctes(&mut self, mut body: Relation<'a>) -> Relation<'a> {
+        let Ctes { shared, recursing, .. } = &mut self.ctes;
+        let is_in_sight = |col: Col| {
+            self.outer.iter().any(|outer| outer.has(col)) || recursing.iter().any(|it| it.1 == col)
+        };
+        let mut ids = Vec::new();
+        let is_own = |_: &Identity, cte: &mut Shared<'a>| {
+            let is_own = !cte.def.outer().iter().all(is_in_sight)
+                || ids.iter().any(|id| cte.def.shared().contains(*id));
+            ids.extend(is_own.then_some(cte.id));
+            is_own
+        };
+        let own: Vec<_> = shared.extract_if(.., is_own).collect();
+        for (_, cte) in own.iter().rev() {
+            body.rel = cte.around(self.cx, body.plan(self.cx));
+        }
+        body
     }
 
     pub(super) fn recursive(&mut self, query: &df::RecursiveQuery) -> Result<Relation<'a>> {
@@ -126,8 +172,9 @@ impl<'a> Importer<'a, '_> {
             start.scope.cols().map(|col| cx.column_type(col)).collect::<Vec<_>>(),
         );
         self.ctes.recursing.push((query.name.clone(), id, types.clone()));
-        let mut step = self.relation(&query.recursive_term)?;
+        let step = self.relation(&query.recursive_term)?;
         self.ctes.recursing.pop();
+        let mut step = self.with_own_ctes(step);
         let (seeds, grown) = (cx.collect(start.scope.cols()), self.converted(&mut step, &types)?);
         let cols = cx
             .collect(seeds.iter().map(|col| cx.column(cx.column_name(*col), cx.column_type(*col))));

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result, not_impl_err};
 use datafusion::logical_expr::{self as df, LogicalPlan};
+use itertools::Itertools;
 use weir_plan::{
-    Apply, Coalesce, Comparison, Expr, Filter, Join, JoinKind, MatchCopies, Type, Value,
+    Apply, Coalesce, Col, Cols, Comparison, Expr, Filter, Hint, Join, JoinKind, MatchCopies, Rel,
+    Type, Value, Window,
 };
 
-use super::{Binding, Importer, Relation, Scope};
+use super::cte::Shared;
+use super::{Binding, Importer, Relation, Scope, is_subquery};
 
 fn is_lateral(plan: &LogicalPlan) -> bool {
     match plan {
@@ -21,12 +24,14 @@ fn is_lateral(plan: &LogicalPlan) -> bool {
 
 fn has_subquery(expr: &df::Expr) -> Result<bool> {
     use df::Expr as E;
-    expr.exists(|part| {
-        Ok(matches!(
-            part,
-            E::Exists(_) | E::InSubquery(_) | E::ScalarSubquery(_) | E::SetComparison(_)
-        ))
-    })
+    expr.exists(|part| Ok(is_subquery(part)))
+}
+
+/// The inputs of a join, and its hint.
+struct Sides<'a> {
+    left: Relation<'a>,
+    right: Relation<'a>,
+    hint: Option<Hint>,
 }
 
 impl<'a> Importer<'a, '_> {
@@ -47,33 +52,87 @@ impl<'a> Importer<'a, '_> {
                 );
             }
         };
-        if kind == JoinKind::Full && join.filter.as_ref().map_or(Ok(false), has_subquery)? {
-            // The matches and the unmatched left rows, then the unmatched right rows.
-            let (kept, mut rest) =
-                (self.joined(join, JoinKind::Left)?, self.joined(join, JoinKind::RightAnti)?);
-            let nulls = kept
-                .scope
-                .cols()
-                .take(join.left.schema().fields().len())
-                .map(|col| self.cx.literal(Value::Null, self.cx.column_type(col)));
-            let padding: Vec<_> = nulls.map(|null| rest.column(self.cx, null, "padding")).collect();
-            rest.scope = Scope::new(
-                &join.schema,
-                padding.into_iter().chain(rest.scope.cols()).collect::<Vec<_>>(),
-            );
-            return self.union(vec![kept, rest], &join.schema);
+        let mut sides = self.sides(join)?;
+        let lateral = !sides.right.plan(self.cx).outer().disjoint(sides.left.plan(self.cx).cols());
+        let keeps_right =
+            matches!(kind, JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti);
+        if lateral && (keeps_right || kind == JoinKind::Full) {
+            return not_impl_err!("the right side of a right or full join cannot be LATERAL");
+        } else if kind == JoinKind::Full && join.filter.as_ref().map_or(Ok(false), has_subquery)? {
+            return self.full_join_in_parts(join, sides);
         }
-        self.joined(join, kind)
+        self.joined(join, kind, sides)
     }
 
-    fn joined(&mut self, join: &df::Join, kind: JoinKind) -> Result<Relation<'a>> {
-        let (cx, mut left) = (self.cx, self.relation(&join.left)?);
+    fn sides(&mut self, join: &df::Join) -> Result<Sides<'a>> {
+        let left = self.relation(&join.left)?;
         // The binder does not mark every LATERAL input, so the left side is always a last resort.
         let (written, hint) = crate::syntax::unhinted(&join.right);
         let place = if is_lateral(written) { self.outer.len() } else { 0 };
         self.outer.insert(place, left.scope.clone());
-        let mut right = self.relation(written)?;
+        let right = self.relation(written)?;
         self.outer.remove(place);
+        Ok(Sides { left, right: self.with_own_ctes(right), hint })
+    }
+
+    /// A subquery in the condition needs a side whose rows are not all kept. So this is the left join,
+    /// and then the right rows that are not in it. Each input and the condition are computed once.
+    fn full_join_in_parts(
+        &mut self,
+        join: &df::Join,
+        mut sides: Sides<'a>,
+    ) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let number = self.row_number();
+        let numbered = cx.rel(Window {
+            partition: Cols::default(),
+            order: &[],
+            calls: cx.list(&[number]),
+            input: sides.right.plan(cx),
+            batched: false,
+        });
+        let right_cols = sides.right.scope.cols().collect_vec();
+        let (right_rows, reader) = Shared::of(cx, numbered, "right");
+        sides.right.rel = reader;
+        let mut kept = self.joined(join, JoinKind::Left, sides)?;
+        let left_join = kept.plan(cx);
+        let (kept_rows, reader) = Shared::of(cx, left_join, "matches");
+        kept.rel = reader;
+
+        let read_again = |shared: &Shared<'a>, original: Rel<'a>| {
+            let cols = original.cols().iter().collect_vec();
+            let (rel, copies) = shared.reader(cx, |at| cx.column_name(cols[at]));
+            (rel, cols.into_iter().zip(copies).collect::<foldhash::HashMap<Col, Col>>())
+        };
+        let (left, all) = read_again(&right_rows, numbered);
+        let (right, matched) = read_again(&kept_rows, left_join);
+        let same_row =
+            self.compare(Comparison::Eq, cx.read(all[&number.col]), cx.read(matched[&number.col]))?;
+        let unmatched = cx.rel(Join {
+            kind: JoinKind::Anti,
+            on: cx.list(&[same_row]),
+            left,
+            right,
+            hint: None,
+        });
+        let mut rest = Relation::new(unmatched, kept.scope.clone());
+        let left_cols = kept.scope.cols().take(join.left.schema().fields().len());
+        let nulls = left_cols.map(|col| cx.literal(Value::Null, cx.column_type(col)));
+        let mut cols = nulls.map(|null| rest.column(cx, null, "padding")).collect_vec();
+        cols.extend(right_cols.iter().map(|col| all[col]));
+        rest.scope = Scope::new(&join.schema, cols);
+
+        let both = self.union(vec![kept, rest], &join.schema)?;
+        Ok(Relation { rel: right_rows.around(cx, kept_rows.around(cx, both.rel)), ..both })
+    }
+
+    fn joined(
+        &mut self,
+        join: &df::Join,
+        kind: JoinKind,
+        sides: Sides<'a>,
+    ) -> Result<Relation<'a>> {
+        let (cx, Sides { mut left, mut right, hint }) = (self.cx, sides);
         let mut keys = Vec::new();
         for (a, b) in &join.on {
             keys.push((self.expr(&mut left, a)?, self.expr(&mut right, b)?));
@@ -115,9 +174,7 @@ impl<'a> Importer<'a, '_> {
             _ => (left_rel, right_rel, kind),
         };
         let lateral = !right_rel.outer().disjoint(left_rel.cols());
-        if lateral && (left_kind != kind || kind == JoinKind::Full) {
-            return not_impl_err!("the right side of a right or full join cannot be LATERAL");
-        }
+
         let mut rel = None;
         if let Some(filter) = &join.filter {
             let inner = kind == JoinKind::Inner && !lateral && has_subquery(filter)?;

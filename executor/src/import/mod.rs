@@ -3,6 +3,7 @@
 mod aggregate;
 mod call;
 mod cte;
+mod frame;
 mod join;
 mod relation;
 mod scalar;
@@ -12,12 +13,16 @@ mod window;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchemaRef, Result, TableReference, plan_err};
 use datafusion::logical_expr::{self as df, LogicalPlan, TableSource};
 use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table, Type, Value};
 
 use crate::functions::Functions;
+use crate::tables::FileColumn;
+
 pub(crate) use scalar::COMPARISONS;
+pub(crate) use subquery::is_subquery;
 
 /// The deepest plan accepted. Each join of a chain counts, but a chain of `UNION ALL` counts once.
 pub const MAX_PLAN_DEPTH: usize = 1_000;
@@ -118,7 +123,10 @@ impl<'a> Relation<'a> {
         }
         let short = name.len() <= 30 && !name.contains(' ');
         self.pending
-            .push_mut(Def { col: cx.column(if short { name } else { "expr" }, expr.ty()), expr })
+            .push_mut(Def {
+                col: cx.computed_column(if short { name } else { "expr" }, expr),
+                expr,
+            })
             .col
     }
 }
@@ -139,6 +147,8 @@ struct Importer<'a, 'c> {
     /// Aggregates that read only enclosing queries, and so belong to one of those.
     lifted: Vec<Agg<'a>>,
     ctes: cte::Ctes<'a>,
+    /// The columns that scans give beyond those of their tables.
+    file_columns: Vec<(FileColumn, Col)>,
     started: chrono::DateTime<chrono::Utc>,
     depth: usize,
 }
@@ -161,6 +171,7 @@ pub(crate) fn import<'a>(
         arguments,
         lifted,
         ctes,
+        file_columns: Vec::new(),
         started: chrono::Utc::now(),
         depth: 0,
     };
@@ -170,6 +181,21 @@ pub(crate) fn import<'a>(
 }
 
 pub(crate) use cte::visit;
+
+/// Whether any expression of a plan, or any part of one, passes a test.
+pub(crate) fn has_expr(
+    plan: &LogicalPlan,
+    mut test: impl FnMut(&df::Expr) -> bool,
+) -> Result<bool> {
+    let mut found = false;
+    cte::visit(plan, |node| {
+        _ = node.apply_expressions(|expr| {
+            found = found || expr.exists(|part| Ok(test(part)))?;
+            Ok(TreeNodeRecursion::Continue)
+        });
+    })?;
+    Ok(found)
+}
 
 /// Every table that a plan scans.
 pub(crate) fn sources(plan: &LogicalPlan) -> Result<Vec<(TableReference, Arc<dyn TableSource>)>> {
@@ -199,7 +225,7 @@ impl<'a> Importer<'a, '_> {
         self.outer.push(around.clone());
         let relation = self.relation(plan);
         self.outer.pop();
-        relation
+        relation.map(|relation| self.with_own_ctes(relation))
     }
 
     fn keys(&mut self, input: &mut Relation<'a>, sorts: &[df::SortExpr]) -> Result<&'a [Key]> {
@@ -215,7 +241,11 @@ impl<'a> Importer<'a, '_> {
 
     fn column(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Col> {
         let expr = self.expr(input, expr)?;
-        Ok(input.column(self.cx, self.one_zero(expr)?, "key"))
+        self.key_column(input, expr)
+    }
+
+    fn key_column(&self, input: &mut Relation<'a>, key: Expr<'a>) -> Result<Col> {
+        Ok(input.column(self.cx, self.one_zero(key)?, "key"))
     }
 
     /// Sorts and DISTINCT arguments tell -0 from 0 by their bits. Adding 0 leaves only the one.

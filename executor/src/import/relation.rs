@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{
     DFSchemaRef, Result, ScalarValue, not_impl_err, plan_datafusion_err, plan_err,
 };
@@ -14,6 +14,7 @@ use weir_plan::{
 
 use super::{Binding, Block, Importer, Relation, Scope};
 use crate::functions::Callable;
+use crate::tables::FileColumn;
 
 impl<'a> Importer<'a, '_> {
     pub(super) fn operator(&mut self, plan: &LogicalPlan) -> Result<Relation<'a>> {
@@ -109,8 +110,17 @@ impl<'a> Importer<'a, '_> {
             let view = self.relation(&view)?;
             Relation { scope: Scope::new(&schema, view.scope.cols()), ..view }
         } else if let Some(table) = (self.tables)(&scan.source) {
-            let cols = self.new_columns(&schema);
-            let slots = cx.collect(cols.iter().zip(0..).map(|(&col, index)| Slot { col, index }));
+            let column = |(index, field): (usize, &FieldRef)| {
+                cx.scanned_column(field.name(), self.functions.ty(field.data_type()), table, index)
+            };
+            let cols = cx.collect(schema.fields().iter().enumerate().map(column));
+            let mut slots = cols.to_vec();
+            while let Some(added) = table.column_name(slots.len()).and_then(FileColumn::named) {
+                let col = cx.column(added.name(), self.functions.ty(&added.data_type()));
+                self.file_columns.push((added, *slots.push_mut(col)));
+            }
+            let slots =
+                cx.collect(slots.into_iter().zip(0..).map(|(col, index)| Slot { col, index }));
             Relation::new(
                 cx.rel(Scan { table, cols: slots, partitions: None, buckets: None }),
                 Scope::new(&schema, cols.iter().copied()),

@@ -1,6 +1,9 @@
 //! Expressions, with their operands cast to the types that they take.
 
+use std::sync::Arc;
+
 use datafusion::arrow::compute::can_cast_types;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{Column, Result, not_impl_err, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::binary::comparison_coercion;
 use datafusion::logical_expr::expr::SetQuantifier;
@@ -136,11 +139,10 @@ impl<'a> Importer<'a, '_> {
             }
             E::InList(list) => {
                 let (arg, items) = (self.expr(input, &list.expr)?, self.exprs(input, &list.list)?);
-                let ty = items
-                    .iter()
-                    .map(|item| item.ty())
-                    .dedup()
-                    .try_fold(arg.ty(), |ty, item| self.comparable_type(ty, item))?;
+                let types = [arg].into_iter().chain(items.iter().copied()).map(Expr::ty);
+                let mut types = types.filter(|ty| *ty != Type::Null).dedup();
+                let first = types.next().unwrap_or(Type::Bool);
+                let ty = types.try_fold(first, |ty, item| self.comparable_type(ty, item))?;
                 let items = self.cast_all(&items, &vec![ty; items.len()])?;
                 let constant = items.iter().all(|item| matches!(item.op(), ExprOp::Literal(_)));
                 let arg = if constant { arg } else { self.once(input, arg) };
@@ -218,6 +220,13 @@ impl<'a> Importer<'a, '_> {
             (ExprOp::Literal(literal), Type::Text(_)) if matches!(literal.value, Value::Str(_)) => {
                 return Ok(cx.literal(literal.value, to));
             }
+            // The binder makes every TIMESTAMP '..' one of nanoseconds, which end in 2262.
+            (ExprOp::Cast(Cast { arg: text, lenient: false, .. }), Type::Timestamp(_))
+                if matches!(text.op(), ExprOp::Literal(_))
+                    && self.zone(arg.ty()) == self.zone(to) =>
+            {
+                return self.cast(*text, to);
+            }
             _ => {}
         }
         let (from, target) = (self.functions.data_type(arg.ty()), self.functions.data_type(to));
@@ -247,13 +256,46 @@ impl<'a> Importer<'a, '_> {
             return Ok(if a == Type::Null { Type::Bool } else { a });
         }
         let [a, b] = self.functions.pair(a, b);
-        Ok(self.functions.ty(&comparison_coercion(&a, &b)
-            .ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?))
+        let common = comparison_coercion(&a, &b)
+            .ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?;
+        let is_coarse = |it: &DataType| matches!(it, DataType::Timestamp(unit, _) if *unit != TimeUnit::Nanosecond);
+        Ok(self.functions.ty(&match common {
+            // DataFusion would take nanoseconds, which end in 2262, or else drop the finer side's digits.
+            DataType::Timestamp(_, zone) if is_coarse(&a) || is_coarse(&b) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone)
+            }
+            other => other,
+        }))
+    }
+
+    /// For a type of timestamps, its zone if it has one.
+    fn zone(&self, ty: Type) -> Option<Option<Arc<str>>> {
+        if let DataType::Timestamp(_, zone) = self.functions.data_type(ty) {
+            Some(zone)
+        } else {
+            None
+        }
+    }
+
+    /// A timestamp that is compared, and the constant that it is compared with, in the former's own
+    /// type if that loses nothing. A scan can then use its ranges.
+    fn in_own_type(&self, time: Expr<'a>, constant: Expr<'a>) -> Option<(Expr<'a>, Expr<'a>)> {
+        let ExprOp::Cast(Cast { arg, lenient: false, .. }) = *time.op() else { return None };
+        if self.zone(arg.ty())? != self.zone(time.ty())? || !constant.cols().is_empty() {
+            return None;
+        }
+        let value = |expr, ty| self.functions.evaluate(self.cx, self.cast(expr, ty).ok()?);
+        let own = value(constant, arg.ty()).filter(|_| !constant.volatile())?;
+        (value(own, time.ty())? == value(constant, time.ty())?).then_some((arg, own))
     }
 
     pub(super) fn compare(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
         let ty = self.comparable_type(a.ty(), b.ty())?;
-        Ok(self.cx.expr(Compare { op, a: self.cast(a, ty)?, b: self.cast(b, ty)? }))
+        let (left, right) = (self.cast(a, ty)?, self.cast(b, ty)?);
+        let as_left = (left != a).then(|| self.in_own_type(left, right)).flatten();
+        let as_right = || (right != b).then(|| self.in_own_type(right, left)).flatten();
+        let (a, b) = as_left.or_else(|| as_right().map(|(b, a)| (a, b))).unwrap_or((left, right));
+        Ok(self.cx.expr(Compare { op, a, b }))
     }
 
     /// The values of a CASE or COALESCE, cast to one type.

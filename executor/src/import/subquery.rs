@@ -1,7 +1,7 @@
 //! Subqueries in expressions. Each becomes an operator that adds its answer to the rows as a column.
 
 use datafusion::common::{Result, plan_err};
-use datafusion::logical_expr::Subquery;
+use datafusion::logical_expr::{self as df, Subquery};
 use weir_plan::runtime::{any_reads, list_concat, rel_rename};
 use weir_plan::{
     Agg, Aggregate, Apply, Col, Cols, Comparison, Cx, Def, Expr, Filter, GroupingSets, JoinKind,
@@ -10,7 +10,12 @@ use weir_plan::{
 
 use super::{Block, Importer, Relation};
 
-fn renamed<'a>(cx: &Cx<'a>, rel: Rel<'a>, pairs: &[(Col, Col)]) -> Rel<'a> {
+pub(crate) fn is_subquery(expr: &df::Expr) -> bool {
+    use df::Expr::{Exists, InSubquery, ScalarSubquery, SetComparison};
+    matches!(expr, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_))
+}
+
+pub(super) fn renamed<'a>(cx: &Cx<'a>, rel: Rel<'a>, pairs: &[(Col, Col)]) -> Rel<'a> {
     rel_rename(cx, rel.map_inputs(cx, |input| renamed(cx, input, pairs)), pairs)
 }
 

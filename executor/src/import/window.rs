@@ -1,15 +1,16 @@
 //! Window functions, and DISTINCT ON.
 
-use datafusion::arrow::datatypes::{DataType, IntervalUnit};
-use datafusion::common::{Result, ScalarValue, not_impl_err, plan_err};
+use datafusion::common::{Result, not_impl_err, plan_err};
+use datafusion::logical_expr as df;
 use datafusion::logical_expr::expr::NullTreatment;
-use datafusion::logical_expr::{self as df, WindowFrame, WindowFrameBound, WindowFrameUnits};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use weir_plan::{Agg, Cols, Comparison, Filter, Key, Type, Value, Window};
 
 use super::aggregate::unaliased;
+use super::frame::range_offsets;
 use super::{Binding, Importer, Relation, Scope};
+use crate::functions::Function;
 
 impl<'a> Importer<'a, '_> {
     fn partition(&mut self, input: &mut Relation<'a>, exprs: &[df::Expr]) -> Result<Cols<'a>> {
@@ -31,12 +32,22 @@ impl<'a> Importer<'a, '_> {
                 return not_impl_err!("`{expr}` is not a window function");
             };
             let params = &call.params;
-            let (partition, order) = (
-                self.partition(&mut input, &params.partition_by)?,
-                self.keys(&mut input, &params.order_by)?,
-            );
+            let partition = self.partition(&mut input, &params.partition_by)?;
+            let order = self.window_order(&mut input, params)?;
+            let name = match &call.fun {
+                df::WindowFunctionDefinition::AggregateUDF(udf) => udf.built_in_name(),
+                df::WindowFunctionDefinition::WindowUDF(udf)
+                    if params.distinct || params.filter.is_some() =>
+                {
+                    return plan_err!(
+                        "`{}` is not an aggregate, so it takes no DISTINCT or FILTER",
+                        udf.name()
+                    );
+                }
+                df::WindowFunctionDefinition::WindowUDF(_) => "",
+            };
             let (args, narrow) =
-                self.aggregate_args(&mut input, call.fun.name(), &params.args, params.distinct)?;
+                self.aggregate_args(&mut input, name, &params.args, params.distinct)?;
             let frame = self.typed_frame(&params.window_frame, order)?;
             let ignore_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
             let func = self.functions.window(
@@ -79,37 +90,24 @@ impl<'a> Importer<'a, '_> {
         })
     }
 
-    /// The frame with its offsets in the type that its units count in.
-    fn typed_frame(&self, frame: &WindowFrame, order: &[Key]) -> Result<WindowFrame> {
-        let target = match (
-            frame.units,
-            order.first().map(|key| self.functions.data_type(self.cx.column_type(key.col))),
-        ) {
-            (WindowFrameUnits::Range, Some(key)) if key.is_temporal() => {
-                DataType::Interval(IntervalUnit::MonthDayNano)
-            }
-            (WindowFrameUnits::Range, Some(DataType::Dictionary(_, key))) => *key,
-            (WindowFrameUnits::Range, Some(key)) => key,
-            _ => DataType::UInt64,
+    fn window_order(
+        &mut self,
+        input: &mut Relation<'a>,
+        call: &df::expr::WindowFunctionParams,
+    ) -> Result<&'a [Key]> {
+        let offsets = range_offsets(&call.window_frame);
+        let ([sort], [_, ..]) = (&call.order_by[..], &offsets[..]) else {
+            return self.keys(input, &call.order_by);
         };
-        let typed = |offset: &ScalarValue| match offset {
-            _ if offset.is_null() => ScalarValue::try_new_null(&target),
-            // An offset beyond the key's type reaches every row.
-            _ => offset.cast_to(&target).or_else(|error| match offset.cast_to(&DataType::UInt64) {
-                Ok(_) if target.is_integer() => ScalarValue::try_new_null(&target),
-                _ => plan_err!("the frame's offset {offset} does not suit its ORDER BY: {error}"),
-            }),
-        };
-        let bound = |bound: &WindowFrameBound| match bound {
-            WindowFrameBound::Preceding(offset) => typed(offset).map(WindowFrameBound::Preceding),
-            WindowFrameBound::Following(offset) => typed(offset).map(WindowFrameBound::Following),
-            WindowFrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
-        };
-        Ok(WindowFrame::new_bounds(
-            frame.units,
-            bound(&frame.start_bound)?,
-            bound(&frame.end_bound)?,
-        ))
+        let key = self.expr(input, &sort.expr)?;
+        let col = self.key_column(input, self.range_key(key, &offsets)?)?;
+        Ok(self.cx.list(&[Key { col, descending: !sort.asc, nulls_first: sort.nulls_first }]))
+    }
+
+    pub(super) fn row_number(&self) -> Agg<'a> {
+        let func = weir_plan::resolve(self.cx, "row_number", &[]);
+        let col = self.cx.column("row_number", func.0.result);
+        Agg { col, func, args: &[], distinct: false, order: &[], filter: None }
     }
 
     /// The first row of each group, in the order given.
@@ -117,15 +115,7 @@ impl<'a> Importer<'a, '_> {
         let (cx, mut input) = (self.cx, self.relation(&on.input)?);
         let partition = self.partition(&mut input, &on.on_expr)?;
         input.order = self.keys(&mut input, on.sort_expr.as_deref().unwrap_or_default())?;
-        let func = weir_plan::resolve(cx, "row_number", &[]);
-        let number = Agg {
-            col: cx.column("row_number", func.0.result),
-            func,
-            args: &[],
-            distinct: false,
-            order: &[],
-            filter: None,
-        };
+        let number = self.row_number();
         let numbered = cx.rel(Window {
             partition,
             order: input.order,

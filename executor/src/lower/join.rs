@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::operators::{self, Inequality, STORED_ORDER, replay};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
-use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, JoinOn};
 use datafusion::physical_plan::joins::{
     HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
@@ -16,6 +14,7 @@ use itertools::Itertools;
 use weir_plan::{Band, Col, Cols, Expr, HashJoin, JoinKind, NestedLoopJoin};
 
 use super::{Lowered, Lowering, Scalars};
+use crate::operators::{self, Inequality, STORED_ORDER, replay};
 
 /// DataFusion's join type, and the positions and columns of its output that are needed.
 fn shape(
@@ -198,13 +197,13 @@ impl<'a> Lowering<'a, '_> {
             shape(join.kind, &build, &probe, needed),
         );
         Ok(Lowered {
-            plan: Arc::new(CooperativeExec::new(Arc::new(NestedLoopJoinExec::try_new(
+            plan: operators::cooperative(Arc::new(NestedLoopJoinExec::try_new(
                 build.plan,
                 operators::paced(probe.plan),
                 filter,
                 &join_type,
                 Some(projection),
-            )?))),
+            )?)),
             cols,
         })
     }

@@ -2,6 +2,7 @@
 //! choices, beyond carrying a column only as far as something reads it.
 
 mod aggregate;
+mod awaited;
 mod exchange;
 mod join;
 mod lowered;
@@ -14,7 +15,6 @@ mod window;
 
 use std::sync::Arc;
 
-pub(crate) use aggregate::placeholder_aggregate;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, internal_datafusion_err, internal_err};
 use datafusion::physical_expr::PhysicalExprRef;
@@ -27,12 +27,14 @@ use datafusion::physical_plan::union::UnionExec;
 use foldhash::HashMap;
 use itertools::Itertools;
 use lowered::Lowered;
-pub(crate) use scalar::Scalars;
-use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg};
+use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg, Step, Type};
 
 use crate::functions::Functions;
 use crate::operators::{self, Cutoff, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
 use crate::tables::Source;
+
+pub(crate) use aggregate::placeholder_aggregate;
+pub(crate) use scalar::Scalars;
 
 pub(crate) struct Lowering<'a, 'c> {
     cx: &'c Cx<'a>,
@@ -124,7 +126,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
 
     /// An operator that gives at least the columns needed.
     fn lower(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let mut lowered = self.operator(rel, needed)?;
+        let mut lowered = self.operator(rel, needed).and_then(|it| self.with_one_nan(rel, it))?;
         // Not every operator counts its rows, but a projection does.
         if self.made.is_some() && !self.site.is_cutting() {
             let all = (0..lowered.cols.len()).map(|at| lowered.at(at));
@@ -132,6 +134,35 @@ impl<'a, 'c> Lowering<'a, 'c> {
             self.made.iter_mut().for_each(|made| made.push((rel, lowered.plan.clone())));
         }
         Ok(lowered)
+    }
+
+    /// The total of opposite infinities is a NaN of its own, as is that of any float computation.
+    fn with_one_nan(&self, rel: Rel<'a>, rows: Lowered) -> Result<Lowered> {
+        let calls = match rel.op() {
+            RelOp::HashAgg(aggregate) if matches!(aggregate.step, Step::Single | Step::Final) => {
+                aggregate.aggs
+            }
+            RelOp::SortAgg(aggregate) => aggregate.aggs,
+            RelOp::Window(window) => window.calls,
+            _ => &[],
+        };
+        let is_float = |col: Col| matches!(self.cx.column_type(col), Type::Float(_));
+        let computed = calls.iter().map(|call| call.col).filter(|col| is_float(*col)).collect_vec();
+        if computed.is_empty() {
+            return Ok(rows);
+        }
+        let column = |(at, col): (usize, &Col)| match rows.at(at) {
+            (values, name) if computed.contains(col) => {
+                let options = self.functions.session.config().options().clone();
+                (
+                    operators::with_one_nan(values, self.field(*col).data_type().clone(), options),
+                    name,
+                )
+            }
+            other => other,
+        };
+        let columns = rows.cols.iter().enumerate().map(column).collect_vec();
+        rows.with(|input| Ok(Arc::new(ProjectionExec::try_new(columns, input)?)))
     }
 
     fn operator(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
@@ -189,9 +220,12 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::Project(project) => {
                 let input = self.lower(project.input, below)?;
+                let input =
+                    project.defs.iter().try_fold(input, |input, def| self.awaiting(input, def))?;
                 let computed = project
                     .defs
                     .iter()
+                    .filter(|def| self.async_call(def.expr).is_none())
                     .map(|def| Ok((def.col, self.scalars(&input).expr(def.expr)?)));
                 self.project(computed.collect::<Result<_>>()?, input, needed)
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::common::utils::normalize_float_zero_scalar;
 use datafusion::common::{Result, internal_datafusion_err, internal_err};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{self as df, BinaryExpr};
@@ -10,9 +11,9 @@ use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use itertools::Itertools;
 use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Leaf, Literal, Type, Value, Walk};
 
-use crate::functions::{Callable, Functions, is_builtin};
+use crate::functions::{Callable, Function, Functions};
 use crate::operators::{
-    Lazy, LazyKind, date_part, decimal_arithmetic, like_in_pieces, with_one_nan,
+    Lazy, LazyKind, date_part, decimal_arithmetic, like_in_pieces, with_one_nan, with_one_zero,
 };
 
 /// Lowers expressions over rows of one layout.
@@ -38,7 +39,9 @@ fn is_cheap(expr: Expr) -> bool {
     fn is_quick(expr: Expr) -> bool {
         let mut quick = match expr.op() {
             ExprOp::Call(call) => matches!(call.func.name(), "+" | "-" | "*"),
-            ExprOp::Cast(cast) => !matches!(cast.to, Type::Text(_)),
+            ExprOp::Cast(cast) => {
+                [cast.arg.ty(), cast.to].iter().all(|ty| !matches!(ty, Type::Text(_)))
+            }
             _ => true,
         };
         expr.op().walk(false, &mut |leaf| {
@@ -47,7 +50,7 @@ fn is_cheap(expr: Expr) -> bool {
         quick
     }
     let plain = !matches!(expr.ty(), Type::Text(_) | Type::Other(_) | Type::Null);
-    plain && expr.size() <= 64 && !expr.fallible() && is_quick(expr)
+    plain && expr.size() <= 64 && is_quick(expr)
 }
 
 impl<'a> Scalars<'a, '_> {
@@ -56,11 +59,12 @@ impl<'a> Scalars<'a, '_> {
     }
 
     pub fn all(&self, preds: &[Expr<'a>]) -> Result<PhysicalExprRef> {
-        self.connected(preds, Operator::And)
+        self.connected(preds, LazyKind::Filter)
     }
 
     /// An operand that can fail meets only the rows that the others leave undecided.
-    fn connected(&self, operands: &[Expr<'a>], op: Operator) -> Result<PhysicalExprRef> {
+    fn connected(&self, operands: &[Expr<'a>], kind: LazyKind) -> Result<PhysicalExprRef> {
+        let op = if kind == LazyKind::Or { Operator::Or } else { Operator::And };
         let (safe, risky): (Vec<_>, Vec<_>) =
             operands.iter().partition(|operand| !operand.fallible());
         let safe =
@@ -69,10 +73,7 @@ impl<'a> Scalars<'a, '_> {
         Ok(match args.len() {
             0 => df::lit(op == Operator::And),
             1 => args.remove(0),
-            _ => Arc::new(Lazy {
-                kind: if op == Operator::And { LazyKind::And } else { LazyKind::Or },
-                args,
-            }),
+            _ => Arc::new(Lazy { kind, args }),
         })
     }
 
@@ -92,7 +93,7 @@ impl<'a> Scalars<'a, '_> {
         })
     }
 
-    fn node(&self, expr: Expr<'a>) -> Result<PhysicalExprRef> {
+    pub(super) fn node(&self, expr: Expr<'a>) -> Result<PhysicalExprRef> {
         let functions = self.functions;
         Ok(match *expr.op() {
             ExprOp::Column(column) => {
@@ -113,8 +114,8 @@ impl<'a> Scalars<'a, '_> {
                 operator(compare.op),
                 self.expr(compare.b)?,
             )),
-            ExprOp::And(and) => self.connected(and.args, Operator::And)?,
-            ExprOp::Or(or) => self.connected(or.args, Operator::Or)?,
+            ExprOp::And(and) => self.connected(and.args, LazyKind::And)?,
+            ExprOp::Or(or) => self.connected(or.args, LazyKind::Or)?,
             ExprOp::Not(not) => match not.arg.op() {
                 ExprOp::IsNull(test) => df::is_not_null(self.expr(test.arg)?)?,
                 _ => df::not(self.expr(not.arg)?)?,
@@ -126,7 +127,15 @@ impl<'a> Scalars<'a, '_> {
             {
                 let equal =
                     |&b| self.cx.expr(weir_plan::Compare { op: Comparison::Eq, a: list.arg, b });
-                self.connected(&list.items.iter().map(equal).collect_vec(), Operator::Or)?
+                self.connected(&list.items.iter().map(equal).collect_vec(), LazyKind::Or)?
+            }
+            // Its set of items holds their bits, in which -0 is not 0.
+            ExprOp::InList(list) if matches!(list.arg.ty(), Type::Float(_)) => {
+                let item = |item: &Expr<'a>| {
+                    functions.constant(self.cx, *item).map(normalize_float_zero_scalar).map(df::lit)
+                };
+                let arg = with_one_zero(self.expr(list.arg)?, functions.data_type(list.arg.ty()));
+                df::in_list(arg, list.items.iter().map(item).try_collect()?, &false, self.schema)?
             }
             ExprOp::InList(list) => {
                 df::in_list(self.expr(list.arg)?, self.exprs(list.items)?, &false, self.schema)?
@@ -187,8 +196,7 @@ impl<'a> Scalars<'a, '_> {
                         self.schema,
                     )?,
                     (Callable::Scalar(udf), [_, time])
-                        if udf.name() == "date_part"
-                            && is_builtin(&udf)
+                        if udf.built_in_name() == "date_part"
                             && expr.ty() == Type::Int(32)
                             && let ExprOp::Literal(Literal { value: Value::Str(part), .. }) =
                                 call.args[0].op()

@@ -78,16 +78,16 @@ impl<'a> Lowering<'a, '_> {
         stored: bool,
     ) -> Result<(ParquetScan, Vec<Col>)> {
         let slot = |col: Col| scan.cols.iter().position(|slot| slot.col == col);
-        // Safe predicates on the same columns make one test, and each that can fail its own.
+        // Safe predicates on the same columns make one test. Those that can fail make one too, in which
+        // each may guard another.
         let mut groups: IndexMap<_, Vec<Expr>> = IndexMap::new();
         for &pred in scan.preds {
-            groups
-                .entry((pred.cols(), (pred.fallible() || pred.volatile()).then_some(pred)))
-                .or_default()
-                .push(pred);
+            let is_safe = !pred.fallible() && !pred.volatile();
+            groups.entry(is_safe.then(|| pred.cols())).or_default().push(pred);
         }
         let mut tests = Vec::new();
-        for ((read, risky), preds) in groups {
+        for (safe_cols, preds) in groups {
+            let read = weir_plan::runtime::any_reads(self.cx, self.cx.list(&preds));
             let cols = read.iter().collect_vec();
             let schema = self.schema(&cols);
             let expr =
@@ -101,7 +101,7 @@ impl<'a> Lowering<'a, '_> {
                 bounds,
                 keys: None,
                 cutoff: None,
-                risky: risky.is_some(),
+                risky: safe_cols.is_none(),
             });
         }
         for probe in scan.probes {

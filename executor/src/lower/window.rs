@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::common::{Result, internal_err};
+use datafusion::logical_expr::WindowFunctionDefinition;
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
@@ -11,7 +12,7 @@ use weir_plan::{Agg, Col, Cols, Window};
 
 use super::aggregate::{builder, or_constant};
 use super::{Lowered, Lowering};
-use crate::functions::{Callable, Frame, Framed, WindowKind};
+use crate::functions::{Callable, Frame, Framed, WindowKind, for_sliding};
 use crate::operators::{self, Call, Plan, SlidingCall, WindowCall};
 
 impl<'a> Lowering<'a, '_> {
@@ -107,6 +108,12 @@ impl<'a> Lowering<'a, '_> {
             let (name, args) =
                 (call.func.name().to_owned(), or_constant(call.func, scalars.exprs(call.args)?));
             let filter = call.filter.map(|filter| scalars.expr(filter)).transpose()?;
+            let function = match function {
+                WindowFunctionDefinition::AggregateUDF(udf) if !frame.is_ever_expanding() => {
+                    for_sliding(udf, &self.functions.data_type(call.func.0.result)).into()
+                }
+                other => other,
+            };
             create_window_expr(
                 &function,
                 name,

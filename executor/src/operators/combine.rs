@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, PrimitiveArray, RecordBatch,
+    Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, PrimitiveArray, RecordBatch,
     UInt32Array, downcast_primitive_array, make_comparator,
 };
 use datafusion::arrow::compute::{SortOptions, concat_batches, partition, take};
-use datafusion::arrow::datatypes::{DataType, Decimal128Type};
-use datafusion::common::{Result, exec_datafusion_err, internal_err};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType, FieldRef,
+};
+use datafusion::arrow::util::display::array_value_to_string;
+use datafusion::common::{DataFusionError, Result, internal_err};
 use itertools::Itertools;
 use weir_plan::Merge;
 
@@ -25,44 +28,85 @@ pub(crate) struct Combiner {
     merges: Vec<Option<Merge>>,
 }
 
+/// The total of a SUM column that its type cannot hold.
+#[derive(Debug)]
+pub(crate) struct SumOverflow {
+    column: FieldRef,
+    key: String,
+}
+
+impl SumOverflow {
+    pub fn caused(error: &DataFusionError) -> bool {
+        matches!(error.find_root(), DataFusionError::External(cause) if cause.is::<Self>())
+    }
+}
+
+impl std::fmt::Display for SumOverflow {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { column, key } = self;
+        write!(
+            f,
+            "the SUM column `{}` overflows {} for the key {key}: DELETE or UPDATE that row by its key",
+            column.name(),
+            column.data_type()
+        )
+    }
+}
+
+impl std::error::Error for SumOverflow {}
+
+/// The total of each group, or the first group whose total does not fit.
 fn sums<T: ArrowPrimitiveType>(
     values: &PrimitiveArray<T>,
     groups: &[Range<usize>],
-) -> Option<ArrayRef> {
-    let sum = |rows: &Range<usize>| {
-        let mut present =
-            rows.clone().filter(|row| values.is_valid(*row)).map(|row| values.value(row));
-        present
-            .next()
-            .map(|first| present.try_fold(first, |sum, value| sum.add_checked(value)))
-            .transpose()
+) -> Result<ArrayRef, usize> {
+    let sum = |(group, rows): (usize, &Range<usize>)| {
+        // A total that wraps around as often one way as the other is right.
+        let mut wraps = 0i64;
+        let add = |sum: T::Native, value: T::Native| {
+            if sum.add_checked(value).is_err() {
+                wraps += if value.is_lt(T::Native::ZERO) { -1 } else { 1 };
+            }
+            sum.add_wrapping(value)
+        };
+        let present = rows.clone().filter(|row| values.is_valid(*row));
+        let total = present.map(|row| values.value(row)).reduce(add);
+        if wraps == 0 { Ok(total) } else { Err(group) }
     };
-    let sums: PrimitiveArray<T> = groups.iter().map(sum).try_collect().ok()?;
-    Some(Arc::new(sums.with_data_type(values.data_type().clone())))
+    let sums: PrimitiveArray<T> = groups.iter().enumerate().map(sum).try_collect()?;
+    Ok(Arc::new(sums.with_data_type(values.data_type().clone())))
 }
 
+/// The first decimal with more digits than its type allows.
+fn first_too_long(totals: &ArrayRef) -> Option<usize> {
+    fn first<T: DecimalType>(totals: &ArrayRef, precision: u8) -> Option<usize> {
+        let fits = |total| T::is_valid_decimal_precision(total, precision);
+        totals.as_primitive::<T>().iter().position(|total| !total.is_none_or(fits))
+    }
+    match *totals.data_type() {
+        DataType::Decimal32(precision, _) => first::<Decimal32Type>(totals, precision),
+        DataType::Decimal64(precision, _) => first::<Decimal64Type>(totals, precision),
+        DataType::Decimal128(precision, _) => first::<Decimal128Type>(totals, precision),
+        DataType::Decimal256(precision, _) => first::<Decimal256Type>(totals, precision),
+        _ => None,
+    }
+}
+
+/// `overflow` gives the error for a group.
 fn merged(
     values: &ArrayRef,
-    name: &str,
     merge: Option<Merge>,
     groups: &[Range<usize>],
+    overflow: impl Fn(usize) -> DataFusionError,
 ) -> Result<ArrayRef> {
     let wanted = match merge {
         Some(Merge::Sum) => {
             let values = values.as_ref();
-            let total = downcast_primitive_array!(values => sums(values, groups), other => return internal_err!("{other} has no sum"));
-            let fits = |total: &ArrayRef| match (
-                total.data_type(),
-                total.as_any().downcast_ref::<PrimitiveArray<Decimal128Type>>(),
-            ) {
-                (DataType::Decimal128(precision, _), Some(decimals)) => {
-                    decimals.validate_decimal_precision(*precision).is_ok()
-                }
-                _ => true,
-            };
-            return total.filter(fits).map(one_nan).ok_or_else(|| {
-                exec_datafusion_err!("the SUM column `{name}` overflows {}", values.data_type())
-            });
+            let totals = downcast_primitive_array!(
+                values => sums(values, groups).map_err(&overflow)?,
+                other => return internal_err!("{other} has no sum"),
+            );
+            return first_too_long(&totals).map_or(Ok(one_nan(totals)), |at| Err(overflow(at)));
         }
         Some(Merge::Min) => Ordering::Less,
         Some(Merge::Max) => Ordering::Greater,
@@ -106,7 +150,14 @@ impl Combiner {
             return Ok(rows.clone());
         }
         let column = |(at, merge): (usize, &Option<Merge>)| {
-            merged(rows.column(at), rows.schema_ref().field(at).name(), *merge, &groups)
+            let overflow = |group: usize| {
+                let value =
+                    |at: &usize| array_value_to_string(rows.column(*at), groups[group].start);
+                let key = self.key.iter().flat_map(value).map(|it| format!("`{it}`")).join(", ");
+                let column = rows.schema_ref().fields()[at].clone();
+                DataFusionError::External(Box::new(SumOverflow { column, key }))
+            };
+            merged(rows.column(at), *merge, &groups, overflow)
         };
         batch(
             rows.schema_ref(),

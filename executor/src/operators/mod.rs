@@ -1,9 +1,11 @@
 //! The operators and expressions that DataFusion lacks.
 
+mod awaited;
 mod boundaries;
 mod calendar;
 mod calls;
 mod combine;
+mod cooperative;
 mod decimal;
 mod flow;
 mod fragment;
@@ -19,6 +21,7 @@ mod paced;
 mod per_run;
 mod pick;
 mod recursion;
+mod relabel;
 mod repeat;
 mod route;
 mod scan;
@@ -36,9 +39,6 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use calendar::date_part;
-pub(crate) use calls::Call;
-pub(crate) use combine::Combiner;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
@@ -50,7 +50,6 @@ use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{
     EquivalenceProperties, LexOrdering, Partitioning, PhysicalExprRef, ScalarFunctionExpr,
 };
-use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::{
     ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, Time,
@@ -59,10 +58,16 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
 };
-pub(crate) use decimal::decimal_arithmetic;
-pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
+
+pub(crate) use awaited::{AsyncCall, awaited};
+pub(crate) use calendar::date_part;
+pub(crate) use calls::Call;
+pub(crate) use combine::{Combiner, SumOverflow};
+pub(crate) use cooperative::cooperative;
+pub(crate) use decimal::decimal_arithmetic;
+pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
 pub(crate) use hash_aggregate::hash_aggregate;
 pub(crate) use hash_join::{Inequality, Join, hash_join};
 pub(crate) use key_filter::KeyFilter;
@@ -70,10 +75,11 @@ pub(crate) use keys::{Lane, ranks, sorted_rows};
 pub(crate) use lazy::{Lazy, LazyKind};
 pub(crate) use like::like_in_pieces;
 pub(crate) use memory::to_hold;
-pub(crate) use nan::{one_nan, with_one_nan};
+pub(crate) use nan::{one_nan, with_one_nan, with_one_zero};
 pub(crate) use paced::paced;
 pub(crate) use pick::pick;
 pub(crate) use recursion::WorkRows;
+pub(crate) use relabel::relabeled;
 pub(crate) use repeat::repeat;
 pub(crate) use route::{bucket_token, turn_token};
 pub(crate) use scan::{PendingScan, parquet_scan};
@@ -127,7 +133,7 @@ static CONFIG: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
 
 /// One stream of one run of an operator.
 pub(crate) struct Run<'r> {
-    inputs: &'r [Plan],
+    pub inputs: &'r [Plan],
     pub schema: SchemaRef,
     stream: usize,
     streams: usize,
@@ -136,7 +142,7 @@ pub(crate) struct Run<'r> {
 }
 
 impl Run<'_> {
-    fn input(&self) -> Result<SendableRecordBatchStream> {
+    pub fn input(&self) -> Result<SendableRecordBatchStream> {
         self.inputs[0].execute(self.stream, self.context.clone())
     }
 }
@@ -281,6 +287,6 @@ impl ExecutionPlan for Custom {
         })?;
         let counted =
             flow::until_error(batches).inspect_ok(move |batch| rows.add(batch.num_rows()));
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted))))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), cooperative::yielding(counted))))
     }
 }

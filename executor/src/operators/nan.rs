@@ -4,12 +4,26 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::datatypes::{DataType, Field, Float32Type, Float64Type};
+use datafusion::arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, make_array};
+use datafusion::arrow::datatypes::{DataType, Field, Float16Type, Float32Type, Float64Type};
 use datafusion::common::ScalarValue;
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::utils::normalize_float_zero;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
+
+fn has_floats(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => has_floats(values),
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::FixedSizeList(item, _)
+        | DataType::Map(item, _)
+        | DataType::RunEndEncoded(_, item) => has_floats(item.data_type()),
+        DataType::Struct(parts) => parts.iter().any(|part| has_floats(part.data_type())),
+        flat => flat.is_floating(),
+    }
+}
 
 pub(crate) fn one_nan(array: ArrayRef) -> ArrayRef {
     macro_rules! unify {
@@ -26,6 +40,14 @@ pub(crate) fn one_nan(array: ArrayRef) -> ArrayRef {
     match array.data_type() {
         DataType::Float64 => unify!(Float64Type, f64::NAN),
         DataType::Float32 => unify!(Float32Type, f32::NAN),
+        DataType::Float16 => unify!(Float16Type, <Float16Type as ArrowPrimitiveType>::Native::NAN),
+        nested if has_floats(nested) => {
+            let data = array.to_data();
+            let parts =
+                data.child_data().iter().map(|part| one_nan(make_array(part.clone())).to_data());
+            let rebuilt = data.clone().into_builder().child_data(parts.collect()).build();
+            rebuilt.map_or(array, make_array)
+        }
         _ => array,
     }
 }
@@ -58,4 +80,11 @@ pub(crate) fn with_one_nan(
         Field::new("one_nan", data_type, true).into(),
         options,
     ))
+}
+
+/// A float expression with 0 in place of -0, for an operator that would compare their bits.
+pub(crate) fn with_one_zero(expr: PhysicalExprRef, data_type: DataType) -> PhysicalExprRef {
+    super::function("one_zero", vec![expr], data_type, |args| {
+        Ok(normalize_float_zero(&ColumnarValue::values_to_arrays(args)?[0]))
+    })
 }

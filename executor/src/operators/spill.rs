@@ -2,13 +2,14 @@
 //! the limit on open files.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, make_array};
 use datafusion::arrow::compute::{concat_batches, take_record_batch};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::arrow::ipc::{reader::StreamReader, writer::StreamWriter};
+use datafusion::arrow::ipc::reader::StreamReader;
+use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::execution::{TaskContext, spill_file};
@@ -87,9 +88,12 @@ impl Part {
         let spill = self.file.clone();
         Box::new(self.pieces.clone().into_iter().map(move |(offset, length)| {
             let path = spill.path().ok_or_else(|| exec_datafusion_err!("spills must be files"))?;
-            let (mut file, mut bytes) = (File::open(path)?, vec![0; length]);
-            file.seek(SeekFrom::Start(offset))?;
-            file.read_exact(&mut bytes)?;
+            let (file, mut bytes) = (File::open(path)?, vec![0; length]);
+            // A file that is opened by its descriptor may share its position with other readers.
+            #[cfg(unix)]
+            std::os::unix::fs::FileExt::read_exact_at(&file, &mut bytes, offset)?;
+            #[cfg(windows)]
+            std::os::windows::fs::FileExt::seek_read(&file, &mut bytes, offset)?;
             let rows = StreamReader::try_new(&bytes[..], None)?.next();
             Ok(rows.ok_or_else(|| exec_datafusion_err!("a spill is damaged"))??)
         }))

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::run_file::{ROW_GROUP_BYTES, ROW_GROUP_ROWS, RunFile};
 use super::write::bytes_of;
 use super::{Draft, Run, Transaction, in_parallel};
-use crate::operators::{Combiner, TabletReader};
+use crate::operators::{Batches, Combiner, TabletReader};
 use crate::tables::parquet::ParquetScan;
 
 /// The runs merged at once, each with a row group in memory.
@@ -41,21 +41,23 @@ fn is_worn(run: &Run) -> bool {
     run.mask.is_some_and(|mask| 2 * mask.deleted > run.rows)
 }
 
-/// The one run that these are already.
+/// The one run that these are already. One of an earlier format is written anew, with checksums.
 fn whole(runs: &[Run]) -> Option<&Run> {
-    if let [only @ Run { mask: None, .. }] = runs { Some(only) } else { None }
+    if let [only @ Run { mask: None, checksum: Some(_), .. }] = runs { Some(only) } else { None }
 }
 
 impl Transaction {
-    /// Leaves each bucket one run if `fully`, and otherwise only few.
+    /// Leaves each bucket one run if `fully`, and otherwise only few. One whose totals may overflow is
+    /// merged whole, so that this write fails rather than every later read.
     pub async fn compact(&self, table: &mut Draft, fully: bool) -> Result<()> {
         let (mut homes, mut pieces) = (Vec::new(), Vec::new());
-        for (at, partition) in table.partitions.iter_mut().enumerate() {
-            let by_bucket =
-                std::mem::take(&mut partition.runs).into_iter().into_group_map_by(|run| run.bucket);
+        for at in 0..table.partitions.len() {
+            let runs = std::mem::take(&mut table.partitions[at].runs);
+            let by_bucket = runs.into_iter().into_group_map_by(|run| run.bucket);
             for (_, mut runs) in by_bucket.into_iter().sorted_by_key(|(bucket, _)| *bucket) {
-                let newest = runs.split_off(if fully { 0 } else { runs.len() - crowd(&runs) });
-                partition.runs.append(&mut runs);
+                let merges_all = fully || self.may_overflow(table, &runs)?;
+                let newest = runs.split_off(if merges_all { 0 } else { runs.len() - crowd(&runs) });
+                table.partitions[at].runs.append(&mut runs);
                 if !newest.is_empty() {
                     homes.push(at);
                     pieces.push(newest);
@@ -101,6 +103,18 @@ impl Transaction {
         Ok(merged)
     }
 
+    /// The rows of some runs of one bucket, in key order and with equal keys combined.
+    pub(super) fn merged_rows(&self, table: &Draft, runs: &[Run]) -> Result<Batches> {
+        let all = (0..table.schema.fields().len()).collect_vec();
+        let reader = TabletReader {
+            scan: Arc::new(ParquetScan::of(&table.name, &table.schema, all.clone())?),
+            order: table.definition.key.clone(),
+            combiner: Combiner::of(&table.definition, &all),
+        };
+        let tablet = runs.iter().map(|run| self.open(run)).try_collect()?;
+        reader.read(vec![tablet], &TaskContext::default(), &Default::default())
+    }
+
     fn merge(&self, table: &Draft, runs: &[Run], threads: usize) -> Result<Run> {
         if let Some(only) = whole(runs) {
             return Ok(only.clone());
@@ -111,14 +125,7 @@ impl Transaction {
                 .try_collect()?;
             return self.merge(table, &parts, threads);
         }
-        let (all, key) = ((0..table.schema.fields().len()).collect_vec(), &table.definition.key);
-        let reader = TabletReader {
-            scan: Arc::new(ParquetScan::of(&table.name, &table.schema, all.clone())?),
-            order: key.clone(),
-            combiner: Combiner::of(&table.definition, &all),
-        };
-        let tablet = runs.iter().map(|run| self.open(run)).try_collect()?;
-        let rows = reader.read(vec![tablet], &TaskContext::default(), &Default::default())?;
+        let rows = self.merged_rows(table, runs)?;
         let (mut file, mut held, mut size) =
             (RunFile::create(self, &table.schema, runs[0].bucket)?, Vec::new(), (0, 0));
         let mut write = |held: Vec<RecordBatch>, rows| {

@@ -53,10 +53,12 @@ pub(crate) struct View {
     /// The statement that made it.
     pub sql: String,
     pub materialized: bool,
-    /// The versions of the tables that its rows came from. Empty if it can never stand in for a query.
+    /// The versions of the tables, and then of the views, that its rows came from. Empty if it can
+    /// never stand in for a query.
     pub sources: Vec<u64>,
-    /// A hash of the query as it was then bound.
-    pub digest: u64,
+    /// The settings that its rows depend on, as they were then.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{Runs, at};
 use super::{Draft, Run, Transaction, step_done};
-use crate::tables::parquet::{RowGroup, RowGroups};
+use crate::tables::parquet::{RowGroup, RowGroups, checksum};
 
 /// A file with one bit for each row of a run, set if the row is left.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -21,13 +21,19 @@ pub(crate) struct Mask {
     pub file: u64,
     /// The rows that are gone.
     pub deleted: u64,
+    /// Of the file. Format 2 wrote none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<u64>,
 }
 
 /// The row groups of a run, without the rows that the mask in this file leaves out.
 pub(super) fn masked(groups: &[RowGroup], run: &Run, path: &Path) -> Result<RowGroups> {
     let rows: usize = groups.iter().map(RowGroup::rows).sum();
     let bytes = std::fs::read(path).map_err(at(path))?;
-    let left = (bytes.len() == rows.div_ceil(8)).then(|| BooleanBuffer::new(bytes.into(), 0, rows));
+    let expected = run.mask.and_then(|mask| mask.checksum);
+    let is_whole =
+        bytes.len() == rows.div_ceil(8) && expected.is_none_or(|it| it == checksum(&bytes));
+    let left = is_whole.then(|| BooleanBuffer::new(bytes.into(), 0, rows));
     let Some(left) = left.filter(|left| left.count_set_bits() as u64 == run.rows) else {
         return exec_err!("{}: the file is damaged", path.display());
     };
@@ -104,12 +110,13 @@ impl Deletion {
 }
 
 fn write(transaction: &Transaction, left: &BooleanBuffer) -> Result<Mask> {
-    let (file, path) = transaction.new_file(Runs::mask_path);
+    let (file, path) = transaction.new_file(Runs::mask_path)?;
     let written = File::create_new(&path).and_then(|mut file| {
         file.write_all(left.values())?;
         if transaction.folder.is_durable() { file.sync_all() } else { Ok(()) }
     });
     step_done();
     written.map_err(at(&path))?;
-    Ok(Mask { file, deleted: (left.len() - left.count_set_bits()) as u64 })
+    let deleted = (left.len() - left.count_set_bits()) as u64;
+    Ok(Mask { file, deleted, checksum: Some(checksum(left.values())) })
 }

@@ -1,6 +1,5 @@
 //! A database's folder, and the locks by which processes share it.
 
-use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use parking_lot::Mutex;
-use tempfile::TempDir;
 
+use super::Run;
 use super::catalog::Catalog;
-use super::step_done;
+use super::garbage::Garbage;
+use crate::scratch::{Scratch, lock_file};
 
 const CATALOG: &str = "catalog.sqlite";
 const RUNS: &str = "runs";
@@ -19,8 +19,7 @@ const RUNS: &str = "runs";
 const WRITER: &str = "writer.lock";
 /// Shared by all running statements, and held alone to delete files.
 const READERS: &str = "readers.lock";
-/// Held by the process that a temporary folder belongs to.
-const OWNER: &str = "owner.lock";
+
 const TEMPORARY: &str = "weir-tables-";
 
 /// The folder that holds the runs and their masks. Their names are numbers, so no name of a user's is ever in a path.
@@ -45,10 +44,10 @@ pub(super) struct Folder {
     pub root: PathBuf,
     pub runs: Arc<Runs>,
     pub catalog: Mutex<Catalog>,
-    /// A file may belong to no table: one was replaced, or a process died while writing.
-    pub littered: AtomicBool,
+    pub garbage: Garbage,
+    /// Whether a statement has written since the last sweep. One that only reads deletes nothing.
     has_written: AtomicBool,
-    temporary: Option<(File, TempDir)>,
+    temporary: Option<Scratch>,
 }
 
 /// Keeps every file from being deleted.
@@ -61,46 +60,19 @@ pub(super) fn at(path: &Path) -> impl Fn(std::io::Error) -> DataFusionError {
     move |error| exec_datafusion_err!("{}: {error}", path.display())
 }
 
-fn lock_file(path: &Path) -> Result<File> {
-    // Opening to read is enough to lock, and works in a folder that cannot be written.
-    File::open(path)
-        .or_else(|_| File::options().create(true).append(true).open(path))
-        .map_err(at(path))
-}
-
-/// Removes the temporary folders of processes that were killed.
-fn remove_abandoned() {
-    let entries = std::env::temp_dir().read_dir().into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(TEMPORARY))
-    {
-        // The owner takes its lock before it makes the catalog.
-        let path = entry.path();
-        if path.join(CATALOG).exists()
-            && File::open(path.join(OWNER)).is_ok_and(|lock| lock.try_lock().is_ok())
-        {
-            _ = fs::remove_dir_all(path);
-        }
-    }
-}
-
 impl Folder {
     pub fn open(root: &Path) -> Result<Self> {
         Self::in_folder(root, None)
     }
 
     pub fn temporary() -> Result<Self> {
-        static ONCE: std::sync::Once = std::sync::Once::new();
-        ONCE.call_once(remove_abandoned);
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix(TEMPORARY).tempdir()?;
-        let (root, owner) = (folder.path().to_owned(), lock_file(&folder.path().join(OWNER))?);
-        owner.lock()?;
-        Self::in_folder(&root, Some((owner, folder)))
+        let parent = std::env::temp_dir();
+        let folder = Scratch::new(&parent, TEMPORARY).map_err(at(&parent))?;
+        let root = folder.path().to_owned();
+        Self::in_folder(&root, Some(folder))
     }
 
-    fn in_folder(root: &Path, temporary: Option<(File, TempDir)>) -> Result<Self> {
+    fn in_folder(root: &Path, temporary: Option<Scratch>) -> Result<Self> {
         fs::create_dir_all(root.join(RUNS)).map_err(at(root))?;
         let root = root.canonicalize().map_err(at(root))?;
         let runs = Arc::new(Runs::under(&root));
@@ -113,10 +85,10 @@ impl Folder {
             _ = File::open(parent).and_then(|parent| parent.sync_all());
         }
         Ok(Self {
+            garbage: Garbage::under(&root),
             root,
             runs,
             catalog: Mutex::new(catalog),
-            littered: false.into(),
             has_written: false.into(),
             temporary,
         })
@@ -127,17 +99,18 @@ impl Folder {
     }
 
     pub fn pin(self: &Arc<Self>) -> Result<Pin> {
-        let lock = lock_file(&self.root.join(READERS))?;
-        lock.lock_shared()?;
+        let path = self.root.join(READERS);
+        // Reading is enough for a shared lock, and works in a folder that cannot be written.
+        let lock = File::open(&path).or_else(|_| lock_file(&path)).map_err(at(&path))?;
+        lock.lock_shared().map_err(at(&path))?;
         Ok(Pin { _lock: lock, _folder: self.clone() })
     }
 
     /// The wait is on a thread of its own, so that the statement can be cancelled.
     pub async fn turn_to_write(&self) -> Result<File> {
-        if !self.has_written.swap(true, Ordering::Relaxed) {
-            self.littered.store(true, Ordering::Relaxed);
-        }
-        let lock = lock_file(&self.root.join(WRITER))?;
+        self.has_written.store(true, Ordering::Relaxed);
+        let path = self.root.join(WRITER);
+        let lock = lock_file(&path).map_err(at(&path))?;
         match lock.try_lock() {
             Ok(()) => return Ok(lock),
             Err(TryLockError::Error(error)) => return Err(error.into()),
@@ -157,30 +130,13 @@ impl Folder {
     }
 
     pub fn sweep(&self) -> Result<()> {
-        if !self.littered.load(Ordering::Relaxed) {
+        if !self.has_written.swap(false, Ordering::Relaxed) {
             return Ok(());
         }
-        let (lock, mut garbage) = (lock_file(&self.root.join(READERS))?, Vec::new());
+        let lock = lock_file(&self.root.join(READERS))?;
         lock.try_lock().map_err(std::io::Error::from)?;
         let tables = self.catalog.lock().read()?;
-        let runs = tables.values().flat_map(|table| table.runs());
-        let live: HashSet<_> = runs.flat_map(|run| run.paths(&self.runs)).collect();
-        for entry in self.runs.0.read_dir()? {
-            let path = entry?.path();
-            let file =
-                path.file_stem().and_then(|stem| u64::from_str_radix(stem.to_str()?, 16).ok());
-            let is_ours = |file| path == self.runs.path(file) || path == self.runs.mask_path(file);
-            if file.is_some_and(is_ours) && !live.contains(&path) {
-                garbage.push(path);
-            }
-        }
-        // No statement that starts from now on can reach these.
-        drop(lock);
-        for path in garbage {
-            fs::remove_file(path)?;
-            step_done();
-        }
-        self.littered.store(false, Ordering::Relaxed);
-        Ok(())
+        let live = tables.values().flat_map(|table| table.runs()).flat_map(Run::files).collect();
+        self.garbage.sweep(&self.runs, &live)
     }
 }

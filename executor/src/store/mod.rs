@@ -8,7 +8,9 @@ mod definition;
 mod deletion;
 mod dynamic;
 mod folder;
+mod garbage;
 mod hash;
+mod overflow;
 mod parallel;
 mod partition;
 mod profile;
@@ -94,7 +96,7 @@ impl Store {
         Ok(Transaction::new(self.clone(), folder.clone(), (turn, self.pin()?), threads))
     }
 
-    /// Deletes the files that no table has, if there may be any and no statement is running.
+    /// After a write, deletes the files that no table has any more, unless a statement is running.
     pub fn sweep(&self) {
         // What stays is only space, and the next write tries again.
         _ = self.folder.get().map(|folder| folder.sweep());

@@ -16,6 +16,7 @@ use datafusion::parquet::file::writer::SerializedFileWriter;
 use super::folder::{Runs, at};
 use super::stored_type::{file_type, reinterpreted};
 use super::{Run, Transaction, in_parallel, step_done};
+use crate::tables::parquet::{ChunkChecksums, checksum};
 
 pub(super) const ROW_GROUP_ROWS: usize = 122_880;
 /// A row group of wide rows ends sooner.
@@ -28,6 +29,7 @@ pub(super) struct RunFile {
     schema: SchemaRef,
     encoder: SerializedFileWriter<Vec<u8>>,
     columns: ArrowRowGroupWriterFactory,
+    checksums: ChunkChecksums,
     durable: bool,
 }
 
@@ -48,10 +50,11 @@ impl RunFile {
             ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()))
                 .and_then(ArrowWriter::into_serialized_writer)
                 .map_err(|error| exec_datafusion_err!("a column cannot be stored: {error}"))?;
-        let (file, path) = transaction.new_file(Runs::path);
-        let run = Run { file, bucket, rows: 0, mask: None, footer: Arc::default() };
+        let (file, path) = transaction.new_file(Runs::path)?;
+        let run = Run { file, bucket, rows: 0, mask: None, checksum: None, footer: Arc::default() };
         File::create_new(&path).map_err(at(&path))?;
-        Ok(Self { run, path, schema, encoder, columns, durable: transaction.folder.is_durable() })
+        let durable = transaction.folder.is_durable();
+        Ok(Self { run, path, schema, encoder, columns, checksums: Default::default(), durable })
     }
 
     /// Adds a row group, given a way to get each of its columns.
@@ -77,24 +80,31 @@ impl RunFile {
         })?;
         let mut group = self.encoder.next_row_group()?;
         chunks.into_iter().flatten().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-        group.close()?;
+        let group = group.close()?;
         self.run.rows += rows as u64;
-        self.drain().map(drop)
+        self.encoder.flush()?;
+        let bytes = std::mem::take(self.encoder.inner_mut());
+        let offset = self.encoder.bytes_written() - bytes.len();
+        self.checksums.add(&group, &bytes, offset as u64);
+        self.write(&bytes).map(drop)
     }
 
-    fn drain(&mut self) -> Result<File> {
+    fn write(&self, bytes: &[u8]) -> Result<File> {
         let mut file = File::options().append(true).open(&self.path).map_err(at(&self.path))?;
-        file.write_all(&std::mem::take(self.encoder.inner_mut())).map_err(at(&self.path))?;
+        file.write_all(bytes).map_err(at(&self.path))?;
         step_done();
         Ok(file)
     }
 
+    /// It has had a row group, so all that is left to write is the footer.
     pub fn finish(mut self) -> Result<Run> {
+        self.encoder.append_key_value_metadata(self.checksums.for_footer());
         self.encoder.finish()?;
-        let file = self.drain()?;
+        let footer = std::mem::take(self.encoder.inner_mut());
+        let file = self.write(&footer)?;
         if self.durable {
             file.sync_all().map_err(at(&self.path))?;
         }
-        Ok(self.run)
+        Ok(Run { checksum: Some(checksum(&footer)), ..self.run })
     }
 }

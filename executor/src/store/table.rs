@@ -8,7 +8,7 @@ use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
 use datafusion::sql::unparser::expr_to_sql;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use weir_plan::{Design, PartitionFacts};
+use weir_plan::{Design, Merge, PartitionFacts};
 
 use super::deletion::{Mask, masked};
 use super::folder::Runs;
@@ -16,6 +16,9 @@ use super::profile::Profile;
 use super::{Definition, Edge, Partition, unique_number};
 use crate::tables::Statistics;
 use crate::tables::parquet::{self, RowGroups};
+
+/// Reading more for a proof would take longer than a query that skips most partitions.
+const MOST_FOOTERS_FOR_BOUNDS: usize = 256;
 
 /// A file: rows of one bucket of one partition, sorted by the table's key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +29,9 @@ pub(crate) struct Run {
     pub rows: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mask: Option<Mask>,
+    /// Of the file's footer, which has those of its columns. Formats 1 and 2 wrote none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<u64>,
     #[serde(skip)]
     pub(super) footer: Arc<OnceLock<RowGroups>>,
 }
@@ -35,11 +41,16 @@ impl Run {
         if let Some(groups) = self.footer.get() {
             return Ok(groups.clone());
         }
-        let mut groups = parquet::open_run(runs.path(self.file))?;
+        let mut groups = parquet::open_run(runs.path(self.file), self.checksum)?;
         if let Some(mask) = self.mask {
             groups = masked(&groups, self, &runs.mask_path(mask.file))?;
         }
         Ok(self.footer.get_or_init(|| groups).clone())
+    }
+
+    /// The numbers of its file and of its mask.
+    pub(super) fn files(&self) -> impl Iterator<Item = u64> + use<> {
+        [self.file].into_iter().chain(self.mask.map(|mask| mask.file))
     }
 
     pub(super) fn paths(&self, runs: &Runs) -> impl Iterator<Item = PathBuf> + use<> {
@@ -68,6 +79,7 @@ pub(crate) struct StoredTable {
     profile: OnceLock<Option<Profile>>,
     design: OnceLock<Design>,
     statistics: OnceLock<Arc<Statistics>>,
+    bounds: Vec<OnceLock<Option<(i64, i64)>>>,
 }
 
 /// A table as a statement is changing it.
@@ -90,7 +102,19 @@ impl StoredTable {
         folder: Arc<Runs>,
     ) -> Self {
         let (profile, design, statistics) = Default::default();
-        Self { name, version, schema, entry, profile_text, folder, profile, design, statistics }
+        let bounds = vec![OnceLock::new(); schema.fields().len()];
+        Self {
+            name,
+            version,
+            schema,
+            entry,
+            profile_text,
+            folder,
+            profile,
+            design,
+            statistics,
+            bounds,
+        }
     }
 
     /// From its entry alone, to scan the runs in a database's folder without its catalog.
@@ -124,8 +148,25 @@ impl StoredTable {
     pub fn range(&self, column: usize) -> Option<(i64, i64)> {
         let runs = self.runs().map(|run| self.open(run).ok());
         let runs: Vec<_> = runs.collect::<Option<_>>()?;
-        parquet::exact_range(runs.iter().flat_map(|groups| groups.iter()), column)
-            .filter(|_| !self.entry.definition.aggregate)
+        let groups = || runs.iter().flat_map(|groups| groups.iter());
+        // Weir's own footers are exact, but of the rows as they were written.
+        let is_as_written =
+            !self.entry.definition.aggregate && self.runs().all(|run| run.mask.is_none());
+        parquet::bounds(groups(), column).filter(|_| is_as_written)
+    }
+
+    /// Two values that none of a column is outside, if a few footers tell.
+    pub fn bounds(&self, column: usize) -> Option<(i64, i64)> {
+        let read = || {
+            // The value of a SUM column is the total of several runs.
+            let is_summed = self.entry.definition.columns[column].merge() == Some(Merge::Sum);
+            if is_summed || self.runs().count() > MOST_FOOTERS_FOR_BOUNDS {
+                return None;
+            }
+            let runs: Vec<_> = self.runs().map(|run| self.open(run).ok()).collect::<Option<_>>()?;
+            parquet::bounds(runs.iter().flat_map(|groups| groups.iter()), column)
+        };
+        *self.bounds[column].get_or_init(read)
     }
 
     /// It is large, so it is read only for the tables that a statement uses.
@@ -250,6 +291,14 @@ impl Draft {
         })
     }
 
+    /// The position of a partition that a statement names.
+    pub fn partition_named(&self, name: &str) -> Result<usize> {
+        let found = self.partitions.iter().position(|partition| partition.name == name);
+        found.filter(|_| self.definition.partitioning.is_some()).ok_or_else(|| {
+            plan_datafusion_err!("the table `{}` has no partition `{name}`", self.name)
+        })
+    }
+
     /// The type of a column in SQL.
     pub fn type_name(&self, column: usize) -> String {
         use datafusion::sql::sqlparser::ast::Expr::Cast;
@@ -281,6 +330,20 @@ impl Draft {
     pub fn truncate(&mut self) {
         self.partitions.iter_mut().for_each(|partition| partition.runs.clear());
         self.rows_changed();
+    }
+
+    /// Empties the partitions of these names, or all if there are none.
+    pub fn truncate_partitions(&mut self, names: &[String]) -> Result<()> {
+        for name in names {
+            let at = self.partition_named(name)?;
+            self.partitions[at].runs.clear();
+        }
+        if names.is_empty() {
+            self.truncate()
+        } else {
+            self.rows_changed()
+        }
+        Ok(())
     }
 
     pub(super) fn finish(mut self, folder: Arc<Runs>, threads: usize) -> Result<StoredTable> {

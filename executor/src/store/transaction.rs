@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use datafusion::common::{Result, plan_datafusion_err};
 use parking_lot::Mutex;
@@ -59,11 +58,12 @@ impl Transaction {
     }
 
     /// The number of a file that it is about to write, and the path that this gives.
-    pub(super) fn new_file(&self, path: fn(&Runs, u64) -> PathBuf) -> (u64, PathBuf) {
+    pub(super) fn new_file(&self, path: fn(&Runs, u64) -> PathBuf) -> Result<(u64, PathBuf)> {
         let file = unique_number();
         let path = path(&self.folder.runs, file);
+        self.folder.garbage.add([file])?;
         self.written.lock().insert(path.clone());
-        (file, path)
+        Ok((file, path))
     }
 
     /// Removes the files of a run that has been merged into another, if nothing else can have seen them.
@@ -78,23 +78,21 @@ impl Transaction {
         if !self.written.lock().is_empty() {
             self.folder.sync_runs()?;
         }
+        let before = self.store.snapshot();
+        for (name, old) in before.iter() {
+            let new = tables.get(name);
+            if new.is_none_or(|new| new.version != old.version) {
+                let kept: HashSet<_> =
+                    new.iter().flat_map(|new| new.runs()).flat_map(Run::files).collect();
+                let replaced = old.runs().flat_map(Run::files).filter(|file| !kept.contains(file));
+                self.folder.garbage.add(replaced)?;
+            }
+        }
         step_done();
         // A commit that reports a failure may still have happened, so only a sweep may now delete.
         self.written.lock().clear();
-        let outcome = self.folder.catalog.lock().write(tables.clone());
+        let outcome = self.folder.catalog.lock().write(&before, tables.clone());
         step_done();
-        let before = self.store.snapshot();
-        let lost_files = |(name, old): (&String, &Arc<StoredTable>)| match tables.get(name) {
-            Some(new) if new.version == old.version => false,
-            new => {
-                let files = |run: &Run| (run.file, run.mask.map(|mask| mask.file));
-                let kept: HashSet<_> = new.iter().flat_map(|new| new.runs()).map(files).collect();
-                old.runs().any(|run| !kept.contains(&files(run)))
-            }
-        };
-        self.folder
-            .littered
-            .fetch_or(outcome.is_err() || before.iter().any(lost_files), Ordering::Relaxed);
         outcome.map(|()| *self.store.current.write() = tables)
     }
 }

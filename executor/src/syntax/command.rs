@@ -10,6 +10,8 @@ pub(crate) enum Command {
     Sql(Box<Statement>),
     /// A plain CREATE TABLE for DataFusion to bind, and all else that the statement says.
     Create(Box<Statement>, Box<Clauses>),
+    /// An INSERT for DataFusion to bind, and the partitions that it names.
+    Insert(Box<Statement>, Vec<String>),
     Alter(ObjectName, Change),
     Truncate(ObjectName, Vec<String>),
     DropMaterialized {

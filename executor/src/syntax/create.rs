@@ -34,6 +34,36 @@ pub(super) fn create(parser: &mut Parser, or_replace: bool, materialized: bool) 
     Ok(Command::Create(Box::new(Statement::Statement(Box::new(statement))), Box::new(clauses)))
 }
 
+/// Whether a key says no more than Weir does: each statement checks it, and passes a row with a NULL.
+fn is_plain(constraint: &TableConstraint) -> bool {
+    let is_immediate = |given: &Option<ast::ConstraintCharacteristics>| {
+        given.is_none_or(|ast::ConstraintCharacteristics { deferrable, initially, enforced }| {
+            deferrable != Some(true)
+                && initially != Some(ast::DeferrableInitial::Deferred)
+                && enforced != Some(false)
+        })
+    };
+    match constraint {
+        TableConstraint::PrimaryKey(ast::PrimaryKeyConstraint { characteristics, .. })
+        | TableConstraint::Unique(ast::UniqueConstraint { characteristics, .. }) => {
+            is_immediate(characteristics)
+        }
+        TableConstraint::ForeignKey(key) => {
+            let simple = ast::ConstraintReferenceMatchKind::Simple;
+            is_immediate(&key.characteristics) && key.match_kind.is_none_or(|kind| kind == simple)
+        }
+        _ => false,
+    }
+}
+
+/// Sets what a statement may say only once.
+fn set_once<T>(place: &mut Option<T>, value: T, clause: &str) -> Parsed<()> {
+    match place.replace(value) {
+        Some(_) => refusal(format!("{clause} is given twice")),
+        None => Ok(()),
+    }
+}
+
 impl Clauses {
     /// A column or a constraint.
     fn element(&mut self, parser: &mut Parser) -> Parsed<Option<ast::ColumnDef>> {
@@ -55,7 +85,7 @@ impl Clauses {
         );
         loop {
             if let Some(merge) = Merge::ALL.into_iter().find(|merge| parser.eat(merge.name())) {
-                column.merge = Some(merge.name().to_owned());
+                set_once(&mut column.merge, merge.name().to_owned(), "a column's function")?;
                 continue;
             }
             if parser.eat("COMMENT") {
@@ -71,9 +101,11 @@ impl Clauses {
                 Some(ColumnOption::Default(Expr::Identifier(text)))
                     if text.quote_style == Some('"') =>
                 {
-                    column.default = Some(super::quoted_text(&text.value));
+                    set_once(&mut column.default, super::quoted_text(&text.value), "DEFAULT")?;
                 }
-                Some(ColumnOption::Default(value)) => column.default = Some(value.to_string()),
+                Some(ColumnOption::Default(value)) => {
+                    set_once(&mut column.default, value.to_string(), "DEFAULT")?
+                }
                 Some(ColumnOption::PrimaryKey(key)) => self.constraint(key.into(), Some(&own))?,
                 Some(ColumnOption::Unique(key)) => self.constraint(key.into(), Some(&own))?,
                 Some(ColumnOption::ForeignKey(key)) => self.constraint(key.into(), Some(&own))?,
@@ -103,6 +135,7 @@ impl Clauses {
             )
         };
         match constraint {
+            other if !is_plain(&other) => return refusal(format!("`{other}` is not supported")),
             TableConstraint::PrimaryKey(key) => {
                 let key = columns(key.columns.iter().map(name).collect());
                 self.not_null.extend(key.clone());
@@ -145,9 +178,10 @@ impl Clauses {
             );
         } else if parser.eat("PARTITION BY") {
             let (by, ranges) = layout::partitioning(parser)?;
-            (self.partition_by, self.partitions) = (Some(by), ranges);
+            set_once(&mut self.partition_by, by, "PARTITION BY")?;
+            self.partitions = ranges;
         } else if parser.eat("DISTRIBUTED BY") {
-            self.distribution = Some(layout::distribution(parser)?);
+            set_once(&mut self.distribution, layout::distribution(parser)?, "DISTRIBUTED BY")?;
         } else if parser.eat("PROPERTIES") {
             layout::properties(parser)?
                 .into_iter()

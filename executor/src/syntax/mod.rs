@@ -1,10 +1,12 @@
 //! Parses SQL within limits, and corrects the syntax tree where DataFusion's binder misreads it.
 
+mod clauses;
 mod command;
 mod create;
 mod hints;
 mod layout;
 mod manage;
+mod partitions;
 mod using;
 mod words;
 
@@ -35,6 +37,9 @@ pub const MAX_EXPRESSION_DEPTH: usize = 2_000;
 /// The most set operations accepted in one chain.
 pub const MAX_SET_OPERATIONS: usize = 10_000;
 
+/// An alias that marks a view or CTE, which a bound plan does not tell from a subquery.
+pub(crate) const NAMED_ONCE: &str = "named once";
+
 /// A statement that DataFusion knows.
 pub(crate) async fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
     let (mut statement, hints) = parse_one(state, sql, |parser| parser.parse_statement())?;
@@ -51,7 +56,13 @@ pub(crate) async fn parse_command(state: &SessionState, sql: &str) -> Result<Com
     if let Command::Sql(statement) | Command::Create(statement, _) = &mut command {
         correct(state, statement, hints).await?;
     }
-    Ok(command)
+    Ok(match command {
+        Command::Sql(mut statement) => match partitions::of_insert(&mut statement)? {
+            Some(partitions) => Command::Insert(statement, partitions),
+            None => Command::Sql(statement),
+        },
+        other => other,
+    })
 }
 
 async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) -> Result<()> {
@@ -59,6 +70,10 @@ async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) 
     if let ControlFlow::Break(error) = visit(statement, &mut corrector) {
         return Err(error);
     }
+    if corrector.names_partitions {
+        partitions::to_filters(state, statement).await?;
+    }
+    clauses::check(state, statement)?;
     if corrector.shares_columns {
         using::spell_out(state, statement).await;
     }
@@ -102,6 +117,17 @@ fn parse_one<T>(
     }
 }
 
+/// The query of a statement that makes a view or table, as a statement of its own.
+pub(crate) fn query_of(statement: &Statement) -> Statement {
+    let Statement::Statement(inner) = statement else { return statement.clone() };
+    let query = match &**inner {
+        ast::Statement::CreateView(ast::CreateView { query, .. })
+        | ast::Statement::CreateTable(ast::CreateTable { query: Some(query), .. }) => query,
+        _ => return statement.clone(),
+    };
+    Statement::Statement(Box::new(ast::Statement::Query(query.clone())))
+}
+
 /// Text as a SQL string.
 pub(crate) fn quoted_text(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
@@ -122,6 +148,9 @@ fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> ControlFl
 struct Corrector {
     depth: usize,
     shares_columns: bool,
+    names_partitions: bool,
+    /// For each enclosing query, whether there is a recursive CTE in it so far.
+    recursions: Vec<bool>,
     /// The named windows of each enclosing query or select, in full.
     windows: Vec<Vec<(String, ast::WindowSpec)>>,
 }
@@ -242,6 +271,65 @@ fn reassociate(expr: &mut Expr) {
     }
 }
 
+/// Marks the CTEs that a recursion may read in each of its rounds, so that they are computed once.
+fn mark_ctes(with: &mut ast::With) {
+    for cte in &mut with.cte_tables {
+        // The binder knows a recursive one by its UNION.
+        if with.recursive && matches!(*cte.query.body, SetExpr::SetOperation { .. }) {
+            continue;
+        }
+        let mut marked = using::template(&format!("SELECT * FROM (SELECT 1) \"{NAMED_ONCE}\""));
+        if let SetExpr::Select(select) = &mut *marked.body
+            && let ast::TableFactor::Derived { subquery, .. } = &mut select.from[0].relation
+        {
+            std::mem::swap(subquery, &mut cte.query);
+        }
+        *cte.query = marked;
+    }
+}
+
+/// The binder drops `WITH ROLLUP` and `WITH CUBE`, but knows `ROLLUP (..)` and `CUBE (..)`.
+fn spell_out_totals(grouping: &mut ast::GroupByExpr) {
+    let ast::GroupByExpr::Expressions(keys, modifiers) = grouping else { return };
+    let sets = match modifiers[..] {
+        [ast::GroupByWithModifier::Rollup] => Expr::Rollup,
+        [ast::GroupByWithModifier::Cube] => Expr::Cube,
+        _ => return,
+    };
+    *keys = vec![sets(keys.drain(..).map(|key| vec![key]).collect())];
+    modifiers.clear();
+}
+
+/// Within ROLLUP, CUBE and GROUPING SETS, the binder takes a position for a constant.
+fn spell_out_positions(select: &mut ast::Select) -> Result<()> {
+    let ast::GroupByExpr::Expressions(keys, _) = &mut select.group_by else { return Ok(()) };
+    for grouping in keys {
+        let (Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets)) = grouping else {
+            continue;
+        };
+        for key in sets.iter_mut().flatten() {
+            let Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, _), .. }) = key
+            else {
+                continue;
+            };
+            let item =
+                text.parse::<usize>().ok().and_then(|at| select.projection.get(at.checked_sub(1)?));
+            match item {
+                Some(
+                    ast::SelectItem::UnnamedExpr(expr)
+                    | ast::SelectItem::ExprWithAlias { expr, .. },
+                ) => *key = expr.clone(),
+                _ => {
+                    return plan_err!(
+                        "GROUP BY {text} is not the position of an expression in the select list"
+                    );
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The binder gives every subquery of a select list one name, and then refuses the repeat.
 fn name_subqueries(items: &mut [ast::SelectItem]) {
     let is_bare =
@@ -269,10 +357,15 @@ impl VisitorMut for Corrector {
             ));
         }
         balance_unions(&mut query.body);
+        self.recursions.push(query.with.as_ref().is_some_and(|with| with.recursive));
         flow(self.enter(query.body.as_select()))
     }
 
-    fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<DataFusionError> {
+    fn post_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<DataFusionError> {
+        if self.recursions.pop() == Some(true) {
+            self.recursions.last_mut().into_iter().for_each(|outer| *outer = true);
+            query.with.iter_mut().for_each(mark_ctes);
+        }
         self.windows.pop();
         ControlFlow::Continue(())
     }
@@ -283,6 +376,8 @@ impl VisitorMut for Corrector {
             select.projection = vec![ast::SelectItem::Wildcard(Default::default())];
         }
         name_subqueries(&mut select.projection);
+        spell_out_totals(&mut select.group_by);
+        flow(spell_out_positions(select))?;
         self.shares_columns |=
             select.from.iter_mut().any(|from| using::tables(from, &mut Vec::new()));
         flow(self.enter(Some(select)))
@@ -290,6 +385,15 @@ impl VisitorMut for Corrector {
 
     fn post_visit_select(&mut self, _: &mut ast::Select) -> ControlFlow<DataFusionError> {
         self.windows.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(
+        &mut self,
+        table: &mut ast::TableFactor,
+    ) -> ControlFlow<DataFusionError> {
+        self.names_partitions |=
+            matches!(table, ast::TableFactor::Table { partitions, .. } if !partitions.is_empty());
         ControlFlow::Continue(())
     }
 

@@ -2,26 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::{SchemaProvider, TableProvider};
-use datafusion::common::{Result, exec_datafusion_err, exec_err};
-use datafusion::datasource::file_format::parquet::ParquetFormat;
-use datafusion::datasource::listing::{
-    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
-};
-use datafusion::prelude::SessionContext;
+use datafusion::common::{Result, exec_err};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use super::listing::{DataFile, data_files, is_data, is_hidden, is_parquet};
 use super::parquet::{ParquetTable, Provider};
 use super::version::Version;
 
 type Entries = BTreeMap<String, Vec<PathBuf>>;
-type Opened = (Vec<Version>, Arc<dyn TableProvider>);
+type Opened = (Vec<DataFile>, Arc<dyn TableProvider>);
 
 #[derive(Debug, Default)]
 pub(crate) struct DataFolder {
@@ -29,19 +23,6 @@ pub(crate) struct DataFolder {
     /// The entries by table name, and the folder's version when they were listed.
     listing: Mutex<(Option<Version>, Entries)>,
     opened: Mutex<BTreeMap<String, Opened>>,
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).unwrap_or_default()
-}
-
-fn is_data(path: &Path) -> bool {
-    matches!(extension(path).as_str(), "parquet" | "csv" | "tsv")
-}
-
-/// Writers leave their markers and temporary files under such names.
-fn is_hidden(name: &std::ffi::OsStr) -> bool {
-    name.to_string_lossy().starts_with(['.', '_'])
 }
 
 impl DataFolder {
@@ -75,96 +56,31 @@ impl DataFolder {
     }
 
     /// The CSV or Parquet file at a path, wherever that is.
-    pub async fn file(&self, path: &Path) -> Result<Option<Arc<dyn TableProvider>>> {
-        match is_data(path) {
-            true => self.current(path.display().to_string(), path).await.map(Some),
-            false => Ok(None),
-        }
+    pub fn file(&self, path: &Path) -> Result<Option<Arc<dyn TableProvider>>> {
+        is_data(path).then(|| self.current(path.display().to_string(), path)).transpose()
     }
 
     /// The table of an entry, opened anew if its files have changed.
-    async fn current(&self, name: String, entry: &Path) -> Result<Arc<dyn TableProvider>> {
+    fn current(&self, name: String, entry: &Path) -> Result<Arc<dyn TableProvider>> {
         let files = data_files(entry)?;
-        if let Some((_, table)) =
-            self.opened.lock().get(&name).filter(|(versions, _)| *versions == files)
+        if let Some((_, table)) = self.opened.lock().get(&name).filter(|(known, _)| *known == files)
         {
             return Ok(table.clone());
         }
-        let table = Self::open(&name, entry, &files).await?;
+        let formats = files.iter().map(|file| is_parquet(&file.version.path));
+        let table: Arc<dyn TableProvider> = match formats.dedup().collect_vec()[..] {
+            [true] => Arc::new(Provider(ParquetTable::open(&name, files.clone(), None)?)),
+            [false] => Arc::new(super::csv::read(&files)?),
+            _ => {
+                return exec_err!(
+                    "{}: a table's folder must hold either Parquet or CSV files",
+                    entry.display()
+                );
+            }
+        };
         self.opened.lock().insert(name, (files, table.clone()));
         Ok(table)
     }
-
-    async fn open(name: &str, entry: &Path, files: &[Version]) -> Result<Arc<dyn TableProvider>> {
-        let parquet = files.iter().filter(|file| is_parquet(&file.path)).count();
-        let partitioned = files
-            .iter()
-            .filter_map(|file| file.path.parent()?.strip_prefix(entry).ok())
-            .any(|path| path.to_string_lossy().contains('='));
-        if files.is_empty() || parquet > 0 && parquet < files.len() {
-            return exec_err!(
-                "{}: a table's folder must hold either Parquet or CSV files",
-                entry.display()
-            );
-        } else if parquet == 0 && partitioned {
-            return exec_err!(
-                "{}: folders named `column=value` are supported for Parquet only",
-                entry.display()
-            );
-        } else if parquet == 0 {
-            return Ok(Arc::new(super::csv::read(files)?));
-        }
-        if let Some(table) =
-            ParquetTable::open(name, files.to_vec(), None)?.filter(|_| !partitioned)
-        {
-            return Ok(Arc::new(Provider(table)));
-        }
-        // DataFusion merges differing schemas, and reads columns from folder names.
-        let state = SessionContext::new().state();
-        let path = entry.canonicalize()?;
-        let url = ListingTableUrl::parse(format!(
-            "{}/",
-            path.to_str().ok_or_else(|| exec_datafusion_err!("{} is not UTF-8", path.display()))?
-        ))?;
-        let config = ListingTableConfig::new(url)
-            .with_listing_options(ListingOptions::new(Arc::new(ParquetFormat::default())));
-        let mut config = config.infer_partitions_from_path(&state).await?;
-        for (column, data_type) in
-            config.options.iter_mut().flat_map(|it| &mut it.table_partition_cols)
-        {
-            *data_type = partition_type(column, files).unwrap_or_else(|| data_type.clone());
-        }
-        Ok(Arc::new(ListingTable::try_new(config.infer_schema(&state).await?)?))
-    }
-}
-
-/// The type of a column in folder names, if all its values are integers or dates as SQL writes them.
-fn partition_type(column: &str, files: &[Version]) -> Option<DataType> {
-    let folders = files.iter().flat_map(|file| file.path.iter().filter_map(|it| it.to_str()));
-    let values =
-        folders.filter_map(|name| name.strip_prefix(column)?.strip_prefix('=')).collect_vec();
-    fn all_are<T: FromStr + ToString>(values: &[&str]) -> bool {
-        values.iter().all(|text| text.parse::<T>().is_ok_and(|value| value.to_string() == *text))
-    }
-    let integers = all_are::<i64>(&values).then_some(DataType::Int64);
-    integers.or(all_are::<chrono::NaiveDate>(&values).then_some(DataType::Date32))
-}
-
-/// The data files that are a path, or are under it.
-pub(crate) fn data_files(entry: &Path) -> Result<Vec<Version>> {
-    let mut files = Vec::new();
-    let walk = walkdir::WalkDir::new(entry).follow_links(true).sort_by_file_name().into_iter();
-    for file in walk.filter_entry(|file| file.depth() == 0 || !is_hidden(file.file_name())) {
-        let file = file.map_err(|error| exec_datafusion_err!("{error}"))?;
-        if file.file_type().is_file() && (file.depth() == 0 || is_data(file.path())) {
-            files.push(Version::of(file.into_path())?);
-        }
-    }
-    Ok(files)
-}
-
-pub(crate) fn is_parquet(path: &Path) -> bool {
-    extension(path) == "parquet"
 }
 
 #[async_trait]
@@ -181,7 +97,7 @@ impl SchemaProvider for DataFolder {
         let name = name.to_lowercase();
         match self.entries(|entries| entries.get(&name).cloned())?.as_deref() {
             None => Ok(None),
-            Some([entry]) => self.current(name, entry).await.map(Some),
+            Some([entry]) => self.current(name, entry).map(Some),
             Some(several) => exec_err!(
                 "the table `{name}` could be {}",
                 several.iter().map(|path| path.display()).join(" or ")

@@ -1,35 +1,43 @@
 //! Tables: where their rows are, and what is known about them.
 
 mod csv;
+mod file_columns;
 mod folder;
+mod listing;
 mod namespace;
 pub(crate) mod parquet;
 mod statistics;
 mod version;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use crate::store::StoredTable;
-pub(crate) use csv::{CsvLoad, CsvOptions, cast_rows};
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::catalog::{MemTable, Session, TableProvider};
-use datafusion::common::Result;
-use datafusion::datasource::listing::ListingTable;
+use datafusion::common::{Result, ScalarValue};
+use datafusion::datasource::listing::{ListingTable, PartitionedFile};
 use datafusion::datasource::physical_plan::{FileScanConfig, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::TableSource;
 use datafusion::physical_plan::ExecutionPlan;
-pub(crate) use folder::{DataFolder, data_files, is_parquet};
 use foldhash::HashMap;
-pub(crate) use namespace::{Handle, Namespace};
 use parking_lot::Mutex;
 use parquet::ParquetTable;
+use weir_plan::{ColumnStats, Design, Table, TableFacts};
+
+use crate::store::StoredTable;
+
+pub(crate) use csv::{CsvLoad, CsvOptions, cast_rows};
+pub(crate) use file_columns::{FileColumn, WithFileColumns};
+pub(crate) use folder::DataFolder;
+pub(crate) use listing::{DataFile, Keys, NULL_FOLDER, data_files, is_parquet};
+pub(crate) use namespace::{BoundView, Handle, Namespace};
 pub(crate) use statistics::Statistics;
 pub(crate) use version::Version;
-use weir_plan::{ColumnStats, Design, Table, TableFacts};
 
 #[derive(Clone)]
 pub(crate) enum Storage {
@@ -79,7 +87,7 @@ impl Source {
     pub fn stamp(&self) -> Option<u64> {
         match &self.storage {
             Storage::Stored(table) => Some(table.entry.contents),
-            Storage::Parquet(table) => Some(table.stamp()),
+            Storage::Parquet(table) => Some(DataFile::stamp_of(&table.files)),
             Storage::Provider(provider) => provider.downcast_ref().map(csv::CsvTable::stamp),
         }
     }
@@ -117,8 +125,16 @@ impl TableFacts for Source {
 
     fn range(&self, index: usize) -> Option<(i64, i64)> {
         match &self.storage {
-            Storage::Parquet(table) => parquet::exact_range(table.groups.iter(), index),
+            Storage::Parquet(table) => table.range(index),
             Storage::Stored(table) => table.range(index),
+            Storage::Provider(_) => None,
+        }
+    }
+
+    fn bounds(&self, index: usize) -> Option<(i64, i64)> {
+        match &self.storage {
+            Storage::Parquet(table) => table.bounds(index),
+            Storage::Stored(table) => table.bounds(index),
             Storage::Provider(_) => None,
         }
     }
@@ -176,8 +192,12 @@ impl Sources {
         session: &dyn Session,
         name: &str,
         source: &Arc<dyn TableSource>,
+        file_columns: &[FileColumn],
     ) -> Result<Option<Source>> {
-        let provider = source_as_provider(source)?;
+        let mut provider = source_as_provider(source)?;
+        if !file_columns.is_empty() && provider.is::<ListingTable>() {
+            provider = Arc::new(WithFileColumns::new(provider, file_columns));
+        }
         if source.get_logical_plan().is_some() || is_work_table(source) {
             return Ok(None);
         }
@@ -208,8 +228,9 @@ impl Sources {
             let scan = provider.scan(session, None, &[], None).await?;
             let local = provider.is::<ListingTable>().then(|| local_parquet(&*scan)).flatten();
             let table = local.and_then(|files| match known {
-                Some(Learned::Parquet(table)) if table.is_of(&files) => Some(table),
-                _ => ParquetTable::open(&name, files, Some(schema.clone())).ok().flatten(),
+                Some(Learned::Parquet(table)) if table.files == files => Some(table),
+                // The provider may know more of its files, such as the key that they are encrypted with.
+                _ => ParquetTable::open(&name, files, Some(schema.clone())).ok(),
             });
             let Some(table) = table else {
                 #[expect(
@@ -247,23 +268,27 @@ pub(crate) fn is_work_table(source: &Arc<dyn TableSource>) -> bool {
 }
 
 /// The files of a scan that reads nothing but whole local Parquet files.
-fn local_parquet(scan: &dyn ExecutionPlan) -> Option<Vec<Version>> {
+fn local_parquet(scan: &dyn ExecutionPlan) -> Option<Vec<DataFile>> {
     let config =
         scan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
-    let plain = config.file_source().downcast_ref::<ParquetSource>().is_some()
-        && config.table_partition_cols().is_empty();
-    if !plain
+    if config.file_source().downcast_ref::<ParquetSource>().is_none()
         || config.object_store_url.as_str() != "file:///"
         || config.expr_adapter_factory.is_some()
     {
         return None;
     }
     let store = datafusion::object_store::local::LocalFileSystem::new();
-    let paths = config
-        .file_groups
-        .iter()
-        .flat_map(|group| group.iter())
-        .map(|file| store.path_to_filesystem(&file.object_meta.location).ok());
-    let paths: std::collections::BTreeSet<_> = paths.collect::<Option<_>>()?;
-    paths.into_iter().map(|path| Version::of(path).ok()).collect()
+    let listed = config.file_groups.iter().flat_map(|group| group.iter());
+    // A large file may be listed once for each of its parts.
+    let by_path: BTreeMap<_, _> = listed.map(|file| (&file.object_meta.location, file)).collect();
+    let key = |(column, value): (&FieldRef, &ScalarValue)| {
+        let text = array_value_to_string(&value.to_array().ok()?, 0).ok()?;
+        Some((column.name().clone(), (!value.is_null()).then_some(text)))
+    };
+    let file = |(path, file): (_, &PartitionedFile)| {
+        let keys = config.table_partition_cols().iter().zip(&file.partition_values).map(key);
+        let version = Version::of(store.path_to_filesystem(path).ok()?).ok()?;
+        Some(DataFile { version, keys: keys.collect::<Option<_>>()? })
+    };
+    by_path.into_iter().map(file).collect()
 }

@@ -12,7 +12,7 @@ use datafusion::common::{
 };
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, TableType};
+use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use weir_plan::nearest;
 
 use super::DataFolder;
+use crate::import::has_expr;
 use crate::store::{Store, StoredTable, View};
 use crate::syntax;
 
@@ -35,7 +36,20 @@ pub(crate) struct Namespace {
     state: OnceLock<CurrentState>,
     /// The views being bound, outermost first.
     binding: Mutex<Vec<String>>,
+    bound: Mutex<BoundViews>,
 }
+
+/// The query of a view, over the tables that its names now mean.
+#[derive(Clone)]
+pub(crate) struct BoundView {
+    pub query: LogicalPlan,
+    /// The version of each view that it reads, at any depth. None for one that is not stored.
+    pub views: Vec<Option<u64>>,
+}
+
+/// The stored views that a statement has bound, by version. All its references to one are to one plan.
+#[derive(Default)]
+struct BoundViews(HashMap<u64, BoundView>);
 
 /// A stored table in DataFusion's catalog. A plan may be kept and run later, so it stands for
 /// whichever version is then current.
@@ -56,8 +70,13 @@ impl Drop for Binding<'_> {
 
 impl Namespace {
     pub fn new(store: Arc<Store>, data: Option<Arc<DataFolder>>) -> Self {
-        let (registered, by_path, state, binding) = Default::default();
-        Self { store, registered, data, by_path, state, binding }
+        let (registered, by_path, state, binding, bound) = Default::default();
+        Self { store, registered, data, by_path, state, binding, bound }
+    }
+
+    /// The names in views may mean other tables from now on.
+    pub fn forget_bound_views(&self) {
+        self.bound.lock().0.clear();
     }
 
     pub fn is_registered(&self, name: &str) -> bool {
@@ -90,8 +109,21 @@ impl Namespace {
             .ok_or_else(|| internal_datafusion_err!("the session has ended"))
     }
 
-    /// The query of a view, over the tables that its names now mean.
-    pub async fn bind(&self, state: &SessionState, name: &str, view: &View) -> Result<LogicalPlan> {
+    /// Binds a view anew, and those that it reads too.
+    pub async fn bind(&self, state: &SessionState, name: &str, view: &View) -> Result<BoundView> {
+        // One that is bound already may read this one, or tables that a transaction has seen change.
+        if self.binding.lock().is_empty() {
+            self.forget_bound_views();
+        }
+        self.bind_within(state, name, view).await
+    }
+
+    async fn bind_within(
+        &self,
+        state: &SessionState,
+        name: &str,
+        view: &View,
+    ) -> Result<BoundView> {
         if self.binding.lock().iter().any(|outer| outer == name) {
             return plan_err!("the view `{name}` reads itself");
         }
@@ -101,15 +133,53 @@ impl Namespace {
             syntax::Command::Create(statement, _) | syntax::Command::Sql(statement) => statement,
             _ => return exec_err!("the catalog's entry for `{name}` is damaged"),
         };
-        match state.statement_to_plan(*statement).await? {
-            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
-                Ok(Arc::unwrap_or_clone(view.input))
+        // Not the statement's own references, which include the name that it creates.
+        let names = state.resolve_table_references(&syntax::query_of(&statement))?;
+        let query = match state.statement_to_plan(*statement).await? {
+            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => view.input,
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => table.input,
+            _ => return exec_err!("the catalog's entry for `{name}` is damaged"),
+        };
+        let mut views = Vec::new();
+        for name in names {
+            let Ok(schema) = state.schema_for_ref(name.clone()) else { continue };
+            let stored =
+                self.store.snapshot().get(name.table()).filter(|_| schema.is::<Self>()).cloned();
+            if let Some(stored) = stored.filter(|stored| stored.is_plain_view()) {
+                views.push(Some(stored.version));
+                views.extend(
+                    self.bound
+                        .lock()
+                        .0
+                        .get(&stored.version)
+                        .map_or(vec![None], |it| it.views.clone()),
+                );
+            } else if schema
+                .table(name.table())
+                .await?
+                .is_some_and(|it| it.get_logical_plan().is_some())
+            {
+                views.push(None);
             }
-            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
-                Ok(Arc::unwrap_or_clone(table.input))
-            }
-            _ => exec_err!("the catalog's entry for `{name}` is damaged"),
         }
+        Ok(BoundView {
+            query: Arc::unwrap_or_clone(query),
+            views: views.into_iter().unique().collect(),
+        })
+    }
+
+    /// The query of a stored view. It has one value within a statement, unless it is volatile.
+    async fn view(&self, stored: &StoredTable, view: &View) -> Result<LogicalPlan> {
+        if let Some(known) = self.bound.lock().0.get(&stored.version) {
+            return Ok(known.query.clone());
+        }
+        let mut bound = self.bind_within(&self.state()?, &stored.name, view).await?;
+        if !has_expr(&bound.query, Expr::is_volatile_node)? {
+            bound.query =
+                LogicalPlanBuilder::from(bound.query).alias(syntax::NAMED_ONCE)?.build()?;
+        }
+        self.bound.lock().0.insert(stored.version, bound.clone());
+        Ok(bound.query)
     }
 
     pub fn handle(&self, table: Arc<StoredTable>) -> Result<Handle> {
@@ -155,16 +225,15 @@ impl SchemaProvider for Namespace {
             else {
                 return Ok(Some(Arc::new(self.handle(table)?)));
             };
-            let state = self.state()?;
             return Ok(Some(Arc::new(ViewTable::new(
-                self.bind(&state, name, view).await?,
+                self.view(&table, view).await?,
                 Some(view.sql.clone()),
             ))));
         }
         match &self.data {
             _ if self.is_registered(name) => self.registered.table(name).await,
             Some(data) if data.table_exist(name) => data.table(name).await,
-            _ => self.by_path.file(Path::new(name)).await,
+            _ => self.by_path.file(Path::new(name)),
         }
     }
 

@@ -54,6 +54,15 @@ impl Version {
         })
     }
 
+    /// Whether the two are versions of one file, rather than of two that had one path.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        #[cfg(unix)]
+        if self.stamp.inode.0 != other.stamp.inode.0 {
+            return false;
+        }
+        self.path == other.path
+    }
+
     pub fn bytes(&self) -> u64 {
         self.stamp.bytes
     }

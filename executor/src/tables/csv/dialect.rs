@@ -7,14 +7,18 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The rows looked at.
 pub(super) const PREVIEW: usize = 200;
 
-pub(super) fn reader(separator: u8) -> ReaderBuilder {
+pub(super) fn reader(separator: u8, quoted: bool) -> ReaderBuilder {
     let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true);
+    builder.delimiter(separator).quoting(quoted).has_headers(false).flexible(true);
     builder
 }
 
-fn records(text: &str, separator: u8) -> impl Iterator<Item = csv::Result<StringRecord>> + '_ {
-    reader(separator)
+fn records(
+    text: &str,
+    separator: u8,
+    quoted: bool,
+) -> impl Iterator<Item = csv::Result<StringRecord>> + '_ {
+    reader(separator, quoted)
         .trim(Trim::All)
         .from_reader(text.as_bytes())
         .into_records()
@@ -51,9 +55,9 @@ fn may_be_header(short: &StringRecord, next: &StringRecord, text: &str) -> bool 
 }
 
 /// The separator that most rows agree with, and the number of title rows above the header.
-pub(super) fn dialect(text: &str, given: Option<u8>) -> (u8, usize) {
+pub(super) fn dialect(text: &str, given: Option<u8>, quoted: bool) -> (u8, usize) {
     let trial = |separator| {
-        let rows = records(text, separator).take(PREVIEW).flatten().collect_vec();
+        let rows = records(text, separator, quoted).take(PREVIEW).flatten().collect_vec();
         let (width, agreeing) = rows
             .iter()
             .counts_by(StringRecord::len)
@@ -73,7 +77,7 @@ pub(super) fn dialect(text: &str, given: Option<u8>) -> (u8, usize) {
         }
         (width > 1).then_some(((agreeing, width), separator, titles))
     };
-    let single = records(text, 0).take(PREVIEW).count();
+    let single = records(text, 0, quoted).take(PREVIEW).count();
     let best = given
         .as_ref()
         .map_or(&SEPARATORS[..], std::slice::from_ref)

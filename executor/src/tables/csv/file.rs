@@ -1,13 +1,14 @@
 //! The rows of one CSV file, a few thousand at a time, as text.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use csv::StringRecord;
 use datafusion::arrow::array::{StringViewArray, StringViewBuilder};
 use datafusion::common::{DataFusionError, Result};
 
 use super::dialect::{dialect, filled, reader};
+use super::quotes::{Quotes, quotes_of};
 use crate::tables::version::Version;
 
 const PREVIEW_BYTES: u64 = 1 << 20;
@@ -18,6 +19,8 @@ const CHUNK_BYTES: u64 = 16 << 20;
 pub(super) struct CsvFile {
     pub version: Version,
     pub separator: u8,
+    /// Whether quotes enclose cells.
+    quoted: bool,
     /// The rows above the header that are not empty.
     pub titles: usize,
 }
@@ -53,25 +56,40 @@ impl CsvFile {
             .take(PREVIEW_BYTES)
             .read_to_end(&mut start)
             .map_err(|error| version.error(error))?;
-        let (separator, titles) = dialect(&String::from_utf8_lossy(&start), separator);
-        Ok(Self { version, separator, titles })
+        let start = String::from_utf8_lossy(&start);
+        // Without quotes, a stray one cannot hide the tabs of the rows after it.
+        let separator =
+            separator.or_else(|| Some(dialect(&start, None, false).0).filter(|it| *it == b'\t'));
+        let (separator, titles) = dialect(&start, separator, true);
+        let file = Self { version, separator, quoted: true, titles };
+        match quotes_of(&file.version, separator)? {
+            Quotes::Enclose => Ok(file),
+            Quotes::AreText => {
+                let (_, titles) = dialect(&start, Some(separator), false);
+                Ok(Self { quoted: false, titles, ..file })
+            }
+            Quotes::Unclosed(offset) => {
+                Err(file.error_at(offset, " opens a quote that is never closed"))
+            }
+        }
     }
 
     /// Its rows after the first `skip`.
     pub fn records(&self, skip: usize) -> Result<Records> {
-        let reader =
-            reader(self.separator).buffer_capacity(1 << 18).from_reader(self.version.open()?);
+        let reader = reader(self.separator, self.quoted)
+            .buffer_capacity(1 << 18)
+            .from_reader(self.version.open()?);
         let (file, record) = (self.clone(), StringRecord::new());
         let mut records = Records { file, reader, record, rows_left: usize::MAX };
         (0..skip).try_for_each(|_| records.advance().map(drop))?;
         Ok(records)
     }
 
-    /// So many rows, from the one at an offset that is not the first.
+    /// So many rows, from the one at an offset.
     pub fn stretch(&self, offset: u64, rows: usize) -> Result<Records> {
         let (mut records, mut start) = (self.records(0)?, csv::Position::new());
         // From the line end before it, since the reader drops a byte-order mark wherever it starts.
-        start.set_byte(offset - 1);
+        start.set_byte(offset.saturating_sub(1));
         records.reader.seek(start).map_err(|error| self.version.error(error))?;
         Ok(Records { rows_left: rows, ..records })
     }
@@ -102,43 +120,49 @@ impl Records {
         self.record.position().map_or(0, csv::Position::byte)
     }
 
+    /// Moves to the next row with a value.
     pub fn advance(&mut self) -> Result<bool> {
-        loop {
-            let more =
-                self.reader.read_record(&mut self.record).map_err(|error| match error.kind() {
-                    csv::ErrorKind::Utf8 { pos: Some(position), err } => self.file.error_at(
-                        position.byte(),
-                        format!(
-                            ", column {} is not UTF-8; save the file as UTF-8",
-                            err.field() + 1
-                        ),
-                    ),
-                    _ => self.file.version.error(error),
-                })?;
-            if more && self.reader.position().byte() >= self.file.version.bytes() {
-                self.check_quotes()?;
-            }
-            if !more || filled(&self.record) > 0 {
-                return Ok(more);
+        while self.read()? {
+            if filled(&self.record) > 0 {
+                return Ok(true);
             }
         }
+        Ok(false)
     }
 
-    /// A quote that is never closed makes one cell of the rest of the file.
-    fn check_quotes(&self) -> Result<()> {
-        if !self.record.iter().next_back().is_some_and(|cell| cell.contains(['\r', '\n'])) {
-            return Ok(());
+    /// Moves to the next row of data. An empty one is only layout, unless quotes mark it as NULLs.
+    pub fn advance_in_data(&mut self) -> Result<bool> {
+        while self.read()? {
+            if filled(&self.record) > 0 || self.has_quotes()? {
+                return Ok(true);
+            }
         }
-        let mut last_row = BufReader::new(self.file.version.open()?);
-        last_row.seek_relative(self.offset() as i64)?;
-        let mut quotes = 0;
-        for byte in last_row.bytes() {
-            quotes += u64::from(byte? == b'"');
+        Ok(false)
+    }
+
+    fn read(&mut self) -> Result<bool> {
+        self.reader.read_record(&mut self.record).map_err(|error| match error.kind() {
+            csv::ErrorKind::Utf8 { pos: Some(position), err } => self.file.error_at(
+                position.byte(),
+                format!(", column {} is not UTF-8; save the file as UTF-8", err.field() + 1),
+            ),
+            _ => self.file.version.error(error),
+        })
+    }
+
+    /// Whether a row without a value has quotes in the file.
+    fn has_quotes(&self) -> Result<bool> {
+        let length = self.reader.position().byte() - self.offset();
+        let is_last = self.reader.position().byte() >= self.file.version.bytes();
+        // Its separators and its line end leave no room for a pair.
+        if length <= self.record.len() as u64 + 1 && !is_last {
+            return Ok(false);
         }
-        match quotes % 2 {
-            1 => Err(self.file.error_at(self.offset(), " opens a quote that is never closed")),
-            _ => Ok(()),
-        }
+        let mut file = self.file.version.open()?;
+        file.seek(SeekFrom::Start(self.offset()))?;
+        let mut bytes = Vec::new();
+        file.take(length).read_to_end(&mut bytes)?;
+        Ok(bytes.contains(&b'"'))
     }
 
     pub fn chunks(mut self, cells: Cells) -> impl Iterator<Item = Result<Chunk>> {
@@ -150,7 +174,10 @@ impl Records {
         let mut columns: Vec<_> =
             wanted.iter().map(|_| StringViewBuilder::with_capacity(rows)).collect();
         let (mut offsets, end) = (Vec::new(), self.reader.position().byte() + CHUNK_BYTES);
-        while offsets.len() < rows && self.reader.position().byte() < end && self.advance()? {
+        while offsets.len() < rows
+            && self.reader.position().byte() < end
+            && self.advance_in_data()?
+        {
             if self.record.len() != width
                 && (self.record.len() < width || filled(&self.record) > width)
             {

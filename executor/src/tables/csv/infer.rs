@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, mpsc};
 
-use datafusion::arrow::array::StringViewArray;
+use datafusion::arrow::array::{Array, StringViewArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::Result;
 use itertools::Itertools;
 
-use super::dialect::{PREVIEW, filled};
 use super::file::CsvFile;
+use super::header::{Header, header};
 use super::spelling::{Guess, Spelling, TIMESTAMP, without_markers};
-use super::table::{CsvTable, Stretch, trimmed};
-use crate::tables::version::Version;
+use super::table::{Column, CsvTable, Part, Place, Stretch};
+use crate::tables::DataFile;
 
 /// The rows that one stream later reads at a time.
 const STRETCH_ROWS: usize = 1 << 16;
@@ -19,8 +19,9 @@ const STRETCH_ROWS: usize = 1 << 16;
 /// What the cells of a column so far show.
 struct Evidence {
     guess: Guess,
-    first: Option<String>,
+    has_value: bool,
     has_digit: bool,
+    has_time: bool,
     /// The most digits before and after the mark, with a point and with a comma as that.
     digits: [(usize, usize); 2],
 }
@@ -31,7 +32,8 @@ impl Evidence {
             return;
         }
         let cells = without_markers(cells);
-        self.first = self.first.take().or_else(|| cells.iter().flatten().next().map(str::to_owned));
+        self.has_value |= cells.null_count() < cells.len();
+        self.has_time = self.has_time || cells.iter().flatten().any(|cell| cell.contains(':'));
         self.has_digit =
             self.has_digit || cells.iter().flatten().any(|cell| cell.contains(char::is_numeric));
         if self.guess.narrow(&cells).is_err() {
@@ -53,9 +55,11 @@ impl Evidence {
     }
 
     /// The narrowest type that loses nothing of any cell, unless that is text.
-    fn verdict(&self) -> Option<(Spelling, DataType)> {
-        let (first, spelling) = (self.first.as_ref()?, *self.guess.spellings.first()?);
+    fn verdict(&self, separator: u8) -> Option<(Spelling, DataType)> {
+        let spelling = *self.guess.spellings.first().filter(|_| self.has_value)?;
         let data_type = match spelling {
+            // Where commas separate the cells, one within a cell more likely separates a list.
+            Spelling::Number(',') if separator == b',' => return None,
             Spelling::Number(point) => {
                 let (whole, scale) = self.digits[usize::from(point == ',')];
                 match (whole + scale, scale) {
@@ -68,40 +72,18 @@ impl Evidence {
             }
             Spelling::Boolean => DataType::Boolean,
             Spelling::Float if self.has_digit => DataType::Float64,
-            Spelling::Timestamp if first.contains(':') => TIMESTAMP,
-            Spelling::Date(_) => DataType::Date32,
+            Spelling::Timestamp | Spelling::Date(..) if self.has_time => TIMESTAMP,
+            Spelling::Date(..) => DataType::Date32,
             _ => return None,
         };
         Some((spelling, data_type))
     }
 }
 
-fn header(file: &CsvFile) -> Result<Vec<String>> {
-    let mut records = file.records(file.titles)?;
-    if !records.advance()? {
-        return Err(file.version.error("the file has no header row"));
-    }
-    let name = |(at, name): (usize, &str)| {
-        if name.is_empty() { format!("column{}", at + 1) } else { name.to_lowercase() }
-    };
-    // Empty cells at its end are columns only if rows have values there.
-    let header = records.record.clone();
-    let mut width = filled(&header);
-    for _ in 0..PREVIEW {
-        if width < header.len() && records.advance()? {
-            width = width.max(filled(&records.record));
-        }
-    }
-    let names = header.iter().take(width).map(str::trim).enumerate().map(name).collect_vec();
-    match names.iter().duplicates().next() {
-        Some(name) => Err(file.version.error(format!("the header has `{name}` twice"))),
-        None => Ok(names),
-    }
-}
-
 /// Shows each column's cells to its evidence, on a thread of its own, and notes where the rows are.
-fn survey(files: &[CsvFile], evidence: &mut [Evidence]) -> Result<Vec<Stretch>> {
-    let (cells, mut stretches) = (trimmed(evidence.len(), 0..evidence.len()), Vec::new());
+fn survey(parts: Vec<Part>, evidence: &mut [Evidence]) -> Result<Vec<Stretch>> {
+    let all = (0..evidence.len()).collect_vec();
+    let mut stretches = Vec::new();
     std::thread::scope(|scope| {
         let (sender, chunks) = mpsc::sync_channel::<Vec<_>>(2);
         scope.spawn(move || {
@@ -109,14 +91,14 @@ fn survey(files: &[CsvFile], evidence: &mut [Evidence]) -> Result<Vec<Stretch>> 
                 evidence.iter_mut().zip(&columns).for_each(|(column, cells)| column.add(cells));
             }
         });
-        for file in files {
+        for part in parts.into_iter().map(Arc::new) {
             let mut own: Vec<Stretch> = Vec::new();
-            for chunk in file.records(file.titles + 1)?.chunks(cells.clone()) {
-                let (chunk, file) = (chunk?, file.clone());
+            for chunk in part.clone().chunks(part.file.records(part.skipped)?, all.clone()) {
+                let chunk = chunk?;
                 let (offset, rows) = (chunk.offsets[0], chunk.offsets.len());
                 match own.last_mut().filter(|last| last.rows < STRETCH_ROWS) {
                     Some(last) => last.rows += rows,
-                    None => own.push(Stretch { file, offset, rows }),
+                    None => own.push(Stretch { part: part.clone(), offset, rows }),
                 }
                 // It fails only after a panic, which the scope passes on.
                 _ = sender.send(chunk.columns);
@@ -127,34 +109,70 @@ fn survey(files: &[CsvFile], evidence: &mut [Evidence]) -> Result<Vec<Stretch>> 
     })
 }
 
-pub(crate) fn read(versions: &[Version]) -> Result<CsvTable> {
-    let files: Vec<_> =
-        versions.iter().map(|version| CsvFile::open(version.clone(), None)).try_collect()?;
-    let names = header(&files[0])?;
-    for file in &files[1..] {
-        if header(file)? != names {
-            return Err(file
-                .version
-                .error(format!("its header differs from that of {}", versions[0].path.display())));
+/// The names of a table's columns, and where each is in each file that has rows.
+fn parts(listed: &[DataFile]) -> Result<(Vec<String>, Vec<Part>)> {
+    let mut files: Vec<(CsvFile, Header, &DataFile)> = Vec::new();
+    for listed in listed {
+        let file = CsvFile::open(listed.version.clone(), None)?;
+        let first = files.first().map(|(file, header, _)| (file, header));
+        let Some(own) = header(&file, first.map(|(_, header)| header))? else { continue };
+        // Files that share few names are more likely different tables, or without headers.
+        if let Some((other, known)) = first
+            && 2 * own.names.iter().filter(|name| known.names.contains(name)).count()
+                < own.names.len().min(known.names.len())
+        {
+            let other = other.version.path.display();
+            return Err(file.version.error(format!("its header differs from that of {other}")));
         }
+        files.push((file, own, listed));
     }
-    let separator = if files.iter().any(|file| file.separator == b';') { b';' } else { b',' };
+    if files.is_empty() {
+        return Err(listed[0].version.error("the file has no header row"));
+    }
+    let in_files = files.iter().flat_map(|(_, header, _)| header.names.iter().cloned());
+    let in_folders = listed.iter().flat_map(|file| &file.keys).map(|key| key.0.to_lowercase());
+    let names = in_files.chain(in_folders).unique().collect_vec();
+    let part = |(file, header, listed): (CsvFile, Header, &DataFile)| {
+        let positions: foldhash::HashMap<_, _> = header.names.iter().zip(0..).collect();
+        let place = |name: &String| match positions.get(name) {
+            Some(at) => Place::Cell(*at),
+            None => {
+                let key = listed.keys.iter().find(|key| key.0.to_lowercase() == *name);
+                Place::Constant(key.and_then(|key| key.1.clone()))
+            }
+        };
+        Part {
+            skipped: file.titles + usize::from(header.is_in_file),
+            width: header.names.len(),
+            places: names.iter().map(place).collect(),
+            file,
+        }
+    };
+    let parts = files.into_iter().map(part).collect();
+    Ok((names, parts))
+}
+
+pub(crate) fn read(files: &[DataFile]) -> Result<CsvTable> {
+    let (names, parts) = parts(files)?;
+    let has_semicolons = parts.iter().any(|part| part.file.separator == b';');
+    let separator = if has_semicolons { b';' } else { parts[0].file.separator };
     let blank = |_| Evidence {
         guess: Guess::new(None, separator),
-        first: None,
+        has_value: false,
         has_digit: false,
+        has_time: false,
         digits: Default::default(),
     };
     let mut evidence = names.iter().map(blank).collect_vec();
-    let stretches = survey(&files, &mut evidence)?;
-    let (mut fields, mut spellings) = (Vec::new(), Vec::new());
+    let stretches = survey(parts, &mut evidence)?;
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
     for (name, evidence) in names.iter().zip(evidence) {
-        if let Some(doubt) = evidence.guess.doubt() {
-            return Err(versions[0].error(format!("in the column `{name}`, {doubt}")));
-        }
-        let (spelling, data_type) = evidence.verdict().unzip();
+        let (spelling, data_type) = evidence.verdict(separator).unzip();
+        let path = files[0].version.path.display();
+        let doubt =
+            evidence.guess.doubt().map(|doubt| format!("{path}: in the column `{name}`, {doubt}"));
         fields.push(Field::new(name, data_type.unwrap_or(DataType::Utf8View), true));
-        spellings.push(spelling);
+        columns.push(Column { spelling, doubt });
     }
-    CsvTable::new(versions, Arc::new(Schema::new(fields)), spellings, stretches)
+    CsvTable::new(files, Arc::new(Schema::new(fields)), columns, stretches)
 }

@@ -13,7 +13,7 @@ use super::spelling::{Guess, cast_rows, without_markers};
 use crate::tables::version::Version;
 
 /// What a statement says of the file, which is otherwise found out.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct CsvOptions {
     pub header: Option<bool>,
     pub separator: Option<u8>,
@@ -38,8 +38,14 @@ fn typed(guess: &mut Guess, cells: &StringViewArray, field: &FieldRef) -> Result
 }
 
 impl CsvLoad {
-    /// A header's names say which column is which. Without one, they are all of `columns` in order.
-    pub fn open(version: Version, columns: &[FieldRef], options: &CsvOptions) -> Result<Self> {
+    /// A header's names say which column is which. Without one, they are all of `columns` in order,
+    /// but for those that are `given` in another way.
+    pub fn open(
+        version: Version,
+        columns: &[FieldRef],
+        given: &[FieldRef],
+        options: &CsvOptions,
+    ) -> Result<Self> {
         let file = CsvFile::open(version, options.separator)?;
         let mut records =
             file.records(if options.header == Some(false) { 0 } else { file.titles })?;
@@ -56,9 +62,10 @@ impl CsvLoad {
                 .or_else(|| columns.iter().find(|it| squeezed(it.name()) == squeezed(cell)))
         };
         let named = first.iter().map(column_of).collect_vec();
+        let in_order = columns.iter().filter(|it| !given.contains(it)).cloned().collect_vec();
         let mut typed_cells = first
             .iter()
-            .zip(columns)
+            .zip(&in_order)
             .filter(|(cell, field)| !field.data_type().is_string() && !cell.trim().is_empty());
         let is_value = |(cell, field): (&&str, &FieldRef)| {
             typed(
@@ -90,7 +97,8 @@ impl CsvLoad {
                 .zip(columns)
                 .all(|(named, field)| named.is_none_or(|named| named == field));
         let fields = match first.iter().zip(&named).find(|(_, field)| field.is_none()) {
-            _ if !header || in_place || first.is_empty() => columns.to_vec(),
+            _ if !header || first.is_empty() => in_order.clone(),
+            _ if in_place => columns.to_vec(),
             Some((name, _)) => {
                 return Err(file.error_at(
                     records.offset(),
@@ -167,6 +175,8 @@ impl CsvLoad {
 
     /// The line of a row of data, counted from 0.
     pub fn line_of(&self, row: u64) -> Result<u64> {
-        self.file.line(self.file.records(self.skip + row as usize + 1)?.offset())
+        let mut records = self.file.records(self.skip)?;
+        (0..=row).try_for_each(|_| records.advance_in_data().map(drop))?;
+        self.file.line(records.offset())
     }
 }

@@ -2,8 +2,10 @@
 
 mod dialect;
 mod file;
+mod header;
 mod infer;
 mod load;
+mod quotes;
 mod spelling;
 mod table;
 

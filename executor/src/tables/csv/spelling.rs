@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use chrono::{Datelike, NaiveDate};
+use chrono::{Datelike, NaiveDate, NaiveTime, Utc};
 use datafusion::arrow::array::{Array, ArrayRef, StringViewArray, StringViewBuilder};
 use datafusion::arrow::compute::cast;
+use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 
 const MISSING: [&str; 5] = ["NA", "N/A", "#N/A", "NULL", "\\N"];
@@ -23,6 +24,15 @@ const DATE_FORMATS: [&str; 12] = [
     "%B %d %Y",
 ];
 
+/// With a year of two digits.
+const SHORT_DATE_FORMATS: [&str; 8] = [
+    "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%y",
+];
+/// The first year that two digits stand for: in POSIX, and in Excel. A year that they read
+/// differently, from 30 to 68, is ambiguous.
+const FIRST_YEARS: [i32; 2] = [1969, 1930];
+const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+const ISO_DATE: Spelling = Spelling::Date(DATE_FORMATS[0], None);
 pub(super) const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +43,8 @@ pub(super) enum Spelling {
     /// With an exponent, or a word such as `inf`.
     Float,
     Timestamp,
-    Date(&'static str),
+    /// A format, and for years of two digits the first that they stand for. A time may follow.
+    Date(&'static str, Option<i32>),
     /// Whatever a cast to the column's type takes.
     Plain,
 }
@@ -49,9 +60,20 @@ pub(super) struct Guess {
     differences: Vec<(Spelling, Spelling, String)>,
 }
 
+pub(super) fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|marker| cell.eq_ignore_ascii_case(marker))
+}
+
+/// Whether a cell reads as something other than text.
+pub(super) fn is_written_value(cell: &str) -> bool {
+    let is_truth = ["true", "false"].iter().any(|truth| cell.eq_ignore_ascii_case(truth));
+    let is_typed = || Guess::new(None, b',').narrow(&StringViewArray::from(vec![cell])).is_ok();
+    is_truth || cell.contains(|c: char| c.is_ascii_digit()) && is_typed()
+}
+
 /// Among text, `NA` may be Namibia; among numbers or dates, it can only be a missing value.
 pub(super) fn without_markers(text: &StringViewArray) -> StringViewArray {
-    let present = |cell: &&str| !MISSING.iter().any(|marker| cell.eq_ignore_ascii_case(marker));
+    let present = |cell: &&str| !is_missing(cell);
     match text.iter().flatten().all(|cell| present(&cell)) {
         true => text.clone(),
         false => text.iter().map(|cell| cell.filter(present)).collect(),
@@ -114,25 +136,52 @@ fn is_plain_number(cell: &str, point: char) -> bool {
         && !matches!(digits, [b'0', b'0'..=b'9', ..])
 }
 
-fn is_iso_date(cell: &str) -> bool {
-    matches!(cell.as_bytes(), [b'1'..=b'9', _, _, _, b'-', _, _, b'-', _, _])
+/// Whether it starts with a date in ISO form.
+fn starts_as_iso(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [b'1'..=b'9', _, _, _, b'-', _, _, b'-', _, _, ..])
 }
 
-fn plain_date(cell: &str, format: &str, given: Option<&DataType>) -> Option<String> {
-    let (day, time) =
+/// The cells as they are, if a cast reads them all.
+fn already_iso(text: &StringViewArray, given: Option<&DataType>) -> Option<StringViewArray> {
+    let cells = || text.iter().flatten();
+    let has_times = cells().any(|cell| cell.len() > "YYYY-MM-DD".len());
+    let to = if has_times { given.unwrap_or(&TIMESTAMP) } else { &DataType::Date32 };
+    let drops_times = has_times && *to == DataType::Date32;
+    (!drops_times && cells().all(starts_as_iso) && cast_rows(text, to).is_ok())
+        .then(|| text.clone())
+}
+
+/// A date and perhaps a time, in ISO form.
+fn plain_date(
+    cell: &str,
+    format: &str,
+    first_year: Option<i32>,
+    given: Option<&DataType>,
+) -> Option<String> {
+    let (mut day, rest) =
         NaiveDate::parse_and_remainder(cell, format).ok().filter(|(day, _)| day.year() >= 100)?;
-    match given {
-        Some(DataType::Timestamp(..)) if time.matches(':').count() == 1 => {
-            Some(format!("{day}{time}:00"))
+    if let Some(first) = first_year {
+        // Three small numbers with points or dashes between, such as `1.2.10`, are rarely a date.
+        let length = cell.len() - rest.len();
+        if !format.contains('/') && length < "DD.MM.YY".len() {
+            return None;
         }
-        Some(DataType::Timestamp(..)) => Some(format!("{day}{time}")),
+        day = day.with_year(first + (day.year() - first).rem_euclid(100))?;
+    }
+    if rest.is_empty() {
+        return Some(day.to_string());
+    }
+    let written = rest.strip_prefix([' ', 'T'])?.trim_start();
+    let time =
+        TIME_FORMATS.iter().find_map(|format| NaiveTime::parse_from_str(written, format).ok());
+    match (given, time) {
         // Spreadsheets add midnight to a date.
-        Some(_)
-            if time.contains(':') && time.trim_matches([' ', 'T', '0', ':', '.']).is_empty() =>
-        {
-            Some(day.to_string())
+        (Some(DataType::Date32), time) => (time == Some(NaiveTime::MIN)).then(|| day.to_string()),
+        (_, Some(time)) => Some(format!("{day}T{time}")),
+        // With a zone, perhaps.
+        (_, None) => {
+            Some(format!("{day}T{written}")).filter(|it| string_to_datetime(&Utc, it).is_ok())
         }
-        _ => time.is_empty().then(|| day.to_string()),
     }
 }
 
@@ -189,13 +238,13 @@ impl Spelling {
                     })
                 })
             }
-            Self::Date(format) => {
-                let iso = (format == DATE_FORMATS[0]).then(|| all(&is_iso_date).ok()).flatten();
+            Self::Date(format, first_year) => {
                 let mut known = HashMap::new();
-                match iso.filter(|text| cast_rows(text, &DataType::Date32).is_ok()) {
+                match (self == ISO_DATE).then(|| already_iso(text, given)).flatten() {
                     Some(text) => Ok(text),
                     None => respelled(text, |cell| {
-                        known.entry(cell).or_insert_with(|| plain_date(cell, format, given)).clone()
+                        let plain = || plain_date(cell, format, first_year, given);
+                        known.entry(cell).or_insert_with(plain).clone()
                     }),
                 }
             }
@@ -210,8 +259,10 @@ impl Spelling {
 impl Guess {
     /// The spellings are in the order of preference.
     pub fn new(given: Option<&DataType>, separator: u8) -> Self {
-        let (numbers, dates) =
-            ([Spelling::Number('.'), Spelling::Number(',')], DATE_FORMATS.map(Spelling::Date));
+        let numbers = [Spelling::Number('.'), Spelling::Number(',')];
+        let short = |format| FIRST_YEARS.map(|first| Spelling::Date(format, Some(first)));
+        let full = DATE_FORMATS.map(|format| Spelling::Date(format, None));
+        let dates = [&full[..], SHORT_DATE_FORMATS.map(short).as_flattened()].concat();
         let spellings = match given {
             None => [
                 &[Spelling::Boolean],
@@ -221,7 +272,7 @@ impl Guess {
                 &[Spelling::Timestamp],
             ]
             .concat(),
-            Some(DataType::Date32) => dates.into(),
+            Some(DataType::Date32) => dates,
             Some(DataType::Timestamp(..)) => [&[Spelling::Timestamp], &dates[..]].concat(),
             Some(number) if number.is_integer() => numbers.into(),
             Some(number) if number.is_numeric() => [&numbers[..], &[Spelling::Float]].concat(),
@@ -246,13 +297,15 @@ impl Guess {
                 // Cells that one spelling leaves as they are fit these too.
                 Some((first, plain))
                     if plain.views().ptr_eq(text.views())
-                        && matches!((first, spelling), (Spelling::Number(_), Spelling::Float)) =>
+                        && matches!(
+                            (*first, spelling),
+                            (Spelling::Number(_), Spelling::Float)
+                                | (ISO_DATE, Spelling::Timestamp)
+                        ) =>
                 {
                     fits.push((spelling, plain.clone()))
                 }
-                Some((Spelling::Timestamp, plain))
-                    if spelling == Spelling::Date(DATE_FORMATS[0]) =>
-                {
+                Some((Spelling::Timestamp, plain)) if spelling == ISO_DATE => {
                     fits.push((spelling, plain.clone()))
                 }
                 _ => match spelling.read(text, self.given.as_ref()) {
@@ -281,10 +334,16 @@ impl Guess {
     /// Why the column reads in two ways, if it does.
     pub fn doubt(&self) -> Option<String> {
         let first = *self.spellings.first()?;
-        let (_, _, cell) =
+        let (_, other, cell) =
             self.differences.iter().find(|(a, b, _)| *a == first && self.spellings.contains(b))?;
-        Some(match first {
-            Spelling::Date(_) => format!(
+        Some(match (first, *other) {
+            (Spelling::Date(a, _), Spelling::Date(b, _)) if a == b => {
+                format!("`{cell}` may be in either century; save the dates as YYYY-MM-DD")
+            }
+            (_, Spelling::Date(format, _)) if format.starts_with("%y") => {
+                format!("`{cell}` may give the year first or last; save the dates as YYYY-MM-DD")
+            }
+            (Spelling::Date(..), _) => format!(
                 "`{cell}` may give the day or the month first; save the dates as YYYY-MM-DD"
             ),
             _ => format!(

@@ -8,7 +8,7 @@ use datafusion::arrow::compute::kernels::cast_utils::parse_decimal;
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, SchemaRef};
 use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::stats::Precision;
-use datafusion::common::{Result, Statistics};
+use datafusion::common::{Result, Statistics, exec_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -16,19 +16,73 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use itertools::Itertools;
 
-use super::file::{Cells, Chunk, CsvFile};
+use super::file::{Cells, Chunk, CsvFile, Records};
 use super::spelling::{Spelling, cast_rows, without_markers};
 use crate::operators::batch;
 use crate::store::in_parallel;
-use crate::tables::version::Version;
+use crate::tables::DataFile;
 
 /// Files of more bytes than this are read again for each query, rather than held.
 const HELD_BYTES: u64 = 64 << 20;
 
+/// Where a file has the values of one of its table's columns.
+#[derive(Debug)]
+pub(super) enum Place {
+    Cell(usize),
+    /// The value in a folder's name, or NULL for a column that only other files have.
+    Constant(Option<String>),
+}
+
+/// A file of a table.
+#[derive(Debug)]
+pub(super) struct Part {
+    pub file: CsvFile,
+    /// The rows before the first of data.
+    pub skipped: usize,
+    /// The cells of each row.
+    pub width: usize,
+    pub places: Vec<Place>,
+}
+
+impl Part {
+    /// Some of the table's columns, as text.
+    pub fn chunks(
+        self: Arc<Self>,
+        rows: Records,
+        columns: Vec<usize>,
+    ) -> impl Iterator<Item = Result<Chunk>> {
+        let cell = |column: &usize| match self.places[*column] {
+            Place::Cell(at) => Some((at, true)),
+            Place::Constant(_) => None,
+        };
+        let wanted = columns.iter().filter_map(cell).collect();
+        let cells = Cells { width: self.width, wanted, null: String::new() };
+        rows.chunks(cells).map_ok(move |Chunk { columns: read, offsets }| {
+            let mut read = read.into_iter();
+            let column = |column: &usize| match &self.places[*column] {
+                Place::Cell(_) => read.next(),
+                Place::Constant(value) => {
+                    Some(std::iter::repeat_n(value.as_deref(), offsets.len()).collect())
+                }
+            };
+            Chunk { columns: columns.iter().filter_map(column).collect(), offsets }
+        })
+    }
+}
+
+/// How the cells of a column are read.
+#[derive(Debug)]
+pub(super) struct Column {
+    /// None for text.
+    pub spelling: Option<Spelling>,
+    /// The error of a query that reads it, if it reads in two ways.
+    pub doubt: Option<String>,
+}
+
 /// Neighbouring rows of a file. Quotes hide where a row starts, so only reading all before it tells.
 #[derive(Clone, Debug)]
 pub(super) struct Stretch {
-    pub file: CsvFile,
+    pub part: Arc<Part>,
     pub offset: u64,
     pub rows: usize,
 }
@@ -45,14 +99,9 @@ pub(crate) struct CsvTable {
 #[derive(Clone, Debug)]
 struct Reading {
     stretches: Arc<[Stretch]>,
-    /// For each of the files' columns. None for one of text.
-    spellings: Arc<[Option<Spelling>]>,
+    all_columns: Arc<[Column]>,
     columns: Vec<usize>,
     schema: SchemaRef,
-}
-
-pub(super) fn trimmed(width: usize, columns: impl Iterator<Item = usize>) -> Cells {
-    Cells { width, wanted: columns.map(|at| (at, true)).collect(), null: String::new() }
 }
 
 /// Arrow's cast to a decimal is slow because it rounds, which no cell of such a column needs.
@@ -69,7 +118,7 @@ fn parsed(cells: &StringViewArray, to: &DataType) -> Result<ArrayRef, usize> {
 impl Reading {
     fn typed(&self, file: &CsvFile, chunk: Chunk) -> Result<RecordBatch> {
         let column = |(at, cells): (usize, StringViewArray)| {
-            let Some(spelling) = self.spellings[self.columns[at]] else {
+            let Some(spelling) = self.all_columns[self.columns[at]].spelling else {
                 return Ok(Arc::new(cells) as ArrayRef);
             };
             let (name, data_type) =
@@ -85,10 +134,10 @@ impl Reading {
     }
 
     fn batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
-        let cells = trimmed(self.spellings.len(), self.columns.iter().copied());
-        let read = move |Stretch { file, offset, rows }, reading: Self| {
-            let chunks = file.stretch(offset, rows)?.chunks(cells.clone());
-            Ok(chunks.map(move |chunk| reading.typed(&file, chunk?)))
+        let read = move |Stretch { part, offset, rows }, reading: Self| {
+            let chunks =
+                part.clone().chunks(part.file.stretch(offset, rows)?, reading.columns.clone());
+            Ok(chunks.map(move |chunk| reading.typed(&part.file, chunk?)))
         };
         let stretches =
             (0..self.stretches.len()).map(move |at| read(self.stretches[at].clone(), self.clone()));
@@ -115,26 +164,26 @@ impl PartitionStream for Reading {
 
 impl CsvTable {
     pub(super) fn new(
-        versions: &[Version],
+        files: &[DataFile],
         schema: SchemaRef,
-        spellings: Vec<Option<Spelling>>,
+        all_columns: Vec<Column>,
         stretches: Vec<Stretch>,
     ) -> Result<Self> {
-        let columns = (0..spellings.len()).collect();
-        let whole =
-            Reading { stretches: stretches.into(), spellings: spellings.into(), columns, schema };
+        let columns = (0..all_columns.len()).collect();
+        let whole = Reading {
+            stretches: stretches.into(),
+            all_columns: all_columns.into(),
+            columns,
+            schema,
+        };
         let hold = || {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let parts: Vec<Vec<_>> =
                 in_parallel(cores, whole.split(cores), |it| it.batches().collect())?;
             MemTable::try_new(whole.schema.clone(), vec![parts.concat()])
         };
-        let small = versions.iter().map(Version::bytes).sum::<u64>() <= HELD_BYTES;
-        Ok(Self {
-            held: small.then(hold).transpose()?,
-            stamp: Version::stamp_of(versions.iter()),
-            whole,
-        })
+        let small = files.iter().map(|file| file.version.bytes()).sum::<u64>() <= HELD_BYTES;
+        Ok(Self { held: small.then(hold).transpose()?, stamp: DataFile::stamp_of(files), whole })
     }
 
     pub fn stamp(&self) -> u64 {
@@ -164,10 +213,14 @@ impl TableProvider for CsvTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if let Some(held) = &self.held {
+        let columns = projection.unwrap_or(&self.whole.columns).clone();
+        if let Some(doubt) =
+            columns.iter().find_map(|at| self.whole.all_columns[*at].doubt.as_ref())
+        {
+            return exec_err!("{doubt}");
+        } else if let Some(held) = &self.held {
             return held.scan(session, projection, filters, limit).await;
         }
-        let columns = projection.unwrap_or(&self.whole.columns).clone();
         let schema = Arc::new(self.whole.schema.project(&columns)?);
         let reading = Reading { columns, schema: schema.clone(), ..self.whole.clone() };
         let streams = if limit.is_some() { 1 } else { session.config().target_partitions().max(1) };

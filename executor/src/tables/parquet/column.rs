@@ -104,11 +104,7 @@ struct Extent {
 }
 
 impl Extent {
-    fn read(
-        group: &RowGroup,
-        file: &mut File,
-        leaves: impl Iterator<Item = usize>,
-    ) -> Result<Self> {
+    fn read(group: &RowGroup, file: &mut File, leaves: &[usize]) -> Result<Self> {
         let range = |leaf| {
             let chunk = group.metadata().column(leaf);
             let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
@@ -116,12 +112,16 @@ impl Extent {
                 (u64::try_from(start).ok()?, u64::try_from(chunk.compressed_size()).ok()?);
             Some((start, start + length)).filter(|(_, end)| *end <= group.file.version.bytes())
         };
-        let ranges: Vec<_> = leaves.map(range).collect::<Option<_>>().ok_or_else(corrupt)?;
+        let ranges: Vec<_> =
+            leaves.iter().copied().map(range).collect::<Option<_>>().ok_or_else(corrupt)?;
         let (start, end) =
             ranges.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
         let mut bytes = Vec::with_capacity((end - start) as usize);
         file.seek(SeekFrom::Start(start))?;
         file.take(end - start).read_to_end(&mut bytes)?;
+        if let Some(checksums) = &group.file.checksums {
+            checksums.check((group.index, group.metadata()), leaves, &bytes, start)?;
+        }
         Ok(Self { start, bytes: bytes.into() })
     }
 
@@ -202,17 +202,23 @@ pub(super) struct ColumnReader {
 }
 
 impl ColumnReader {
-    pub fn open(group: &RowGroup, file: &mut File, column: usize) -> Result<Self> {
+    /// For the file's own `column`, which is this `leaf` unless it is nested.
+    pub fn open(
+        group: &RowGroup,
+        file: &mut File,
+        column: usize,
+        leaf: Option<usize>,
+    ) -> Result<Self> {
         let footer = &group.file.footer;
         let (schema, data_type) =
             (footer.parquet_schema(), footer.schema().field(column).data_type());
-        let flat = group.file.leaves[column].map(|leaf| (leaf, group.metadata().column(leaf)));
+        let flat = leaf.map(|leaf| (leaf, group.metadata().column(leaf)));
         let decoder = match flat
             .and_then(|(leaf, chunk)| Some((leaf, chunk, Layout::of(chunk, data_type)?)))
         {
             Some((leaf, chunk, layout)) => {
                 let pages = SerializedPageReader::new(
-                    Arc::new(Extent::read(group, file, [leaf].into_iter())?),
+                    Arc::new(Extent::read(group, file, &[leaf])?),
                     chunk,
                     group.rows(),
                     None,
@@ -225,12 +231,9 @@ impl ColumnReader {
                 ))
             }
             None => {
-                let extent = Extent::read(
-                    group,
-                    file,
-                    (0..schema.num_columns())
-                        .filter(|&leaf| schema.get_column_root_idx(leaf) == column),
-                )?;
+                let is_own = |leaf: &usize| schema.get_column_root_idx(*leaf) == column;
+                let leaves = (0..schema.num_columns()).filter(is_own).collect_vec();
+                let extent = Extent::read(group, file, &leaves)?;
                 let reader =
                     ParquetRecordBatchReaderBuilder::new_with_metadata(extent, footer.clone())
                         .with_row_groups(vec![group.index]);
@@ -245,11 +248,13 @@ impl ColumnReader {
     }
 
     /// The dictionary of a flat column, for which only its first page is read.
-    pub fn dictionary(group: &RowGroup, column: usize) -> Option<ArrayRef> {
-        let (chunk, data_type) = (
-            group.metadata().column(group.file.leaves[column]?),
-            group.file.footer.schema().field(column).data_type(),
-        );
+    /// A column with a checksum has none here, since only all its pages can be checked.
+    pub fn dictionary(group: &RowGroup, column: usize, leaf: usize) -> Option<ArrayRef> {
+        if group.file.checksums.is_some() {
+            return None;
+        }
+        let chunk = group.metadata().column(leaf);
+        let data_type = group.file.fields()[column].data_type();
         let read = || {
             let pages = SerializedPageReader::new(
                 Arc::new(group.file.version.open().ok()?),

@@ -1,226 +1,98 @@
-//! Local Parquet files with one schema. Only their footers are kept between queries.
+//! Local Parquet files as one table. Only their footers are kept between queries.
 
 mod block;
 mod cache;
+mod checksum;
 mod column;
+mod file;
 mod open_group;
 mod pages;
 mod range;
 mod runs;
 mod scan;
 mod test;
+mod types;
 mod words;
 
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use block::Wanted;
-pub(crate) use cache::cache_limit;
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, TableType};
-use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use datafusion::parquet::file::metadata::RowGroupMetaData;
-use datafusion::parquet::file::statistics::Statistics as ChunkStatistics;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 use open_group::OpenGroup;
-pub(crate) use range::exact_range;
+
+use self::file::File;
+use super::DataFile;
+use super::listing::key_fields;
+use super::statistics::{Sample, Statistics, sampled_rows};
+use crate::store::in_parallel;
+
+pub(crate) use cache::cache_limit;
+pub(crate) use checksum::{ChunkChecksums, checksum};
+pub(crate) use file::{RowGroup, RowGroups, open_run};
+pub(crate) use range::{bounds, magnitude};
 pub(crate) use scan::ParquetScan;
 pub(crate) use test::{Bound, Test};
-use twox_hash::XxHash64;
 pub(crate) use words::Codes;
 
-use super::statistics::{Sample, Statistics, sampled_rows};
-use super::version::Version;
-
+/// DataFusion's default.
+const BATCH_ROWS: usize = 8192;
 const SAMPLED_ROW_GROUPS: usize = 4;
 /// Sampling reads no further into a row group.
 const SAMPLED_PREFIX: usize = 1 << 20;
 
-#[derive(Debug)]
-struct File {
-    version: Version,
-    /// What the cache knows it by.
-    id: u64,
-    footer: ArrowReaderMetadata,
-    /// For each column that is not nested, its position among the file's leaf columns.
-    leaves: Vec<Option<usize>>,
-    /// The least and greatest value of each row group, for each column.
-    ranges: Vec<OnceLock<Option<(ArrayRef, ArrayRef)>>>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct RowGroup {
-    file: Arc<File>,
-    index: usize,
-    /// Its rows that are not deleted, unless that is all.
-    left: Option<BooleanBuffer>,
-    /// The column after the file's last counts its rows from here.
-    first_number: i64,
-}
-
-pub(crate) type RowGroups = Arc<[RowGroup]>;
-
-/// The row groups of a file of one of Weir's own tables.
-pub(crate) fn open_run(path: std::path::PathBuf) -> Result<RowGroups> {
-    Ok(Arc::new(File::open(Version::immutable(path)?, None)?).groups().collect())
-}
+/// Fewer footers than this are not worth a thread.
+const FOOTERS_PER_THREAD: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct ParquetTable {
     pub name: String,
-    schema: SchemaRef,
-    files: Vec<Arc<File>>,
+    pub schema: SchemaRef,
+    pub files: Vec<DataFile>,
     pub groups: RowGroups,
-    null_counts: Vec<OnceLock<Option<u64>>>,
-    dictionaries: Vec<OnceLock<Option<Vec<String>>>>,
+    facts: Vec<ColumnFacts>,
     pub statistics: Arc<Statistics>,
 }
 
-impl File {
-    /// Reads the footer. Strings are read as views, unless `wanted` says how.
-    fn open(version: Version, wanted: Option<&Schema>) -> Result<Self> {
-        let footer = ArrowReaderMetadata::load(&version.open()?, ArrowReaderOptions::new())
-            .map_err(|error| version.error(error))?;
-        let retyped = |field: &Arc<Field>| {
-            let text = field.data_type().is_string()
-                || matches!(field.data_type(), DataType::Dictionary(_, values) if values.is_string());
-            let asked = wanted
-                .and_then(|schema| schema.field_with_name(field.name()).ok())
-                .map(|field| field.data_type().clone());
-            match asked.unwrap_or(DataType::Utf8View) {
-                to if text && to.is_string()
-                    || field.data_type() == &DataType::Binary && to == DataType::BinaryView =>
-                {
-                    field.as_ref().clone().with_data_type(to)
-                }
-                _ => field.as_ref().clone(),
-            }
-        };
-        let schema =
-            Arc::new(Schema::new(footer.schema().fields().iter().map(retyped).collect_vec()));
-        let footer = ArrowReaderMetadata::try_new(
-            footer.metadata().clone(),
-            ArrowReaderOptions::new().with_schema(schema.clone()),
-        )
-        .map_err(|error| version.error(error))?;
-        let mut leaves = vec![None; schema.fields().len()];
-        for leaf in 0..footer.parquet_schema().num_columns() {
-            let root = footer.parquet_schema().get_column_root_idx(leaf);
-            leaves[root] = (!schema.field(root).data_type().is_nested()).then_some(leaf);
-        }
-        Ok(Self {
-            id: XxHash64::oneshot(0, format!("{version:?}").as_bytes()),
-            version,
-            footer,
-            ranges: leaves.iter().map(|_| OnceLock::new()).collect(),
-            leaves,
-        })
-    }
-
-    fn groups(self: &Arc<Self>) -> impl Iterator<Item = RowGroup> {
-        (0..self.footer.metadata().num_row_groups()).map(|index| RowGroup {
-            file: self.clone(),
-            index,
-            left: None,
-            first_number: 0,
-        })
-    }
-
-    fn ranges(&self, column: usize) -> Option<&(ArrayRef, ArrayRef)> {
-        let read = || {
-            let converter = StatisticsConverter::from_column_index(
-                self.leaves[column]?,
-                self.footer.schema().field(column),
-                self.footer.parquet_schema(),
-            )
-            .ok()?;
-            let (groups, leaf) = (self.footer.metadata().row_groups(), self.leaves[column]?);
-            // Old writers ordered bytes as signed numbers.
-            let signed = matches!(
-                self.footer.schema().field(column).data_type(),
-                DataType::Int32 | DataType::Int64 | DataType::Date32
-            );
-            let trusted = signed
-                || groups
-                    .iter()
-                    .filter_map(|group| group.column(leaf).statistics())
-                    .all(|statistics| !statistics.is_min_max_deprecated());
-            converter
-                .row_group_mins(groups)
-                .ok()
-                .zip(converter.row_group_maxes(groups).ok())
-                .filter(|_| trusted)
-        };
-        self.ranges.get(column)?.get_or_init(read).as_ref()
-    }
+/// What is found out about a column when it is first asked for.
+#[derive(Clone, Debug, Default)]
+struct ColumnFacts {
+    null_count: OnceLock<Option<u64>>,
+    dictionary: OnceLock<Option<Vec<String>>>,
+    bounds: OnceLock<Option<(i64, i64)>>,
+    range: OnceLock<Option<(i64, i64)>>,
 }
 
-impl RowGroup {
-    fn metadata(&self) -> &RowGroupMetaData {
-        self.file.footer.metadata().row_group(self.index)
+/// The columns of all the files, and then those that only the names of their folders give.
+fn schema_of(opened: &[File], files: &[DataFile]) -> Result<SchemaRef> {
+    let mut fields = opened.first().map(|file| file.fields().clone()).unwrap_or_default();
+    for file in opened {
+        fields = types::merged(&fields, file.fields()).map_err(|why| file.version.error(why))?;
     }
-
-    /// Deleted ones too.
-    pub fn rows(&self) -> usize {
-        self.metadata().num_rows().max(0) as usize
-    }
-
-    pub fn rows_left(&self) -> BooleanBuffer {
-        self.left.clone().unwrap_or_else(|| BooleanBuffer::new_set(self.rows()))
-    }
-
-    pub fn keeping(&self, rows: BooleanBuffer) -> Self {
-        Self { left: (rows.count_set_bits() < rows.len()).then_some(rows), ..self.clone() }
-    }
-
-    pub fn numbered_from(&self, first_number: i64) -> Self {
-        Self { first_number, ..self.clone() }
-    }
-
-    fn statistics(&self, column: usize) -> Option<&ChunkStatistics> {
-        self.metadata().column((*self.file.leaves.get(column)?)?).statistics()
-    }
-
-    fn null_count(&self, column: usize) -> Option<u64> {
-        self.statistics(column)?.null_count_opt()
-    }
+    let keys = key_fields(files).into_iter().filter(|key| fields.find(key.name()).is_none());
+    Ok(Arc::new(Schema::new(fields.iter().cloned().chain(keys).collect_vec())))
 }
 
 impl ParquetTable {
-    /// None if the files' columns differ from each other, or from those `wanted`.
-    pub fn open(
-        name: &str,
-        versions: Vec<Version>,
-        wanted: Option<SchemaRef>,
-    ) -> Result<Option<Arc<Self>>> {
-        let files: Vec<_> = versions
-            .into_iter()
-            .map(|version| File::open(version, wanted.as_deref()).map(Arc::new))
-            .try_collect()?;
-        let Some(schema) = wanted.or_else(|| Some(files.first()?.footer.schema().clone())) else {
-            return Ok(None);
-        };
-        let fits = |file: &Arc<File>| {
-            let (own, wanted) = (file.footer.schema().fields(), schema.fields());
-            own.len() == wanted.len()
-                && own.iter().zip(wanted).all(|(a, b)| {
-                    a.name() == b.name()
-                        && a.data_type() == b.data_type()
-                        && (b.is_nullable() || !a.is_nullable())
-                })
-        };
-        if !files.iter().all(fits) {
-            return Ok(None);
+    /// Its columns are those `wanted`, or else all that its files have.
+    pub fn open(name: &str, files: Vec<DataFile>, wanted: Option<SchemaRef>) -> Result<Arc<Self>> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = cores.min(files.len() / FOOTERS_PER_THREAD);
+        let opened =
+            in_parallel(threads, &files, |file| File::open(&file.version, wanted.as_deref()))?;
+        let schema = wanted.map_or_else(|| schema_of(&opened, &files), Ok)?;
+        let mut groups = Vec::new();
+        for (file, listed) in opened.into_iter().zip(&files) {
+            groups.extend(Arc::new(file.in_table(&schema, listed)?).groups());
         }
-        let groups = files.iter().flat_map(File::groups).collect();
-        Ok(Some(Arc::new(Self { files, ..Self::of_groups(name, schema, groups) })))
+        Ok(Arc::new(Self { files, ..Self::of_groups(name, schema, groups.into()) }))
     }
 
     fn of_groups(name: &str, schema: SchemaRef, groups: RowGroups) -> Self {
@@ -239,32 +111,37 @@ impl ParquetTable {
             schema,
             files: Vec::new(),
             groups,
-            null_counts: vec![OnceLock::new(); width],
-            dictionaries: vec![OnceLock::new(); width],
+            facts: vec![ColumnFacts::default(); width],
             statistics,
         }
     }
 
-    pub fn versions(&self) -> impl Iterator<Item = &Version> {
-        self.files.iter().map(|file| &file.version)
-    }
-
-    pub fn stamp(&self) -> u64 {
-        Version::stamp_of(self.versions())
-    }
-
-    pub(super) fn is_of(&self, versions: &[Version]) -> bool {
-        self.versions().eq(versions)
+    /// All its rows, in the order of the files.
+    pub fn batches(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let scan = ParquetScan::of(&self.name, &self.schema, (0..self.facts.len()).collect())?;
+        let mut reader = Arc::new(scan).reader(self.groups.clone(), Arc::default(), BATCH_ROWS, 0);
+        Ok(std::iter::from_fn(move || reader.next_batch().transpose()))
     }
 
     pub fn dictionary(&self, column: usize) -> Option<&[String]> {
-        self.dictionaries[column].get_or_init(|| words::words(&self.groups, column)).as_deref()
+        self.facts[column].dictionary.get_or_init(|| words::words(&self.groups, column)).as_deref()
     }
 
     /// Exact, if every footer gives it.
     pub fn null_count(&self, column: usize) -> Option<u64> {
-        *self.null_counts[column]
-            .get_or_init(|| self.groups.iter().map(|group| group.null_count(column)).sum())
+        let count = || self.groups.iter().map(|group| group.null_count(column)).sum();
+        *self.facts[column].null_count.get_or_init(count)
+    }
+
+    /// Two values that none of a column of whole numbers is outside.
+    pub fn bounds(&self, column: usize) -> Option<(i64, i64)> {
+        *self.facts[column].bounds.get_or_init(|| bounds(self.groups.iter(), column))
+    }
+
+    /// The least and greatest value of a column of whole numbers.
+    pub fn range(&self, column: usize) -> Option<(i64, i64)> {
+        let is_reached = |bounds: &_| range::is_reached(&self.groups, column, *bounds);
+        *self.facts[column].range.get_or_init(|| self.bounds(column).filter(is_reached))
     }
 }
 

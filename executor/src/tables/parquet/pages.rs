@@ -9,10 +9,13 @@ use datafusion::arrow::array::{
     new_null_array,
 };
 use datafusion::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
+    DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type,
+    IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, TimeUnit,
 };
-use datafusion::common::Result;
+use datafusion::arrow::temporal_conversions::NANOSECONDS_IN_DAY;
+use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::parquet::basic::{Encoding, Type as Physical};
 use datafusion::parquet::column::page::{Page, PageReader};
 use datafusion::parquet::file::metadata::ColumnChunkMetaData;
@@ -26,7 +29,17 @@ pub(super) enum Layout {
     Int32,
     Date,
     Int64,
+    Float,
     Double,
+    /// Integers of 32 bits that stand for narrower ones.
+    SmallInt,
+    Timestamp,
+    /// The nanosecond of a day and then its Julian number, for a timestamp with ticks this long.
+    Int96 {
+        nanoseconds: i64,
+    },
+    /// Months, days and milliseconds.
+    Interval,
     /// A decimal in this many bytes, least significant first.
     Decimal(usize),
     BigEndianDecimal(usize),
@@ -37,14 +50,17 @@ impl Layout {
     /// None if the column needs the general reader.
     pub fn of(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Option<Self> {
         let column = chunk.column_descr();
-        let known = |encoding| {
-            matches!(
-                encoding,
-                Encoding::PLAIN
-                    | Encoding::RLE
-                    | Encoding::PLAIN_DICTIONARY
-                    | Encoding::RLE_DICTIONARY
-            )
+        // Spark lists BIT_PACKED for the levels that a column does not have, and RLE for those that it has.
+        let levels_are_runs =
+            column.max_def_level() == 0 || chunk.encodings().any(|it| it == Encoding::RLE);
+        #[expect(deprecated, reason = "Spark still lists it")]
+        let known = |encoding| match encoding {
+            Encoding::PLAIN
+            | Encoding::RLE
+            | Encoding::PLAIN_DICTIONARY
+            | Encoding::RLE_DICTIONARY => true,
+            Encoding::BIT_PACKED => levels_are_runs,
+            _ => false,
         };
         if column.max_rep_level() > 0 || column.max_def_level() > 1 || !chunk.encodings().all(known)
         {
@@ -54,6 +70,17 @@ impl Layout {
             (Physical::INT32, DataType::Int32) => Self::Int32,
             (Physical::INT32, DataType::Date32) => Self::Date,
             (Physical::INT64, DataType::Int64) => Self::Int64,
+            (Physical::INT32, DataType::Int8 | DataType::Int16) => Self::SmallInt,
+            (Physical::INT64, DataType::Timestamp(..)) => Self::Timestamp,
+            (Physical::INT96, DataType::Timestamp(unit, _)) => {
+                Self::Int96 { nanoseconds: nanoseconds_in(*unit) }
+            }
+            (Physical::FIXED_LEN_BYTE_ARRAY, DataType::Interval(IntervalUnit::MonthDayNano))
+                if column.type_length() == 12 =>
+            {
+                Self::Interval
+            }
+            (Physical::FLOAT, DataType::Float32) => Self::Float,
             (Physical::DOUBLE, DataType::Float64) => Self::Double,
             (Physical::INT32, DataType::Decimal128(..)) => Self::Decimal(4),
             (Physical::INT64, DataType::Decimal128(..)) => Self::Decimal(8),
@@ -97,8 +124,9 @@ impl Layout {
         }
         let width = match self {
             Self::Text => return strings(data, count, positions, nulls),
-            Self::Int32 | Self::Date => 4,
-            Self::Int64 | Self::Double => 8,
+            Self::Int32 | Self::Date | Self::SmallInt | Self::Float => 4,
+            Self::Int64 | Self::Double | Self::Timestamp => 8,
+            Self::Int96 { .. } | Self::Interval => 12,
             Self::Decimal(width) | Self::BigEndianDecimal(width) => width,
         };
         let (bytes, form) = (front(data, count * width)?, (nulls, data_type));
@@ -106,6 +134,28 @@ impl Layout {
             Self::Int32 => array::<Int32Type>(gather(&bytes, positions, i32::from_le_bytes), form),
             Self::Date => array::<Date32Type>(gather(&bytes, positions, i32::from_le_bytes), form),
             Self::Int64 => array::<Int64Type>(gather(&bytes, positions, i64::from_le_bytes), form),
+            Self::SmallInt => {
+                let values = gather(&bytes, positions, i32::from_le_bytes);
+                cast(&PrimitiveArray::<Int32Type>::new(values.into(), form.0), data_type)?
+            }
+            Self::Timestamp => {
+                let ticks = gather(&bytes, positions, i64::from_le_bytes);
+                cast(&PrimitiveArray::<Int64Type>::new(ticks.into(), form.0), data_type)?
+            }
+            Self::Int96 { nanoseconds } => {
+                let ticks = gather(&bytes, positions, |time| int96_ticks(time, nanoseconds));
+                let ticks: Option<Vec<_>> = ticks.into_iter().collect();
+                let ticks =
+                    ticks.ok_or_else(|| exec_datafusion_err!("a time is outside {data_type}"))?;
+                cast(&PrimitiveArray::<Int64Type>::new(ticks.into(), form.0), data_type)?
+            }
+            Self::Interval => {
+                array::<IntervalMonthDayNanoType>(gather(&bytes, positions, interval), form)
+            }
+            Self::Float => crate::operators::one_nan(array::<Float32Type>(
+                gather(&bytes, positions, f32::from_le_bytes),
+                form,
+            )),
             Self::Double => crate::operators::one_nan(array::<Float64Type>(
                 gather(&bytes, positions, f64::from_le_bytes),
                 form,
@@ -136,6 +186,34 @@ impl Layout {
             }
         })
     }
+}
+
+fn nanoseconds_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+/// The ticks of this many nanoseconds since 1970, if they fit.
+fn int96_ticks([time @ .., a, b, c, d]: [u8; 12], nanoseconds: i64) -> Option<i64> {
+    const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+    let days = i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_1970;
+    let start = i128::from(days) * i128::from(NANOSECONDS_IN_DAY / nanoseconds);
+    (start + i128::from(i64::from_le_bytes(time) / nanoseconds)).try_into().ok()
+}
+
+fn interval(bytes: [u8; 12]) -> IntervalMonthDayNano {
+    let (parts, _) = bytes.as_chunks();
+    let milliseconds = i64::from(u32::from_le_bytes(parts[2]));
+    let nanoseconds = milliseconds * nanoseconds_in(TimeUnit::Millisecond);
+    IntervalMonthDayNano::new(
+        i32::from_le_bytes(parts[0]),
+        i32::from_le_bytes(parts[1]),
+        nanoseconds,
+    )
 }
 
 fn front(data: &mut Bytes, length: usize) -> Result<Bytes> {

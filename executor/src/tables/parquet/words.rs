@@ -11,6 +11,7 @@ use weir_plan::MOST_WORDS;
 
 use super::RowGroup;
 use super::column::{ColumnReader, Decoded};
+use super::file::Origin;
 
 /// The code of each word.
 pub(crate) struct Codes(HashMap<String, i32>);
@@ -48,24 +49,35 @@ impl Codes {
     }
 }
 
-/// The strings of a column, if its footers show that every page refers to a dictionary, and those are small.
+/// The strings of a column in a row group, if its footer shows that every page refers to a dictionary.
+fn dictionary(group: &RowGroup, column: usize) -> Option<ArrayRef> {
+    let (root, leaf) = match &group.file.columns.get(column)?.origin {
+        Origin::Constant(value) => return value.to_array().ok(),
+        Origin::Stored { root, leaf } => (*root, (*leaf)?),
+    };
+    let chunk = group.metadata().column(leaf);
+    // The last two are of the flags for NULL.
+    #[expect(deprecated, reason = "Spark still lists BIT_PACKED")]
+    let coded = |encoding| {
+        matches!(
+            encoding,
+            Encoding::RLE_DICTIONARY
+                | Encoding::PLAIN_DICTIONARY
+                | Encoding::RLE
+                | Encoding::BIT_PACKED
+        )
+    };
+    let pages = chunk.page_encoding_stats_mask();
+    let all_coded =
+        pages.map_or_else(|| chunk.encodings().all(coded), |pages| pages.encodings().all(coded));
+    all_coded.then(|| ColumnReader::dictionary(group, root, leaf))?
+}
+
+/// The strings of a column, if every row group has a dictionary, and those are small.
 pub(super) fn words(groups: &[RowGroup], column: usize) -> Option<Vec<String>> {
     let mut words = BTreeSet::new();
     for group in groups.iter().filter(|group| group.rows() > 0) {
-        let chunk = group.metadata().column(group.file.leaves[column]?);
-        let coded = |encoding| {
-            matches!(
-                encoding,
-                Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY | Encoding::RLE
-            )
-        };
-        if !chunk
-            .page_encoding_stats_mask()
-            .map_or_else(|| chunk.encodings().all(coded), |pages| pages.encodings().all(coded))
-        {
-            return None;
-        }
-        let dictionary = ColumnReader::dictionary(group, column)?;
+        let dictionary = dictionary(group, column)?;
         words.extend(
             dictionary
                 .as_string_view_opt()?

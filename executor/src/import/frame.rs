@@ -1,0 +1,117 @@
+//! The frames of window functions, in forms whose arithmetic cannot overflow.
+//!
+//! Where a RANGE offset takes a key past the end of its type, DataFusion takes the frame to the end
+//! of the partition, and so takes in the NULLs there.
+
+use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, IntervalUnit, TimeUnit};
+use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
+use itertools::Itertools;
+use weir_plan::{Expr, Key, Type};
+
+use super::Importer;
+
+/// No partition has more rows, and a position plus this does not wrap around.
+const FURTHEST_ROWS: u64 = 1 << 62;
+/// In nanoseconds, the years 1900 and 2100: where timestamps are taken to be if nothing is known.
+const USUAL_TIMES: (i64, i64) = (-2_208_988_800_000_000_000, 4_102_444_800_000_000_000);
+const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
+
+/// The offsets of a RANGE frame.
+pub(super) fn range_offsets(frame: &WindowFrame) -> Vec<&ScalarValue> {
+    let ends = [&frame.start_bound, &frame.end_bound].into_iter();
+    let offsets = ends.filter_map(|end| match end {
+        WindowFrameBound::Preceding(offset) | WindowFrameBound::Following(offset) => Some(offset),
+        WindowFrameBound::CurrentRow => None,
+    });
+    offsets.filter(|offset| frame.units == WindowFrameUnits::Range && !offset.is_null()).collect()
+}
+
+/// Whether each offset can be added to and taken from a time.
+fn stays_in_range(time: ScalarValue, offsets: &[&ScalarValue]) -> bool {
+    let moves =
+        |offset: ScalarValue| time.add_checked(&offset).and(time.sub_checked(&offset)).is_ok();
+    offsets.iter().all(|offset| offset.cast_to(&INTERVAL).map_or(true, moves))
+}
+
+impl<'a> Importer<'a, '_> {
+    /// The key of a RANGE frame, as a type that holds it plus or minus each offset.
+    pub(super) fn range_key(&self, key: Expr<'a>, offsets: &[&ScalarValue]) -> Result<Expr<'a>> {
+        let widest = i64::from(DECIMAL128_MAX_PRECISION);
+        let written = offsets.iter().map(ToString::to_string).collect_vec();
+        let bounds = key.bounds(self.cx).unwrap_or_default();
+        let ty = match self.functions.data_type(key.ty()) {
+            own if own.is_integer() => {
+                let reach =
+                    written.iter().filter_map(|text| text.parse::<i128>().ok()).max().unwrap_or(0);
+                let needed =
+                    [reach, bounds.0.saturating_sub(reach), bounds.1.saturating_add(reach)];
+                let holds = |ty: &Type| {
+                    let all = self.cx.read(self.cx.column("", *ty)).bounds(self.cx);
+                    all.is_some_and(|(low, high)| needed.iter().all(|it| (low..=high).contains(it)))
+                };
+                [key.ty(), Type::Int(64)]
+                    .into_iter()
+                    .find(holds)
+                    .unwrap_or(Type::Decimal(widest, 0))
+            }
+            DataType::Decimal128(_, scale) => {
+                let digits =
+                    written.iter().filter_map(|text| Some(text.split_once('.')?.1.len() as i64));
+                Type::Decimal(widest, digits.fold(scale.into(), i64::max).min(widest))
+            }
+            DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
+                let is_known = bounds != (i64::MIN.into(), i64::MAX.into());
+                let (first, last) =
+                    if is_known { (bounds.0 as i64, bounds.1 as i64) } else { USUAL_TIMES };
+                let fits = |end| {
+                    stays_in_range(ScalarValue::TimestampNanosecond(Some(end), None), offsets)
+                };
+                let unit = if fits(first) && fits(last) {
+                    TimeUnit::Nanosecond
+                } else {
+                    TimeUnit::Microsecond
+                };
+                self.functions.ty(&DataType::Timestamp(unit, zone))
+            }
+            _ => key.ty(),
+        };
+        if matches!(ty, Type::Date | Type::Timestamp(_))
+            && !stays_in_range(ScalarValue::Date32(Some(0)), offsets)
+        {
+            return plan_err!("the frame's offset reaches past the last date: use UNBOUNDED");
+        }
+        self.cast(key, ty)
+    }
+
+    /// The frame with its offsets in the type that its units count in.
+    pub(super) fn typed_frame(&self, frame: &WindowFrame, order: &[Key]) -> Result<WindowFrame> {
+        let key = order.first().map(|key| self.functions.data_type(self.cx.column_type(key.col)));
+        let target = match (frame.units, key) {
+            (WindowFrameUnits::Range, Some(key)) if key.is_temporal() => INTERVAL,
+            (WindowFrameUnits::Range, Some(DataType::Dictionary(_, key))) => *key,
+            (WindowFrameUnits::Range, Some(key)) => key,
+            _ => DataType::UInt64,
+        };
+        let typed = |offset: &ScalarValue| match offset.cast_to(&target) {
+            _ if offset.is_null() => ScalarValue::try_new_null(&target),
+            Ok(ScalarValue::UInt64(Some(rows))) if frame.units != WindowFrameUnits::Range => {
+                Ok(rows.min(FURTHEST_ROWS).into())
+            }
+            Ok(typed) => Ok(typed),
+            Err(error) => {
+                plan_err!("the frame's offset {offset} does not suit its ORDER BY: {error}")
+            }
+        };
+        let bound = |bound: &WindowFrameBound| match bound {
+            WindowFrameBound::Preceding(offset) => typed(offset).map(WindowFrameBound::Preceding),
+            WindowFrameBound::Following(offset) => typed(offset).map(WindowFrameBound::Following),
+            WindowFrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
+        };
+        Ok(WindowFrame::new_bounds(
+            frame.units,
+            bound(&frame.start_bound)?,
+            bound(&frame.end_bound)?,
+        ))
+    }
+}
