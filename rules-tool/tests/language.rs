@@ -114,6 +114,25 @@ fn nesting_is_accepted_up_to_the_limit_and_refused_past_it() {
 }
 
 #[test]
+fn a_file_at_each_limit_is_accepted() {
+    let function = |body: String| {
+        format!("#[allow(unused, reason = \"a test\")]\nfn f(n: Int) -> bool {{ {body} }}\n")
+    };
+    let among = |count: usize| {
+        let numbers: Vec<_> = (0..count).map(|number| number.to_string()).collect();
+        function(format!("n.is({})", numbers.join(" | ")))
+    };
+    assert_eq!((codes(&among(64)), codes(&among(65))), (vec![], vec![Code::Syntax]));
+    let tuple = |parts: usize| function(format!("({0}) == ({0})", vec!["n"; parts].join(", ")));
+    assert_eq!(codes(&tuple(6)), []);
+    assert!(codes(&tuple(7)).contains(&Code::Type));
+
+    let comment = "// A line of a file that has as many bytes as a file may have.\n";
+    let padding = comment.repeat((MAX_FILE_BYTES - RULE.len()) / comment.len());
+    assert_eq!(codes(&(padding + RULE)), []);
+}
+
+#[test]
 fn unclosed_brackets_do_not_make_parsing_exponential() {
     for open in [
         "(",

@@ -9,7 +9,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use weir_executor::{Credentials, Member};
 
-use crate::command::{run, weir};
+use crate::command::{outcome, run, weir};
 use crate::db::Db;
 
 /// A worker process, which ends with this.
@@ -22,10 +22,13 @@ impl Node {
     pub fn start(flags: &[&str]) -> Self {
         let listen =
             if flags.contains(&"--listen") { &[][..] } else { &["--listen", "127.0.0.1:0"] };
-        let mut process =
-            weir(&[&["worker", "--until-input-ends", "--threads", "2"], listen, flags].concat())
-                .spawn()
-                .unwrap();
+        Self::of(weir(
+            &[&["worker", "--until-input-ends", "--threads", "2"], listen, flags].concat(),
+        ))
+    }
+
+    fn of(mut command: std::process::Command) -> Self {
+        let mut process = command.spawn().unwrap();
         let url = BufReader::new(process.stdout.take().unwrap())
             .lines()
             .next()
@@ -39,6 +42,11 @@ impl Drop for Node {
     fn drop(&mut self) {
         _ = self.process.kill().and_then(|()| self.process.wait());
     }
+}
+
+/// What [`Node::start`] admits.
+pub fn credentials() -> Credentials {
+    Credentials { secret: Some(crate::command::SECRET.to_owned()), authority: None }
 }
 
 pub fn members(nodes: &[Node]) -> Vec<Member> {
@@ -66,7 +74,7 @@ fn on_workers(folder: &Path, count: usize) -> (Db, Vec<Node>) {
     let nodes: Vec<_> =
         (0..count).map(|_| Node::start(&["--db", folder.to_str().unwrap()])).collect();
     let mut db = Db::at(folder);
-    db.connect(&members(&nodes), Credentials::default()).unwrap();
+    db.connect(&members(&nodes), credentials()).unwrap();
     (db, nodes)
 }
 
@@ -163,7 +171,7 @@ fn a_worker_that_is_killed_never_shortens_a_result() {
     for round in 0..50 {
         nodes.resize_with(3, || Node::start(&["--db", folder.path().to_str().unwrap()]));
         let (mut db, (query, answer)) = (Db::at(folder.path()), &queries[round % 2]);
-        db.connect(&members(&nodes), Credentials::default()).unwrap();
+        db.connect(&members(&nodes), credentials()).unwrap();
         let start = std::time::Instant::now();
         assert_eq!(db.run(query), *answer);
         let (victim, delay) = (
@@ -227,22 +235,61 @@ fn a_worker_is_safe_by_default() {
         connected(Some("sesame"), Some(certified.cert.pem())),
         Ok(Db::at(folder.path()).run(SHUFFLED))
     );
-    for secret in [None, Some("sesam")] {
-        assert!(
-            connected(secret, Some(certified.cert.pem()))
-                .unwrap_err()
-                .contains("secret is missing or wrong")
-        );
-    }
+    let refusal = connected(Some("sesam"), Some(certified.cert.pem())).unwrap_err();
+    assert!(refusal.contains("secret is missing or wrong"), "{refusal}");
     let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap().cert.pem();
-    assert!(
-        connected(Some("sesame"), Some(stranger)).is_err()
-            && connected(Some("sesame"), None).is_err()
-    );
+    for (authority, cause) in [(Some(stranger), "certificate"), (None, "needs the certificate")] {
+        let refusal = connected(Some("sesame"), authority).unwrap_err();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
 
     let (bare, mut db) = ([Node::start(&[]), Node::start(&[])], Db::at(folder.path()));
-    db.connect(&members(&bare), Credentials::default()).unwrap();
+    db.connect(&members(&bare), credentials()).unwrap();
     db.fails("SELECT sum(j) FROM a", "started without --db");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_worker_on_loopback_admits_only_its_own_user() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (owner, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let as_user = |home: &Path, args: &[&str]| {
+        let mut command = weir(args);
+        command.env_remove("WEIR_SECRET").env("XDG_CONFIG_HOME", home);
+        command
+    };
+    let node = Node::of(as_user(
+        owner.path(),
+        &["worker", "--until-input-ends", "--listen", "127.0.0.1:0"],
+    ));
+    let ask = |home: &Path| {
+        outcome(as_user(home, &["sql", "--workers", &node.url, "-c", "SELECT 1"]), "")
+    };
+    assert_eq!(ask(owner.path()).0, Some(0));
+    assert!(ask(other.path()).2.contains("the secret is missing or wrong"));
+
+    let secret = owner.path().join("weir/secret");
+    assert_eq!(secret.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    std::fs::set_permissions(&secret, PermissionsExt::from_mode(0o644)).unwrap();
+    assert!(ask(owner.path()).2.contains("other users have access to it"));
+}
+
+#[test]
+fn workers_read_a_partitioned_folder_whose_files_get_new_links() {
+    let data = tempfile::tempdir().unwrap();
+    let (root, mut db) = (data.path().to_str().unwrap(), Db::over(data.path()));
+    db.run(&format!(
+        "COPY (SELECT value AS x, nullif(value % 3, 0) AS p FROM range(9)) TO '{root}/t/' STORED AS PARQUET PARTITIONED BY (p)"
+    ));
+    let nodes = [Node::start(&["--data", root]), Node::start(&["--data", root])];
+    db.connect(&members(&nodes), credentials()).unwrap();
+    db.run("SET single_stream_row_limit = 0; SET replicated_scan_row_limit = -1");
+    let query = "SELECT p, sum(x) FROM t GROUP BY p ORDER BY p";
+    assert!(!traffic(&mut db, query).is_empty());
+    let file = data.path().join("t/p=1").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::hard_link(file, data.path().join(".link")).unwrap();
+    assert_eq!(db.run(query), "1 12 | 2 15 | NULL 9");
 }
 
 #[test]

@@ -3,11 +3,15 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
+/// What the nodes of a test share, so that none reads or makes the secret of the user who runs it.
+pub const SECRET: &str = "only for tests";
+
 pub fn weir(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
     command
         .args(args)
         .env("WEIR_CACHE", env!("CARGO_TARGET_TMPDIR"))
+        .env("WEIR_SECRET", SECRET)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
@@ -115,6 +119,39 @@ fn a_closed_pipe_ends_quietly() {
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn a_closed_pipe_never_skips_a_write_in_silence() {
+    let script = "SELECT * FROM range(10000000); CREATE TABLE t (a INT)";
+    let mut child = weir(&["sql", "--format", "csv", "-c", script]).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(said.contains("the rest of the script was not run"), "{said}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_killed_process_leaves_no_spill() {
+    let temporary = tempfile::tempdir().unwrap();
+    let query =
+        "SELECT count(*) FROM (SELECT DISTINCT repeat('x', 30) || value FROM range(100000000))";
+    let mut command = weir(&["sql", "--memory-limit", "20MB", "-c", query]);
+    let mut child = command.env("TMPDIR", temporary.path()).spawn().unwrap();
+    let descriptors = format!("/proc/{}/fd", child.id());
+    let is_spilling = || {
+        let open = std::fs::read_dir(&descriptors).unwrap().flatten();
+        open.flat_map(|file| file.path().read_link()).any(|it| it.starts_with(temporary.path()))
+    };
+    while !is_spilling() {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended without a spill");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

@@ -33,6 +33,10 @@ impl Db {
         Self::with(SessionOptions { db: Some(folder.to_owned()), ..Default::default() })
     }
 
+    pub fn over(data: &Path) -> Self {
+        Self::with(SessionOptions { data: Some(data.to_owned()), ..Default::default() })
+    }
+
     pub fn connect(&mut self, workers: &[Member], credentials: Credentials) -> Result<(), String> {
         self.runtime
             .block_on(self.session.connect(workers, credentials))

@@ -80,7 +80,8 @@ fn a_changed_file_never_meets_its_old_metadata() {
             );
         }
         assert_eq!(rows(&mut session, "ANALYZE").await.unwrap(), "");
-        assert!(rows(&mut session, "DROP TABLE t").await.is_err() && path.exists());
+        let refusal = rows(&mut session, "DROP TABLE t").await.unwrap_err();
+        assert!(refusal.contains("is a file") && path.exists(), "{refusal}");
         assert_eq!(rows(&mut session, "SELECT x FROM t WHERE x > 5").await.unwrap(), "7");
     });
 }

@@ -30,7 +30,6 @@ fn chain_of_joins(count: usize) -> String {
 
 #[test]
 fn large_statements_give_their_answers() {
-    assert_eq!(run(&chain_of_joins(150)).unwrap(), "3");
     assert_eq!(
         run(&format!(
             "SELECT count(*) FROM t WHERE x IN ({})",
@@ -47,14 +46,100 @@ fn large_statements_give_their_answers() {
         .unwrap(),
         "3000"
     );
+}
+
+/// The levels that a statement has around what a test repeats.
+const FRAME: usize = 10;
+
+#[test]
+fn the_longest_statement_runs() {
+    let length = MAX_STATEMENT_BYTES - 100;
     assert_eq!(
-        run(&format!(
-            "SELECT max({}) FROM t",
-            list(MAX_EXPRESSION_DEPTH / 4, " + ", |_| "x".into())
-        ))
-        .unwrap(),
-        "1000"
+        run(&format!("SELECT length('{}') AS n", "x".repeat(length))),
+        Ok(length.to_string())
     );
+}
+
+#[test]
+fn the_deepest_nesting_runs() {
+    let depth = MAX_PARENTHESES - FRAME;
+    assert_eq!(run(&format!("SELECT {}1{}", "(".repeat(depth), ")".repeat(depth))).unwrap(), "1");
+    let (opening, closing) = ("SELECT x + 1 AS x FROM (".repeat(depth / 2), ")".repeat(depth / 2));
+    assert_eq!(
+        run(&format!("{opening}SELECT max(x) AS x FROM t{closing}")),
+        Ok((2 + depth / 2).to_string())
+    );
+}
+
+#[test]
+fn the_deepest_expression_runs() {
+    let terms = MAX_EXPRESSION_DEPTH - FRAME;
+    let sum = list(terms, " + ", |_| "x".into());
+    assert_eq!(run(&format!("SELECT max({sum}) AS m FROM t")), Ok((2 * terms).to_string()));
+    let alternatives = list(terms, " OR ", |i| format!("x + {i} = 1"));
+    assert_eq!(run(&format!("SELECT count(*) FROM t WHERE {alternatives}")).unwrap(), "2");
+}
+
+#[test]
+fn the_longest_chain_of_set_operations_runs() {
+    let branches = list(MAX_SET_OPERATIONS, " UNION ALL ", |i| format!("SELECT {i} AS x"));
+    assert_eq!(
+        run(&format!("SELECT count(DISTINCT x) FROM ({branches})")),
+        Ok(MAX_SET_OPERATIONS.to_string())
+    );
+}
+
+#[test]
+fn the_deepest_plan_runs() {
+    assert_eq!(run(&chain_of_joins(MAX_PLAN_DEPTH - FRAME)).unwrap(), "3");
+    // Each is a join, and the removal of duplicates.
+    let removed =
+        list(MAX_PLAN_DEPTH / 2 - FRAME, " EXCEPT ", |i| format!("SELECT {} AS x", i + 1));
+    assert_eq!(run(&removed).unwrap(), "1");
+}
+
+/// Tokio lets a task poll 128 streams before it must yield.
+#[test]
+fn a_chain_of_more_operators_than_a_task_may_poll_runs() {
+    let windows = list(140, " + ", |i| format!("count(*) OVER (PARTITION BY x % {})", i + 3));
+    assert_eq!(run(&format!("SELECT {windows} AS n FROM t LIMIT 1")).unwrap(), "140");
+    let subqueries =
+        list(140, " + ", |i| format!("(SELECT count(*) FROM t u WHERE u.x = t.x + {i})"));
+    assert_eq!(run(&format!("SELECT {subqueries} AS n FROM t ORDER BY x")).unwrap(), "3\n2\n1");
+}
+
+#[test]
+fn the_largest_cube_runs() {
+    let cube = |keys| {
+        format!(
+            "SELECT count(*) FROM (SELECT count(*) FROM t GROUP BY CUBE ({}))",
+            list(keys, ", ", |i| format!("x + {i}"))
+        )
+    };
+    // Each set but the empty one has three groups.
+    assert_eq!(run(&cube(12)), Ok((3 * 4095 + 1).to_string()));
+    assert!(run(&cube(13)).unwrap_err().contains("limit of 12 keys"));
+}
+
+#[test]
+fn a_table_with_the_most_buckets_or_partitions_takes_rows() {
+    for layout in [
+        "DISTRIBUTED BY HASH(k) BUCKETS 4096",
+        "PARTITION BY RANGE(k) (START (0) END (10000) EVERY (1))",
+    ] {
+        let script = format!(
+            "CREATE TABLE u (k BIGINT) {layout}; INSERT INTO u SELECT * FROM range(10000); SELECT count(*), sum(k) FROM u"
+        );
+        assert_eq!(run(&script).unwrap(), "10000,49995000");
+    }
+}
+
+#[test]
+fn a_setting_that_no_machine_could_meet_is_refused() {
+    for name in ["batch_size", "target_partitions"] {
+        let error = run(&format!("SET datafusion.execution.{name} = {}", i64::MAX)).unwrap_err();
+        assert!(error.contains("to the limit of"), "{error}");
+    }
 }
 
 #[test]

@@ -2,12 +2,19 @@
 
 mod aggregates;
 mod changes;
+mod clauses;
 mod cluster;
 mod command;
+mod csv;
+mod damage;
 mod db;
 mod docs;
 mod durability;
+mod exports;
 mod files;
+mod folders;
+mod formats;
+mod functions;
 mod joins;
 mod limits;
 mod loads;

@@ -8,7 +8,7 @@ use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Record, Runner, Stateme
 use tokio::sync::Mutex;
 use weir_executor::{Session, SessionOptions};
 
-use crate::cluster::{Node, members};
+use crate::cluster::{Node, credentials, members};
 
 type Settings = Vec<(&'static str, &'static str)>;
 
@@ -62,7 +62,7 @@ fn run_folder(folder: &Path, layouts: &[(usize, Settings)], workers: usize) {
             let nodes: Vec<_> =
                 (0..workers).map(|_| Node::start(&["--db", db.to_str().unwrap()])).collect();
             if workers > 0 {
-                session.connect(&members(&nodes), Default::default()).await.unwrap();
+                session.connect(&members(&nodes), credentials()).await.unwrap();
             }
             let session = Arc::new(Mutex::new(session));
             let mut runner = Runner::new(|| async { Ok(Database(session.clone())) });

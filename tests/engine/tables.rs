@@ -152,6 +152,20 @@ fn dynamic_partitions_follow_the_clock_and_keep_the_layout() {
 }
 
 #[test]
+fn a_write_that_would_overflow_a_total_is_refused() {
+    for (data_type, large) in
+        [("INT", "2000000000"), ("TINYINT", "-100"), ("DECIMAL(3, 1)", "60.0")]
+    {
+        let mut db = Db::after(&format!(
+            "CREATE TABLE t (k INT, n {data_type} SUM) AGGREGATE KEY(k); INSERT INTO t VALUES (1, {large}); INSERT INTO t VALUES (2, {large})"
+        ));
+        db.fails(&format!("INSERT INTO t VALUES (1, {large})"), "`n` overflows");
+        db.fails("UPDATE t SET k = 1", "`n` overflows");
+        assert_eq!(db.run("SELECT * FROM t ORDER BY k"), format!("1 {large} | 2 {large}"));
+    }
+}
+
+#[test]
 fn keys_are_checked_on_every_write() {
     let mut db = Db::after(
         "CREATE TABLE shop (id INT PRIMARY KEY, code TEXT UNIQUE); CREATE TABLE sale (shop INT REFERENCES shop, n INT);

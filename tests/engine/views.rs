@@ -80,3 +80,35 @@ fn a_view_that_is_volatile_or_reads_the_clock_is_never_used() {
         db.lacks(&query, "changing");
     }
 }
+
+#[test]
+fn a_view_is_stale_after_a_change_that_no_plan_displays() {
+    let rates = |last: u32| {
+        format!(
+            "CREATE OR REPLACE VIEW rates AS SELECT * FROM (VALUES (3, 1), (4, 1), (5, 1), (6, 1), (1, 1), (2, {last})) r(k, rate)"
+        )
+    };
+    let (mut db, query) =
+        (with_view(), "SELECT sum(v * rate) AS total FROM t JOIN above USING (k)");
+    db.run(&format!(
+        "{}; CREATE VIEW above AS SELECT * FROM rates; CREATE MATERIALIZED VIEW m AS {query}",
+        rates(1)
+    ));
+    db.shows(query, "table=m ");
+    assert_eq!(db.run(&format!("{}; {query}", rates(100))), "903");
+}
+
+#[test]
+fn a_view_is_stale_under_a_setting_that_changes_its_meaning() {
+    let (mut db, query) = (with_view(), "SELECT nullif(v, 9) AS v FROM t ORDER BY 1 LIMIT 1");
+    db.run(&format!("CREATE MATERIALIZED VIEW m AS {query}; SET datafusion.sql_parser.default_null_ordering = 'nulls_first'"));
+    assert!(db.run("SHOW MATERIALIZED VIEWS").starts_with("m false"));
+}
+
+#[test]
+fn a_prepared_statement_reads_what_its_names_mean_now() {
+    let mut db =
+        Db::after("CREATE VIEW v AS SELECT 1 AS x; PREPARE p(INT) AS SELECT x + $1 FROM v");
+    assert_eq!(db.run("EXECUTE p(10)"), "11");
+    assert_eq!(db.run("CREATE OR REPLACE VIEW v AS SELECT 2 AS x; EXECUTE p(10)"), "12");
+}

@@ -123,6 +123,14 @@ impl Commands<'_> {
             {
                 self.drop(name, "view").await?
             }
+            // DataFusion would drop this error, and say that there is no such table.
+            LogicalPlan::Ddl(DdlStatement::DropTable(DropTable { name, .. }))
+                if self.own_name(name).is_some_and(|name| self.namespace.is_data_file(name)) =>
+            {
+                return plan_err!(
+                    "`{name}` is a file in the data folder, which DROP does not delete"
+                );
+            }
             LogicalPlan::Dml(change)
                 if let Some(table) =
                     source_as_provider(&change.target)?.downcast_ref::<Handle>() =>

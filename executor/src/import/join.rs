@@ -23,7 +23,6 @@ fn is_lateral(plan: &LogicalPlan) -> bool {
 }
 
 fn has_subquery(expr: &df::Expr) -> Result<bool> {
-    use df::Expr as E;
     expr.exists(|part| Ok(is_subquery(part)))
 }
 

@@ -252,7 +252,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
                         .collect();
                     branches.push(branch.arranged(sources.iter().copied())?.plan);
                 }
-                let plan = UnionExec::try_new(branches)?;
+                let plan = union_of(branches)?;
                 Ok(Lowered { plan: if union.gathered { gathered(plan) } else { plan }, cols })
             }
             RelOp::Repeat(repeat) => self.repeat(repeat, needed, below),
@@ -342,4 +342,14 @@ impl<'a, 'c> Lowering<'a, 'c> {
             .with_batch_size(self.functions.session.config().batch_size());
         Ok(Lowered { plan: Arc::new(filter.apply_projection(Some(kept))?.build()?), cols })
     }
+}
+
+/// DataFusion's union compares each of its inputs with every other, so a wide one is a tree of them.
+fn union_of(branches: Vec<Plan>) -> Result<Plan> {
+    const MOST_INPUTS: usize = 64;
+    if branches.len() <= MOST_INPUTS {
+        return UnionExec::try_new(branches);
+    }
+    let parts = branches.chunks(MOST_INPUTS).map(|part| UnionExec::try_new(part.to_vec()));
+    union_of(parts.try_collect()?)
 }

@@ -83,6 +83,11 @@ impl Namespace {
         self.registered.table_exist(name)
     }
 
+    /// Whether a name that is not a stored table's means a file or folder under `--data`.
+    pub fn is_data_file(&self, name: &str) -> bool {
+        !self.is_registered(name) && self.data.as_ref().is_some_and(|data| data.table_exist(name))
+    }
+
     /// The binder's error for a table that it cannot find, with the name most like it.
     pub fn suggesting(&self, error: DataFusionError) -> DataFusionError {
         let (message, names) = (error.find_root().message().into_owned(), self.table_names());
