@@ -77,6 +77,7 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     let rules = own
         .chain([Arc::new(Seal(Arc::new(state.clone()))) as Arc<dyn AnalyzerRule + Send + Sync>])
         .collect();
+    let makes_catalog = state.config().create_default_catalog_and_schema();
     *state = SessionStateBuilder::new_from_existing(state.clone())
         .with_session_id(state.session_id().to_owned())
         .with_analyzer_rules(rules)
@@ -84,6 +85,8 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
         .with_physical_optimizer_rules(Vec::new())
         .with_query_planner(Arc::new(Plugin(planner)))
         .build();
+    // The builder turns it off, to keep the catalog that is there.
+    state.config_mut().options_mut().catalog.create_default_catalog_and_schema = makes_catalog;
 }
 
 const SEAL: &str = "weir";
@@ -232,16 +235,32 @@ impl fmt::Debug for Plugin {
 }
 
 impl Plugin {
-    async fn explain(&self, explain: &df::Explain, session: &dyn Session) -> Result<Plan> {
-        let mut query = (*explain.plan).clone();
-        let query = consumed(&mut query).cloned().unwrap_or_else(|| explain.plan.clone());
+    /// The rows of EXPLAIN: a kind of plan, and its text.
+    async fn explain_query(
+        &self,
+        query: &LogicalPlan,
+        verbose: bool,
+        session: &dyn Session,
+    ) -> Result<Vec<(&'static str, String)>> {
         let mut explanation = Explanation::default();
-        let plan = self.0.plan(session, &query, Some(&mut explanation)).await?;
+        let plan = self.0.plan(session, query, Some(&mut explanation)).await?;
         let mut rows = vec![("physical_plan", explanation.chosen)];
-        if explain.verbose {
+        if verbose {
             rows.insert(0, ("logical_plan", explanation.imported));
             rows.push(("operators", displayable(&*plan).indent(false).to_string()));
         }
+        Ok(rows)
+    }
+
+    async fn explain(&self, explain: &df::Explain, session: &dyn Session) -> Result<Plan> {
+        let mut query = (*explain.plan).clone();
+        let query = consumed(&mut query).cloned().unwrap_or_else(|| explain.plan.clone());
+        let rows = if is_query(&query) {
+            self.explain_query(&query, explain.verbose, session).await?
+        } else {
+            // A provider may carry out a DELETE or UPDATE as soon as it is asked for a plan.
+            vec![("logical_plan", query.display_indent().to_string())]
+        };
         let (kinds, texts): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
         let schema = explain.schema.inner().clone();
         let rows = RecordBatch::try_new(

@@ -91,8 +91,9 @@ fn a_clause_that_would_be_dropped_is_refused() {
         ("UPDATE f SET v = 1, v = 2", "assigned twice"),
         ("UPDATE f SET other.v = 1", "is not a column of `f`"),
         ("DROP TABLE f CASCADE", "CASCADE"),
-        ("BEGIN", "transaction"),
-        ("ROLLBACK", "transaction"),
+        ("BEGIN", "BEGIN"),
+        ("START TRANSACTION", "Transaction"),
+        ("ROLLBACK", "Transaction"),
     ] {
         db.fails(statement, clause);
     }

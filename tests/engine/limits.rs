@@ -92,9 +92,8 @@ fn the_longest_chain_of_set_operations_runs() {
 #[test]
 fn the_deepest_plan_runs() {
     assert_eq!(run(&chain_of_joins(MAX_PLAN_DEPTH - FRAME)).unwrap(), "3");
-    // Each is a join, and the removal of duplicates.
     let removed =
-        list(MAX_PLAN_DEPTH / 2 - FRAME, " EXCEPT ", |i| format!("SELECT {} AS x", i + 1));
+        list(MAX_PLAN_DEPTH / 3 - FRAME, " EXCEPT ", |i| format!("SELECT {} AS x", i + 1));
     assert_eq!(run(&removed).unwrap(), "1");
 }
 

@@ -87,6 +87,7 @@ fn statements_still_change_the_sessions_tables() {
             "INSERT INTO a SELECT k, y FROM b",
             "DELETE FROM a WHERE x > 7",
             "UPDATE a SET x = x + 1 WHERE k = 2",
+            "EXPLAIN DELETE FROM a",
             "CREATE VIEW v AS SELECT x FROM a",
         ] {
             rows(&context, sql).await;

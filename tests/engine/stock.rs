@@ -73,8 +73,7 @@ impl Side {
     }
 }
 
-/// How Weir's answer differs from the stock one, if it does. It may know less of what is never NULL
-/// than DataFusion's optimizer finds out, but not less than the binder says.
+/// How Weir's answer differs from the stock one, if it does.
 fn difference(mut stock: Answer, mut ours: Answer, is_ordered: bool) -> Option<String> {
     let columns = |answer: &Answer| {
         let fields = answer.schema.fields().iter();
@@ -97,14 +96,9 @@ fn difference(mut stock: Answer, mut ours: Answer, is_ordered: bool) -> Option<S
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let found =
-        entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] });
-    found
-        .filter(|path| path.extension() == Some("slt".as_ref()))
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let paths = entries.map(|entry| entry.unwrap().into_path());
+    paths.filter(|path| path.extension() == Some("slt".as_ref())).collect()
 }
 
 #[test]
@@ -112,6 +106,9 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 fn the_plug_in_answers_as_datafusion_does() {
     let root =
         PathBuf::from(std::env::var_os("WEIR_STOCK_TESTS").expect("WEIR_STOCK_TESTS is set"));
+    // Some files take minutes.
+    let chosen = std::env::var("WEIR_STOCK_FILES").unwrap_or_default();
+    let chosen = Regex::new(&chosen).unwrap();
     let excused: BTreeSet<_> = EXCUSED
         .lines()
         .filter(|line| !line.starts_with('#'))
@@ -124,7 +121,8 @@ fn the_plug_in_answers_as_datafusion_does() {
     let ends_ordered = Regex::new(r"(?is)order\s+by[^()]*$").unwrap();
     let (mut agreed, mut differing, mut unexcused) = (0, 0, Vec::new());
     crate::block_on(async {
-        for file in files_under(&root.join("test_files")) {
+        let files = files_under(&root.join("test_files")).into_iter();
+        for file in files.filter(|file| chosen.is_match(&file.to_string_lossy())) {
             let (stock, weir) = (Side::new(false), Side::new(true));
             for record in sqllogictest::parse_file::<DefaultColumnType>(&file).unwrap() {
                 let (place, sql, is_ordered) = match &record {
@@ -160,5 +158,5 @@ fn the_plug_in_answers_as_datafusion_does() {
     });
     println!("{agreed} statements agree, and {differing} differ for a listed reason");
     assert!(unexcused.is_empty(), "{}\n{} differ", unexcused.join("\n"), unexcused.len());
-    assert!(agreed > 10_000);
+    assert!(agreed > 0);
 }

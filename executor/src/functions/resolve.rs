@@ -146,11 +146,17 @@ impl Functions<'_> {
         args: &[Type],
         constants: &[Option<ScalarValue>],
     ) -> Result<Func<'a>> {
-        let arg_fields = self.coerced(args, udf.as_ref())?;
+        let mut arg_fields = self.coerced(args, udf.as_ref())?;
         let constant = |(at, field): (usize, &FieldRef)| {
             constants.get(at)?.as_ref()?.cast_to(field.data_type()).ok()
         };
         let constants: Vec<_> = arg_fields.iter().enumerate().map(constant).collect();
+        // A list of items that are never NULL stays one if such a constant is put in it.
+        for (field, constant) in arg_fields.iter_mut().zip(&constants) {
+            if constant.as_ref().is_some_and(|value| !value.is_null()) {
+                Arc::make_mut(field).set_nullable(false);
+            }
+        }
         let scalar_arguments: Vec<_> = constants.iter().map(Option::as_ref).collect();
         let result = udf.return_field_from_args(ReturnFieldArgs {
             arg_fields: &arg_fields,

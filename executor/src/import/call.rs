@@ -84,6 +84,9 @@ impl<'a> Importer<'a, '_> {
                     self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg)?;
                 Ok(self.cx.expr(weir_plan::Cast { arg: negated, to: ty, lenient: true }))
             }
+            ty @ Type::Timestamp(_) => {
+                self.cast(self.negative(self.cast(arg, Type::Int(64))?)?, ty)
+            }
             _ => self.template(
                 "negative",
                 df::Expr::Negative(Box::new(Template::argument(0))),
@@ -131,7 +134,7 @@ impl<'a> Importer<'a, '_> {
     ) -> Result<Expr<'a>> {
         let (udf, builtin) = (&call.func, call.func.is_built_in());
         if matches!(udf.built_in_name(), "coalesce" | "nvl") && !call.args.is_empty() {
-            return self.coalesce(input, &call.args);
+            return self.coalesce(input, call);
         } else if let Some(column) = FileColumn::of(udf) {
             return self.file_column(input, column);
         }
@@ -216,7 +219,11 @@ impl<'a> Importer<'a, '_> {
             return None;
         }
         let field = |expr: &df::Expr, ty: Type| {
-            let (_, bound) = expr.to_field(&*input.scope.schema).ok()?;
+            let (_, mut bound) = expr.to_field(&*input.scope.schema).ok()?;
+            if matches!(expr, df::Expr::Literal(..)) {
+                // What DataFusion calls each constant when it runs.
+                Arc::make_mut(&mut bound).set_name("lit");
+            }
             Some(Arc::new(Arc::unwrap_or_clone(bound).with_data_type(self.functions.data_type(ty))))
         };
         let args = call.args.iter().zip(func.0.params).map(|(arg, ty)| field(arg, *ty));

@@ -298,11 +298,11 @@ impl<'a> Importer<'a, '_> {
         Ok(self.cx.expr(Compare { op, a, b }))
     }
 
-    /// The values of a CASE or COALESCE, cast to one type.
+    /// The values of a CASE, of which the last is its ELSE, cast to one type.
     fn branches(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
         let types =
             self.functions.meeting(&values.iter().map(|value| value.ty()).dedup().collect_vec());
-        let common = get_coerce_type_for_case_expression(&types, None);
+        let common = get_coerce_type_for_case_expression(&types, types.last());
         let common = common.ok_or_else(|| {
             plan_datafusion_err!("{} have no common type", types.iter().join(" and "))
         })?;
@@ -348,14 +348,16 @@ impl<'a> Importer<'a, '_> {
     pub(super) fn coalesce(
         &mut self,
         input: &mut Relation<'a>,
-        args: &[df::Expr],
+        call: &df::expr::ScalarFunction,
     ) -> Result<Expr<'a>> {
         let (depth, mut values) = (self.guards.len(), Vec::new());
-        for arg in args {
+        for arg in &call.args {
             let arg = *values.push_mut(self.expr(input, arg)?);
             self.guards.push(self.cx.expr(IsNull { arg }));
         }
         self.guards.truncate(depth);
-        Ok(self.cx.expr(Coalesce { args: self.branches(&values)? }))
+        let types = values.iter().map(|value| value.ty()).collect_vec();
+        let func = self.functions.scalar_function(self.cx, &call.func, &types, &[])?;
+        Ok(self.cx.expr(Coalesce { args: self.cast_all(&values, func.0.params)? }))
     }
 }
