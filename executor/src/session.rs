@@ -23,7 +23,7 @@ use crate::planner::{Planner, QueryTables, planning_error};
 use crate::runtime::runtime;
 use crate::store::{Pin, Store};
 use crate::syntax::Command;
-use crate::tables::{DataFolder, Namespace};
+use crate::tables::{DataFolder, ExternalTables, Namespace};
 use crate::traced::Explanation;
 use crate::{Inquiry, Traced, Workbench, plugin, syntax, with_deep_stack};
 
@@ -117,6 +117,10 @@ impl Session {
         config.options_mut().execution.parquet.coerce_int96 = Some("us".to_owned());
 
         let context = SessionContext::new_with_config_rt(config, runtime(options.memory_limit)?);
+        for format in ["CSV", "JSON", "PARQUET"] {
+            let state = context.state_ref();
+            state.write().table_factories_mut().insert(format.to_owned(), Arc::new(ExternalTables));
+        }
         let store = options.db.as_deref().map_or_else(|| Ok(Store::default()), Store::open)?;
         store.pin()?;
         let data = options.data.as_deref().map(DataFolder::new).transpose()?.map(Arc::new);

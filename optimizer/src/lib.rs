@@ -35,10 +35,11 @@ pub use placements::Placements;
 pub use registry::Optimizer;
 pub use trace::{Application, Report, RuleCount, Step, Trace};
 pub use validate::validate;
+pub use weir_plan as plan;
 use weir_plan::runtime::RuleSet;
 use weir_plan::sample::SampleEvaluator;
 use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp};
-pub use {weir_plan as plan, weir_rules::rules};
+pub use weir_rules::rules;
 
 /// The plan that was chosen.
 pub struct Optimized<'a> {

@@ -1,19 +1,19 @@
 //! The declarations in `operators/`, compiled, and the look-ups that they name.
 
 use crate::bucketing::bucketings;
+pub use crate::catalog::Table;
 use crate::design::{
     bucket_columns, bucket_count, bucket_of, bucket_scheme, declared_keys, merge_function,
     merges_rows, partition_column, partition_count, partitions_of, references, run_count, sort_key,
     unevenness,
 };
 use crate::estimate::{distinct_rows, match_share, null_share};
+pub use crate::function::Func;
 use crate::overflow::may_overflow;
 use crate::repeats::repeated;
 use crate::views::{matching_view, same_rows};
 use crate::words::{codes_of, dictionary, most_words, tabulate, words_of};
 use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
-
-pub use crate::{catalog::Table, function::Func};
 
 weir_rules_macros::compile!(crate::base, [] pub "operators");
 

@@ -30,10 +30,27 @@ fn a_first_row_of_data_is_not_taken_for_names() {
         "1,2.5,abc\n2,3.5,def\n3,4.5,ghi\n",
         "ann;2024-01-13\nbo;2024-01-14\ncy;2024-01-15\n",
         "7\n8\n9\n",
+        "A001,Widget\nA002,Gadget\nA003,Gizmo\n",
+        "Smith, J\t10\nDoe, J\t20\nLee, K\t30\n",
         "red,NA,true\nblue,4,false\ngreen,5,true\n",
         "yes,low\nno,low\nyes,high\n",
     ] {
         assert_gives(text, "SELECT count(column1) FROM t", "3");
+    }
+}
+
+#[test]
+fn a_header_is_found_among_words_notes_and_other_separators() {
+    for text in [
+        "name,type\nid,int\nname,text\n",
+        ",name\n0,ann\n1,bo\n",
+        "# a comment, with a comma\nname,v\na,1\nb,2\n",
+        "Report,,\nGenerated,2020-01-01,\nname,v,w\na,1,2\nb,3,4\n",
+        "name\tcity, state\nann\tAustin, TX\nbo\tReno, NV\n",
+        "Name;Preis, EUR\nApfel;1,5\nBirne;2,5\n",
+        "name\nAction|Comedy\nDrama|War\n",
+    ] {
+        assert_gives(text, "SELECT count(name) FROM t", "2");
     }
 }
 
@@ -44,7 +61,15 @@ fn years_can_head_columns() {
 
 #[test]
 fn a_first_row_that_may_be_either_is_an_error() {
-    assert_fails("0,1,2\n5,9,4\n7,3,3\n", "FROM t", "may be a header or data");
+    for text in [
+        "0,1,2\n5,9,4\n7,3,3\n",
+        "al,Paris,\nbo,Rome,2020-01-01\ncy,Oslo,2020-01-03\n",
+        "alice,NA\nbob,3\ncarol,4\n",
+        "product,10,20,50\nbolt,1.25,2.40,5.50\n",
+        "country,2019,2020\nFR,1850,2015\nDE,1930,2044\n",
+    ] {
+        assert_fails(text, "FROM t", "may be a header or data");
+    }
     assert_fails("a,b,c\nfirst,1,2,3\nsecond,4,5,6\nthird,7,8,9\n", "FROM t", "line 2 has 4 cells");
 }
 
@@ -79,6 +104,7 @@ fn a_column_that_reads_two_ways_fails_only_its_readers() {
 fn cells_get_the_type_that_their_writer_meant() {
     let column = "SELECT x FROM t";
     assert_gives("id,x\n1,\"1,2\"\n2,\"3,15\"\n3,7\n", column, "1,2 | 3,15 | 7");
+    assert_gives("id,x\n1,1234e567\n2,15\n", column, "1234e567 | 15");
     assert_gives("id,x\n1,1/11/99\n2,12/25/07\n", column, "1999-01-11 | 2007-12-25");
     assert_gives("id,x\n1,2024-03-01 10:00\n", column, "2024-03-01T10:00:00");
     assert_gives("id,x\n1,13.03.2024 1:05 PM\n", column, "2024-03-13T13:05:00");

@@ -56,7 +56,7 @@ fn partition_keys_read_back_as_they_were_written() {
     let rows = "VALUES (1, 0, 'a/b=c%20'), (2, NULL, ''), (3, -7, NULL)";
     for format in ["parquet", "csv"] {
         db.run(&format!(
-            "COPY (SELECT * FROM ({rows}) v(x, n, s)) TO '{root}/{format}/' STORED AS {format} PARTITIONED BY (n, s)"
+            "COPY (SELECT * FROM ({rows}) v(x, n, s)) TO '{root}/{format}/' STORED AS {format} PARTITIONED BY (n, \"s\")"
         ));
         assert_eq!(
             db.run(&format!("SELECT * FROM {format} ORDER BY x")),
@@ -84,4 +84,64 @@ fn an_insert_keeps_the_order_that_its_table_declares() {
         folder.path().display()
     ));
     assert_eq!(db.run("INSERT INTO e VALUES (1), (3), (2); SELECT x FROM e"), "3 | 2 | 1");
+}
+
+#[test]
+fn an_insert_keeps_a_null_partition_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut db = Db::after(&format!(
+        "CREATE EXTERNAL TABLE e (k INT, x INT, day DATE) STORED AS PARQUET PARTITIONED BY (k, day) LOCATION '{}/'",
+        folder.path().display()
+    ));
+    db.run("INSERT INTO e (x, k, day) VALUES (1, NULL, NULL), (2, 0, '2024-01-01')");
+    assert_eq!(db.run("SELECT x, k, day FROM e ORDER BY x"), "1 NULL NULL | 2 0 2024-01-01");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_that_is_replaced_keeps_its_permissions_and_links() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let [real, link, socket] =
+        ["real.csv", "link.csv", "socket.csv"].map(|it| folder.path().join(it));
+    std::fs::write(&real, "old").unwrap();
+    std::fs::set_permissions(&real, PermissionsExt::from_mode(0o600)).unwrap();
+    std::os::unix::fs::symlink(&real, &link).unwrap();
+    let mut db = Db::after(&format!("COPY (SELECT 1 AS a) TO '{}'", link.display()));
+    assert_eq!(std::fs::read_to_string(&real).unwrap(), "a\n1\n");
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(link.is_symlink());
+
+    std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    db.fails(&format!("COPY (SELECT 1) TO '{}'", socket.display()), "only a regular file");
+}
+
+#[test]
+fn an_external_table_loses_no_row_in_silence() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    };
+    let root = folder.path().display();
+    let create = |name| {
+        format!(
+            "CREATE EXTERNAL TABLE {name} (a INT, b INT) STORED AS CSV LOCATION '{root}/{name}/'"
+        )
+    };
+    write("bare/1.csv", "5,2\n3,4\n");
+    let mut db = Db::after(&create("bare"));
+    assert_eq!(db.run("SELECT sum(a) FROM bare"), "8");
+    for (name, file, text, cause) in [
+        ("nested", "more/2.csv", "a,b\n3,4\n", "would pass over this file"),
+        ("hidden", "_2.csv", "a,b\n3,4\n", "would read this hidden file"),
+        ("swapped", "2.csv", "b,a\n4,3\n", "its header differs"),
+    ] {
+        write(&format!("{name}/1.csv"), "a,b\n1,2\n");
+        write(&format!("{name}/{file}"), text);
+        db.fails(&create(name), cause);
+    }
+    assert_eq!(db.run(&format!("SELECT sum(a) FROM '{root}/swapped/'")), "4");
 }

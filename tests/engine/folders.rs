@@ -78,6 +78,21 @@ fn files_whose_columns_differ_are_one_table() {
 }
 
 #[test]
+fn no_digit_is_lost_where_types_meet() {
+    let times = "SELECT arrow_cast(1001, 'Timestamp(ns)') AS fine, arrow_cast(x, 'Timestamp(µs)') AS coarse FROM (VALUES (1), (253402214400000000)) v(x)";
+    let mut data = Data::with(&[
+        ("times.parquet", times),
+        ("t/a.parquet", "SELECT 9007199254740993 AS x"),
+        ("t/b.parquet", "SELECT 0.5 AS x"),
+    ]);
+    assert_eq!(
+        data.db.run("SELECT fine = coarse, fine > coarse FROM times"),
+        "false true | false false"
+    );
+    data.db.fails("FROM t", "would round an integer");
+}
+
+#[test]
 fn folder_names_give_columns() {
     let mut data = Data::with(&[
         ("t/p=2/my%20col=a%2Fb/a.parquet", "SELECT 1 AS x"),

@@ -51,6 +51,7 @@ struct Truth {
     /// The positions of the columns that it is ordered by.
     order: Vec<usize>,
     /// Predicates have no order, and may move, so one that can fail may fail on rows that others remove.
+    /// The part of a subquery that reads no outer row may run though there is no such row.
     may_fail: bool,
 }
 
@@ -127,7 +128,11 @@ impl<'o> Judge<'o> {
             let may_fail = plan.nodes().any(|rel| {
                 matches!(
                     rel.op(),
-                    RelOp::Filter(_) | RelOp::Join(_) | RelOp::Apply(_) | RelOp::Quantify(_)
+                    RelOp::Filter(_)
+                        | RelOp::Join(_)
+                        | RelOp::Apply(_)
+                        | RelOp::Quantify(_)
+                        | RelOp::PerRow(_)
                 ) && rel_exprs(cx, rel).iter().any(|pred| pred.fallible())
             });
             Some(Truth {

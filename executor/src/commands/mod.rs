@@ -18,14 +18,13 @@ use datafusion::logical_expr::{DdlStatement, DropTable, DropView, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::ObjectName;
+pub(crate) use show::text_rows;
 
 use crate::operators::Plan;
 use crate::planner::Planner;
 use crate::store::{Draft, StoredTable, Transaction};
 use crate::syntax::{Clauses, Command};
 use crate::tables::{Handle, Namespace};
-
-pub(crate) use show::text_rows;
 
 pub(crate) struct Commands<'s> {
     pub state: &'s SessionState,

@@ -10,9 +10,12 @@ use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
-pub(super) fn all() -> [ScalarUDF; 2] {
+use crate::operators::one_zero;
+
+pub(super) fn all() -> [ScalarUDF; 3] {
     let any_two = || Signature::any(2, Volatility::Immutable);
-    [OnlyRow(any_two()).into(), HashBucket(any_two()).into()]
+    let any_one = Signature::any(1, Volatility::Immutable);
+    [OnlyRow(any_two()).into(), HashBucket(any_two()).into(), OneZero(any_one).into()]
 }
 
 /// `only_row(value, rows)`: the value of a scalar subquery that gave this many rows.
@@ -70,5 +73,27 @@ impl ScalarUDFImpl for HashBucket {
         Ok(ColumnarValue::Array(Arc::new(Int64Array::from_iter_values(
             each.map(|(hash, count)| (hash % *count.max(&1) as u64) as i64),
         ))))
+    }
+}
+
+/// `one_zero(value)`: a list, struct or dictionary with 0 in place of each -0.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct OneZero(Signature);
+
+impl ScalarUDFImpl for OneZero {
+    fn name(&self) -> &str {
+        "one_zero"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, args: &[DataType]) -> Result<DataType> {
+        Ok(args[0].clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(one_zero(call.args[0].to_array(call.number_rows)?).into())
     }
 }

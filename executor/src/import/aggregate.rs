@@ -48,7 +48,7 @@ impl<'a> Importer<'a, '_> {
         };
         let mut keys = Vec::new();
         for (key, field) in written.iter().zip(aggregate.schema.fields()) {
-            let expr = self.expr(&mut input, key)?;
+            let expr = self.expr(&mut input, key).map(|key| self.one_zero_within(key))?;
             keys.push(match sets {
                 Some(_) => Def {
                     col: cx.column(field.name(), expr.ty()),
@@ -188,6 +188,14 @@ impl<'a> Importer<'a, '_> {
         aggs: &mut Vec<Agg<'a>>,
     ) -> Result<Expr<'a>> {
         let (cx, params) = (self.cx, &call.params);
+        let mut filter =
+            params.filter.as_deref().map(|filter| self.test(input, filter)).transpose()?;
+        if !params.order_by.is_empty() {
+            filter = filter.map(|filter| self.once(input, filter));
+        }
+        // What is computed ahead of the call, as its sort keys are, sees only the rows that it does.
+        let depth = self.guards.len();
+        self.guards.extend(filter.filter(|filter| !filter.volatile()));
         let (args, narrow) =
             self.aggregate_args(input, call.func.built_in_name(), &params.args, params.distinct)?;
         let ignore_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
@@ -203,7 +211,7 @@ impl<'a> Importer<'a, '_> {
         } else {
             self.keys(input, &params.order_by)?
         };
-        let filter = params.filter.as_deref().map(|filter| self.test(input, filter)).transpose()?;
+        self.guards.truncate(depth);
         let mut agg = Agg {
             col: cx.column(func.name(), func.0.result),
             func,

@@ -30,6 +30,17 @@ const REWRITTEN: [&str; 8] = [
 ];
 /// Those whose result depends on the metadata or nullability of their argument.
 const DESCRIBING: [&str; 2] = ["arrow_field", "arrow_metadata"];
+/// How the names start of those that look for equal items, which they would do by their bits.
+const MATCHING: [&str; 8] = [
+    "array_distinct",
+    "array_except",
+    "array_has",
+    "array_intersect",
+    "array_position",
+    "array_remove",
+    "array_replace",
+    "array_union",
+];
 const ARGUMENT: &str = "argument ";
 
 impl<'a> Importer<'a, '_> {
@@ -151,7 +162,11 @@ impl<'a> Importer<'a, '_> {
             &args.iter().map(|arg| arg.ty()).collect_vec(),
             &constants,
         )?;
-        let args = self.cast_all(&args, func.0.params)?;
+        let mut args = self.cast_all(&args, func.0.params)?;
+        if MATCHING.iter().any(|start| udf.built_in_name().starts_with(start)) {
+            let unified: Vec<_> = args.iter().map(|arg| self.one_zero(*arg)).try_collect()?;
+            args = self.cx.list(&unified);
+        }
         if udf.as_async().is_some() {
             // Only an operator can wait, so the call gets a projection of its own.
             return Ok(self.computed_ahead(input, self.call(func, args)?));

@@ -27,6 +27,11 @@ pub(super) fn range_offsets(frame: &WindowFrame) -> Vec<&ScalarValue> {
     offsets.filter(|offset| frame.units == WindowFrameUnits::Range && !offset.is_null()).collect()
 }
 
+fn has_time_of_day(offset: &ScalarValue) -> bool {
+    let interval = offset.cast_to(&INTERVAL);
+    matches!(interval, Ok(ScalarValue::IntervalMonthDayNano(Some(it))) if it.nanoseconds != 0)
+}
+
 /// Whether each offset can be added to and taken from a time.
 fn stays_in_range(time: ScalarValue, offsets: &[&ScalarValue]) -> bool {
     let moves =
@@ -73,6 +78,13 @@ impl<'a> Importer<'a, '_> {
                     TimeUnit::Microsecond
                 };
                 self.functions.ty(&DataType::Timestamp(unit, zone))
+            }
+            // DataFusion would drop the part of an offset that is less than a day.
+            DataType::Date32 if offsets.iter().any(|offset| has_time_of_day(offset)) => {
+                self.functions.ty(&DataType::Timestamp(TimeUnit::Microsecond, None))
+            }
+            DataType::Timestamp(TimeUnit::Second | TimeUnit::Millisecond, zone) => {
+                self.functions.ty(&DataType::Timestamp(TimeUnit::Microsecond, zone))
             }
             _ => key.ty(),
         };

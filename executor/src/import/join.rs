@@ -261,8 +261,9 @@ impl<'a> Importer<'a, '_> {
             .zip(right.scope.cols())
             .map(|(a, b)| self.common_type(cx.column_type(a), cx.column_type(b)));
         let types = types.collect::<Result<Vec<_>>>()?;
-        let (kept, matched) =
-            (self.converted(&mut left, &types)?, self.converted(&mut right, &types)?);
+        let kept = self.converted(&mut left, &types).map(|cols| self.matchable(&mut left, cols))?;
+        let matched =
+            self.converted(&mut right, &types).map(|cols| self.matchable(&mut right, cols))?;
         let pairs = cx.collect(kept.iter().copied().zip(matched.iter().copied()));
         let rel = cx.rel(MatchCopies { kind, pairs, left: left.plan(cx), right: right.plan(cx) });
         Ok(Relation::new(rel, Scope::new(&join.schema, kept.iter().copied())))

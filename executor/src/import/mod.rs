@@ -16,13 +16,13 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchemaRef, Result, TableReference, plan_err};
 use datafusion::logical_expr::{self as df, LogicalPlan, TableSource};
+pub(crate) use scalar::COMPARISONS;
+pub(crate) use subquery::is_subquery;
 use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table, Type, Value};
 
 use crate::functions::Functions;
+use crate::operators::has_floats;
 use crate::tables::FileColumn;
-
-pub(crate) use scalar::COMPARISONS;
-pub(crate) use subquery::is_subquery;
 
 /// The deepest plan accepted. Each join of a chain counts, but a chain of `UNION ALL` counts once.
 pub const MAX_PLAN_DEPTH: usize = 1_000;
@@ -231,7 +231,8 @@ impl<'a> Importer<'a, '_> {
     fn keys(&mut self, input: &mut Relation<'a>, sorts: &[df::SortExpr]) -> Result<&'a [Key]> {
         let mut keys: Vec<Key> = Vec::new();
         for sort in sorts {
-            let col = self.column(input, &sort.expr)?;
+            let key = self.expr(input, &sort.expr)?;
+            let col = self.key_column(input, self.guarded(key))?;
             if keys.iter().all(|key| key.col != col) {
                 keys.push(Key { col, descending: !sort.asc, nulls_first: sort.nulls_first });
             }
@@ -239,9 +240,10 @@ impl<'a> Importer<'a, '_> {
         Ok(self.cx.list(&keys))
     }
 
-    fn column(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Col> {
-        let expr = self.expr(input, expr)?;
-        self.key_column(input, expr)
+    /// The columns, in a form whose equal values have equal bits, so that whole rows can be matched.
+    fn matchable(&self, input: &mut Relation<'a>, cols: &[Col]) -> Vec<Col> {
+        let matchable = |col: &Col| self.one_zero_within(self.cx.read(*col));
+        cols.iter().map(|col| input.column(self.cx, matchable(col), "key")).collect()
     }
 
     fn key_column(&self, input: &mut Relation<'a>, key: Expr<'a>) -> Result<Col> {
@@ -256,7 +258,17 @@ impl<'a> Importer<'a, '_> {
                 expr,
                 self.cast(self.cx.literal(Value::Int(0), Type::Int(64)), ty)?,
             ),
-            _ => Ok(expr),
+            _ => Ok(self.one_zero_within(expr)),
         }
+    }
+
+    /// The same for the floats in a list or struct, which even a comparison tells apart by their bits.
+    fn one_zero_within(&self, expr: Expr<'a>) -> Expr<'a> {
+        if !matches!(expr.ty(), Type::Other(_)) || !has_floats(&self.functions.data_type(expr.ty()))
+        {
+            return expr;
+        }
+        let func = weir_plan::resolve(self.cx, "one_zero", self.cx.list(&[expr.ty()]));
+        self.cx.expr(weir_plan::Call { func, args: self.cx.list(&[expr]) })
     }
 }

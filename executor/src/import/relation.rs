@@ -60,7 +60,9 @@ impl<'a> Importer<'a, '_> {
                 let is_union = matches!(**input, LogicalPlan::Union(_));
                 let mut input =
                     if is_union { self.union_chain(input, true)? } else { self.relation(input)? };
-                let keys = Cols::of(cx, cx.collect(input.scope.cols()));
+                let written = cx.collect(input.scope.cols());
+                let cols = self.matchable(&mut input, written);
+                let keys = Cols::of(cx, cx.list(&cols));
                 let rel = cx.rel(Aggregate {
                     by: None,
                     weight: None,
@@ -69,7 +71,7 @@ impl<'a> Importer<'a, '_> {
                     aggs: &[],
                     input: input.plan(cx),
                 });
-                Ok(Relation::new(rel, Scope::new(plan.schema(), input.scope.cols())))
+                Ok(Relation::new(rel, Scope::new(plan.schema(), cols)))
             }
             LogicalPlan::Distinct(Distinct::On(on)) => self.distinct_on(on),
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use datafusion::arrow::compute::can_cast_types;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::{Column, Result, not_impl_err, plan_datafusion_err, plan_err};
+use datafusion::common::{
+    Column, Result, internal_err, not_impl_err, plan_datafusion_err, plan_err,
+};
 use datafusion::logical_expr::binary::comparison_coercion;
 use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
@@ -16,6 +18,7 @@ use weir_plan::{
 };
 
 use super::{Binding, Importer, Relation, Scope};
+use crate::tables::parquet::nanoseconds_in;
 
 /// An operand larger than this is computed into a column before it is repeated.
 const REPEATABLE_SIZE: u32 = 64;
@@ -146,7 +149,9 @@ impl<'a> Importer<'a, '_> {
                 let items = self.cast_all(&items, &vec![ty; items.len()])?;
                 let constant = items.iter().all(|item| matches!(item.op(), ExprOp::Literal(_)));
                 let arg = if constant { arg } else { self.once(input, arg) };
-                not_if(list.negated, cx.expr(InList { arg: self.cast(arg, ty)?, items }))
+                let arg = self.one_zero_within(self.cast(arg, ty)?);
+                let items = cx.collect(items.iter().map(|item| self.one_zero_within(*item)));
+                not_if(list.negated, cx.expr(InList { arg, items }))
             }
             E::Case(case) => self.case(input, case)?,
             E::Cast(cast) => self
@@ -191,22 +196,22 @@ impl<'a> Importer<'a, '_> {
         self.computed_ahead(input, expr)
     }
 
-    /// The expression as a column of the input, computed only for rows that pass the guards if it can fail.
+    /// The expression as a column of the input.
     pub(super) fn computed_ahead(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Expr<'a> {
+        let col = input.column(self.cx, self.guarded(expr), "operand");
+        input.plan(self.cx);
+        self.cx.read(col)
+    }
+
+    /// If the expression can fail, it is computed only for the rows that pass the guards.
+    pub(super) fn guarded(&self, expr: Expr<'a>) -> Expr<'a> {
+        if !expr.fallible() || self.guards.is_empty() {
+            return expr;
+        }
         let cx = self.cx;
-        let guarded = match expr.fallible() && !self.guards.is_empty() {
-            true => {
-                let whens = cx.list(&[When {
-                    test: cx.expr(And { args: cx.list(&self.guards) }),
-                    then: expr,
-                }]);
-                cx.expr(Case { whens, otherwise: cx.literal(Value::Null, expr.ty()) })
-            }
-            false => expr,
-        };
-        let col = input.column(cx, guarded, "operand");
-        input.plan(cx);
-        cx.read(col)
+        let test = cx.expr(And { args: cx.list(&self.guards) });
+        let whens = cx.list(&[When { test, then: expr }]);
+        cx.expr(Case { whens, otherwise: cx.literal(Value::Null, expr.ty()) })
     }
 
     /// A constant is cast at once, because the types of some functions depend on their constants.
@@ -289,13 +294,41 @@ impl<'a> Importer<'a, '_> {
         (value(own, time.ty())? == value(constant, time.ty())?).then_some((arg, own))
     }
 
+    /// A timestamp as the nanoseconds since 1970, in a type that holds those of any timestamp.
+    fn nanoseconds(&self, time: Expr<'a>, zone: Option<Arc<str>>) -> Result<Expr<'a>> {
+        let DataType::Timestamp(unit, _) = self.functions.data_type(time.ty()) else {
+            return internal_err!("only a timestamp has ticks");
+        };
+        let zoned = self.cast(time, self.functions.ty(&DataType::Timestamp(unit, zone)))?;
+        let ticks = self.cast(self.cast(zoned, Type::Int(64))?, Type::Decimal(19, 0))?;
+        let length = self.cx.literal(Value::Int(nanoseconds_in(unit)), Type::Decimal(10, 0));
+        self.binary(Operator::Multiply, ticks, length)
+    }
+
     pub(super) fn compare(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
         let ty = self.comparable_type(a.ty(), b.ty())?;
+        let loses_digits = |side: Expr| {
+            let is_fine = |ty| {
+                matches!(self.functions.data_type(ty), DataType::Timestamp(TimeUnit::Nanosecond, _))
+            };
+            is_fine(side.ty()) && !is_fine(ty)
+        };
+        // No type of timestamp holds both the digits of one column and the years of the other.
+        if let Some(zone) = self.zone(ty)
+            && [a, b].iter().all(|side| !side.cols().is_empty() && self.zone(side.ty()).is_some())
+            && (loses_digits(a) || loses_digits(b))
+        {
+            return self.compare(
+                op,
+                self.nanoseconds(a, zone.clone())?,
+                self.nanoseconds(b, zone)?,
+            );
+        }
         let (left, right) = (self.cast(a, ty)?, self.cast(b, ty)?);
         let as_left = (left != a).then(|| self.in_own_type(left, right)).flatten();
         let as_right = || (right != b).then(|| self.in_own_type(right, left)).flatten();
         let (a, b) = as_left.or_else(|| as_right().map(|(b, a)| (a, b))).unwrap_or((left, right));
-        Ok(self.cx.expr(Compare { op, a, b }))
+        Ok(self.cx.expr(Compare { op, a: self.one_zero_within(a), b: self.one_zero_within(b) }))
     }
 
     /// The values of a CASE, of which the last is its ELSE, cast to one type.

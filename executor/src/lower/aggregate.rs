@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::{Result, internal_err};
+use datafusion::logical_expr::{ColumnarValue, WindowFunctionDefinition};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::{PhysicalExprRef, expressions};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
+use datafusion::physical_plan::projection::ProjectionExec;
 use itertools::Itertools;
 use weir_plan::{Agg, Col, Cols, Func, HashAgg, Step, Type};
 
 use super::{Lowered, Lowering};
 use crate::functions::{Callable, Functions, Staged, in_total_order};
 use crate::operators::{self, Call, Grouping, Plan};
-use datafusion::arrow::array::AsArray;
-use datafusion::logical_expr::{ColumnarValue, WindowFunctionDefinition};
-use datafusion::physical_plan::projection::ProjectionExec;
 
 /// DataFusion's `count` counts rows by counting a constant.
 pub(super) fn or_constant(func: Func, args: Vec<PhysicalExprRef>) -> Vec<PhysicalExprRef> {

@@ -15,6 +15,7 @@ mod window;
 
 use std::sync::Arc;
 
+pub(crate) use aggregate::placeholder_aggregate;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, internal_datafusion_err, internal_err};
 use datafusion::physical_expr::PhysicalExprRef;
@@ -27,14 +28,12 @@ use datafusion::physical_plan::union::UnionExec;
 use foldhash::HashMap;
 use itertools::Itertools;
 use lowered::Lowered;
+pub(crate) use scalar::Scalars;
 use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg, Step, Type};
 
 use crate::functions::Functions;
 use crate::operators::{self, Cutoff, KeyFilter, PendingScan, Plan, SharedRows, WorkRows};
 use crate::tables::Source;
-
-pub(crate) use aggregate::placeholder_aggregate;
-pub(crate) use scalar::Scalars;
 
 pub(crate) struct Lowering<'a, 'c> {
     cx: &'c Cx<'a>,

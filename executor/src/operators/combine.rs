@@ -46,7 +46,7 @@ impl std::fmt::Display for SumOverflow {
         let Self { column, key } = self;
         write!(
             f,
-            "the SUM column `{}` overflows {} for the key {key}: DELETE or UPDATE that row by its key",
+            "the SUM column `{}` overflows {} for the key {key}",
             column.name(),
             column.data_type()
         )

@@ -39,6 +39,11 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use awaited::{AsyncCall, awaited};
+pub(crate) use calendar::date_part;
+pub(crate) use calls::Call;
+pub(crate) use combine::{Combiner, SumOverflow};
+pub(crate) use cooperative::cooperative;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
@@ -58,16 +63,10 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
 };
-use futures::TryStreamExt;
-use futures::stream::BoxStream;
-
-pub(crate) use awaited::{AsyncCall, awaited};
-pub(crate) use calendar::date_part;
-pub(crate) use calls::Call;
-pub(crate) use combine::{Combiner, SumOverflow};
-pub(crate) use cooperative::cooperative;
 pub(crate) use decimal::decimal_arithmetic;
 pub(crate) use fragment::{fragment, is_fragment, label_of, message_of};
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
 pub(crate) use hash_aggregate::hash_aggregate;
 pub(crate) use hash_join::{Inequality, Join, hash_join};
 pub(crate) use key_filter::KeyFilter;
@@ -75,7 +74,7 @@ pub(crate) use keys::{Lane, ranks, sorted_rows};
 pub(crate) use lazy::{Lazy, LazyKind};
 pub(crate) use like::like_in_pieces;
 pub(crate) use memory::to_hold;
-pub(crate) use nan::{one_nan, with_one_nan, with_one_zero};
+pub(crate) use nan::{has_floats, one_nan, one_zero, with_one_nan, with_one_zero};
 pub(crate) use paced::paced;
 pub(crate) use pick::pick;
 pub(crate) use recursion::WorkRows;

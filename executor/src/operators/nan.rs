@@ -12,7 +12,7 @@ use datafusion::common::utils::normalize_float_zero;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 
-fn has_floats(data_type: &DataType) -> bool {
+pub(crate) fn has_floats(data_type: &DataType) -> bool {
     match data_type {
         DataType::Dictionary(_, values) => has_floats(values),
         DataType::List(item)
@@ -41,15 +41,25 @@ pub(crate) fn one_nan(array: ArrayRef) -> ArrayRef {
         DataType::Float64 => unify!(Float64Type, f64::NAN),
         DataType::Float32 => unify!(Float32Type, f32::NAN),
         DataType::Float16 => unify!(Float16Type, <Float16Type as ArrowPrimitiveType>::Native::NAN),
-        nested if has_floats(nested) => {
-            let data = array.to_data();
-            let parts =
-                data.child_data().iter().map(|part| one_nan(make_array(part.clone())).to_data());
-            let rebuilt = data.clone().into_builder().child_data(parts.collect()).build();
-            rebuilt.map_or(array, make_array)
-        }
+        nested if has_floats(nested) => with_parts_changed(array, one_nan),
         _ => array,
     }
+}
+
+/// The values with 0 in place of -0, at any depth.
+pub(crate) fn one_zero(array: ArrayRef) -> ArrayRef {
+    match array.data_type() {
+        flat if flat.is_floating() => normalize_float_zero(&array),
+        nested if has_floats(nested) => with_parts_changed(array, one_zero),
+        _ => array,
+    }
+}
+
+fn with_parts_changed(nested: ArrayRef, change: fn(ArrayRef) -> ArrayRef) -> ArrayRef {
+    let data = nested.to_data();
+    let parts = data.child_data().iter().map(|part| change(make_array(part.clone())).to_data());
+    let rebuilt = data.clone().into_builder().child_data(parts.collect()).build();
+    rebuilt.map_or(nested, make_array)
 }
 
 /// An expression of a float type, with [`one_nan`] applied to its result.
@@ -85,6 +95,6 @@ pub(crate) fn with_one_nan(
 /// A float expression with 0 in place of -0, for an operator that would compare their bits.
 pub(crate) fn with_one_zero(expr: PhysicalExprRef, data_type: DataType) -> PhysicalExprRef {
     super::function("one_zero", vec![expr], data_type, |args| {
-        Ok(normalize_float_zero(&ColumnarValue::values_to_arrays(args)?[0]))
+        Ok(one_zero(ColumnarValue::values_to_arrays(args)?.swap_remove(0)))
     })
 }

@@ -6,17 +6,17 @@ use std::sync::{Arc, OnceLock};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
+use datafusion::physical_plan::metrics::Time;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use super::per_run::PerRun;
 use super::{Batches, Operator, Plan, Run, batch, plan, unordered};
 use crate::tables::parquet::{ParquetScan, RowGroups, cache_limit};
-use datafusion::execution::TaskContext;
-use datafusion::physical_plan::metrics::Time;
 
 /// Each stream takes the next row group that none has taken.
 struct Parquet {

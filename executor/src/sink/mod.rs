@@ -73,14 +73,15 @@ pub(crate) async fn plan(
     let target = match &mut statement {
         LogicalPlan::Copy(copy) => {
             copy.output_url = literally(&copy.output_url)?;
-            folders = FolderNames::take_over(copy, session)?;
+            folders = FolderNames::of_copy(copy, session)?;
             Some(ListingTableUrl::parse(&copy.output_url)?)
         }
-        LogicalPlan::Dml(DmlStatement { op: WriteOp::Insert(_), target, .. }) => {
-            let table = source_as_provider(target)?;
-            table
-                .downcast_ref::<ListingTable>()
-                .and_then(|table| table.table_paths().first().cloned())
+        LogicalPlan::Dml(insert @ DmlStatement { op: WriteOp::Insert(_), .. })
+            if let Some(table) =
+                source_as_provider(&insert.target)?.downcast_ref::<ListingTable>() =>
+        {
+            folders = FolderNames::of_insert(insert, table, session)?;
+            table.table_paths().first().cloned()
         }
         _ => None,
     };

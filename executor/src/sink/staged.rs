@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::{
@@ -43,6 +43,15 @@ async fn files_under(store: &dyn ObjectStore, folder: &Path) -> Result<Vec<Path>
     Ok(store.list(Some(folder)).map_ok(|file| file.location).try_collect().await?)
 }
 
+/// Puts a file in the place of another, with its permissions, and behind any links to it.
+fn replace(new: &std::path::Path, old: &std::path::Path) -> std::io::Result<()> {
+    let old = old.canonicalize()?;
+    // After a loss of power, the name must not be that of a file whose bytes never arrived.
+    std::fs::File::open(new)?.sync_all()?;
+    std::fs::set_permissions(new, old.metadata()?.permissions())?;
+    std::fs::rename(new, old)
+}
+
 impl Staged {
     /// The hidden folder. A local one is on the target's file system, and goes when it is dropped.
     fn stage(&self) -> Result<(Path, Option<Scratch>)> {
@@ -52,6 +61,10 @@ impl Staged {
         }
         let target =
             <_ as AsRef<url::Url>>::as_ref(&self.target).to_file_path().unwrap_or_default();
+        let target = target.canonicalize().unwrap_or(target);
+        if target.exists() && !target.is_file() && !target.is_dir() {
+            return exec_err!("{}: only a regular file can be replaced", target.display());
+        }
         let nearest = target.ancestors().find(|path| path.is_dir()).unwrap_or(&target);
         let folder = Scratch::new(nearest, PREFIX)
             .map_err(|error| exec_datafusion_err!("{}: {error}", nearest.display()))?;
@@ -69,9 +82,10 @@ impl Staged {
         }
         for (done, (place, file)) in moves.iter().enumerate() {
             let on_disk = |path| LocalFileSystem::new().path_to_filesystem(path);
-            // After a loss of power, the name must not be that of a file whose bytes never arrived.
+
             if is_local && on_disk(place)?.exists() {
-                std::fs::File::open(on_disk(file)?)?.sync_all()?;
+                replace(&on_disk(file)?, &on_disk(place)?)?;
+                continue;
             }
             if let Err(error) = store.rename(file, place).await {
                 for (place, _) in &moves[..done] {

@@ -426,7 +426,7 @@ impl Checker<'_> {
             (over.is_some(), "OVER"),
             (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
             (!within_group.is_empty(), "WITHIN GROUP"),
-            (!clauses.is_empty(), "a clause among the arguments"),
+            (!clauses.is_empty(), "clause among its arguments"),
         ];
         let Some((_, clause)) = of_aggregates.iter().find(|(present, _)| *present) else {
             return Ok(());

@@ -70,6 +70,10 @@ async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) 
     if let ControlFlow::Break(error) = visit(statement, &mut corrector) {
         return Err(error);
     }
+    if let Statement::CopyTo(copy) = statement {
+        // The parser leaves a name in its quotes.
+        copy.partitioned_by.iter_mut().for_each(|name| *name = name.trim_matches('"').to_owned());
+    }
     if corrector.names_partitions {
         partitions::to_filters(state, statement).await?;
     }

@@ -55,9 +55,12 @@ impl DataFolder {
         Ok(read(&listing.1))
     }
 
-    /// The CSV or Parquet file at a path, wherever that is.
+    /// The CSV or Parquet file at a path, wherever that is, or the folder if the path ends in `/`.
     pub fn file(&self, path: &Path) -> Result<Option<Arc<dyn TableProvider>>> {
-        is_data(path).then(|| self.current(path.display().to_string(), path)).transpose()
+        let is_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        (is_folder || is_data(path))
+            .then(|| self.current(path.display().to_string(), path))
+            .transpose()
     }
 
     /// The table of an entry, opened anew if its files have changed.

@@ -1,7 +1,7 @@
 //! The files of a table, and the values that their folders' names give as `column=value`.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -75,8 +75,8 @@ fn keys_of(file: &Path, table: &Path) -> Result<Keys> {
     Ok(keys)
 }
 
-/// The file at a path, or those under it. Any other that is there and not hidden is an error.
-pub(crate) fn data_files(table: &Path) -> Result<Vec<DataFile>> {
+/// The file at a path, or all under it that are not hidden.
+pub(super) fn visible_files(table: &Path) -> Result<Vec<PathBuf>> {
     let is_read = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         // A column's name may start with `_`.
@@ -87,18 +87,25 @@ pub(crate) fn data_files(table: &Path) -> Result<Vec<DataFile>> {
     let mut files = Vec::new();
     for entry in walk.into_iter().filter_entry(is_read) {
         let entry = entry.map_err(|error| exec_datafusion_err!("{error}"))?;
-        if entry.file_type().is_dir() {
-            continue;
-        } else if !entry.file_type().is_file() || entry.depth() > 0 && !is_data(entry.path()) {
-            return exec_err!(
-                "{}: a table's folder holds only .parquet, .csv and .tsv files; to have this one passed over, start its name with `.` or `_`",
-                entry.path().display()
-            );
+        if !entry.file_type().is_dir() {
+            files.push(entry.into_path());
         }
-        let keys = keys_of(entry.path(), table)?;
-        files.push(DataFile { version: Version::of(entry.into_path())?, keys });
     }
     Ok(files)
+}
+
+/// The file at a path, or those under it. Any other that is there and not hidden is an error.
+pub(crate) fn data_files(table: &Path) -> Result<Vec<DataFile>> {
+    let data_file = |path: PathBuf| {
+        if !path.is_file() || path != table && !is_data(&path) {
+            return exec_err!(
+                "{}: a table's folder holds only .parquet, .csv and .tsv files; to have this one passed over, start its name with `.` or `_`",
+                path.display()
+            );
+        }
+        Ok(DataFile { keys: keys_of(&path, table)?, version: Version::of(path)? })
+    };
+    visible_files(table)?.into_iter().map(data_file).collect()
 }
 
 /// The columns in folders' names: of integers or dates if all values are, as SQL writes them.

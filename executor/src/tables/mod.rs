@@ -1,6 +1,7 @@
 //! Tables: where their rows are, and what is known about them.
 
 mod csv;
+mod external;
 mod file_columns;
 mod folder;
 mod listing;
@@ -12,6 +13,7 @@ mod version;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
+pub(crate) use csv::{CsvLoad, CsvOptions, cast_rows};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use datafusion::arrow::util::display::array_value_to_string;
@@ -24,20 +26,19 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::TableSource;
 use datafusion::physical_plan::ExecutionPlan;
+pub(crate) use external::ExternalTables;
+pub(crate) use file_columns::{FileColumn, WithFileColumns};
+pub(crate) use folder::DataFolder;
 use foldhash::HashMap;
+pub(crate) use listing::{DataFile, Keys, NULL_FOLDER, data_files, is_parquet};
+pub(crate) use namespace::{BoundView, Handle, Namespace};
 use parking_lot::Mutex;
 use parquet::ParquetTable;
+pub(crate) use statistics::Statistics;
+pub(crate) use version::Version;
 use weir_plan::{ColumnStats, Design, Table, TableFacts};
 
 use crate::store::StoredTable;
-
-pub(crate) use csv::{CsvLoad, CsvOptions, cast_rows};
-pub(crate) use file_columns::{FileColumn, WithFileColumns};
-pub(crate) use folder::DataFolder;
-pub(crate) use listing::{DataFile, Keys, NULL_FOLDER, data_files, is_parquet};
-pub(crate) use namespace::{BoundView, Handle, Namespace};
-pub(crate) use statistics::Statistics;
-pub(crate) use version::Version;
 
 #[derive(Clone)]
 pub(crate) enum Storage {

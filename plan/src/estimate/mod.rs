@@ -5,11 +5,11 @@ mod lineage;
 mod selectivity;
 
 pub use join_graph::{InputSet, JoinGraph, Member, members};
+use lineage::lineage;
 pub(crate) use lineage::{Lineage, distinct_rows, match_share, null_share};
 pub use selectivity::selectivity;
 
 use crate::{Compare, Comparison, Cx, Expr, Join, JoinKind, Rel, RelOp, Step};
-use lineage::lineage;
 
 /// Keeps products of many estimates finite.
 const MOST_ROWS: f64 = 1e60;

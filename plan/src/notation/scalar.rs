@@ -3,9 +3,8 @@
 use super::{Notation, NotationError, Parsed, Printer, Reader};
 use crate::{
     And, Call, Case, Cast, Coalesce, Compare, Comparison, Expr, ExprOp, Func, InList, IsNull, Not,
-    Or,
+    Or, Type, Value, When,
 };
-use crate::{Type, Value, When};
 
 const COMPARISONS: [(Comparison, &str); 8] = [
     (Comparison::Eq, "="),

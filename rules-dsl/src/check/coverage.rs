@@ -1,9 +1,8 @@
 //! Which values patterns leave unmatched, after Maranget's usefulness algorithm.
 
 use super::Checker;
-use crate::ast;
 use crate::ir::{Arm, Kinds, Literal, Pattern, Program, Ty};
-use crate::{Code, Span};
+use crate::{Code, Span, ast};
 
 /// The question is NP-hard, so the search gives up after this many rows.
 const FUEL: usize = 200_000;

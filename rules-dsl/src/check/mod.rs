@@ -15,12 +15,13 @@ mod types;
 
 use std::collections::{HashMap, HashSet};
 
+use effects::Effects;
+use scope::Variable;
+
 use crate::ast::{ItemKind, Name, RuleKind};
 use crate::ir::{Program, Reference, Ty};
 use crate::parse::{Rule, parse, tokens};
 use crate::{Code, Diagnostic, Source, Span};
-use effects::Effects;
-use scope::Variable;
 
 /// Checks a crate's files together with those it imports. The program is whole only when every
 /// diagnostic is a lint.

@@ -8,12 +8,12 @@ mod pattern;
 
 use std::collections::VecDeque;
 
+pub(crate) use grammar::Rule;
+pub use limits::{MAX_FILE_BYTES, MAX_NESTING};
 use pest::Parser as _;
 
 use crate::ast::{At, Item, Literal, Name};
 use crate::{Code, Diagnostic, Span};
-pub(crate) use grammar::Rule;
-pub use limits::{MAX_FILE_BYTES, MAX_NESTING};
 
 mod grammar {
     #[derive(pest_derive::Parser)]

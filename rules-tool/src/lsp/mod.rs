@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::{
     DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
+    DocumentFormattingParams, TextDocumentPositionParams, Uri,
 };
-use lsp_types::{DocumentFormattingParams, TextDocumentPositionParams, Uri};
 use serde_json::{Value, from_value, json, to_value};
 use url::Url;
 

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::arrow::array::{
     ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_null_array,

@@ -1,6 +1,7 @@
 //! Tells a header from a first row of data, and names the columns.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use datafusion::common::Result;
 use itertools::Itertools;
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use super::dialect::{PREVIEW, filled};
 use super::file::CsvFile;
 use super::spelling::{is_missing, is_written_value};
+use crate::tables::version::Version;
 
 /// A number in this range may be a year, which heads the columns of many tables.
 const YEARS: RangeInclusive<i64> = 1800..=2200;
@@ -49,6 +51,9 @@ struct Column<'r> {
 impl Column<'_> {
     /// Whether the first cell is of a kind with the values below it. None if they are words.
     fn first_is_value(&self) -> Option<bool> {
+        if self.has_codes_of_one_shape() {
+            return Some(true);
+        }
         let first = kind(self.first)?;
         let mut kinds = Vec::new();
         for kind in self.below.iter().filter_map(|cell| kind(cell)) {
@@ -61,17 +66,54 @@ impl Column<'_> {
         }
     }
 
+    /// As `A001` is of those that follow, or a UUID: each has digits, and the same length and marks.
+    fn has_codes_of_one_shape(&self) -> bool {
+        let shape = |cell: &str| {
+            let marks = cell.chars().map(|c| (!c.is_ascii_alphanumeric()).then_some(c));
+            cell.contains(|c: char| c.is_ascii_digit()).then(|| marks.collect_vec())
+        };
+        let is_word = |cell: &&str| kind(cell) == Some(Kind::Word);
+        let first = shape(self.first).filter(|_| is_word(&self.first) && self.first.len() > 2);
+        first.is_some()
+            && self.below.iter().any(is_word)
+            && self.below.iter().all(|cell| shape(cell) == first)
+    }
+
+    /// Whether the first cell is missing, as that of a header seldom is, and those below are values.
+    fn first_is_missing_value(&self) -> bool {
+        let mut below = self.below.iter().filter_map(|cell| kind(cell)).peekable();
+        kind(self.first).is_none() && below.peek().is_some() && below.all(|kind| kind != Kind::Word)
+    }
+
+    fn has_integers_below(&self) -> bool {
+        self.below.iter().any(|cell| cell.parse::<i64>().is_ok())
+    }
+
     fn has_years_below(&self) -> bool {
         let is_year = |cell: &&str| cell.parse().is_ok_and(|year| YEARS.contains(&year));
         !self.below.is_empty() && self.below.iter().filter(|cell| kind(cell).is_some()).all(is_year)
     }
 
-    /// Whether a first cell that is a word comes again below, or is an address as those are.
-    fn first_is_like_the_rest(&self) -> bool {
+    /// Whether a first cell that is a word comes again so many times below, or is an address as those are.
+    fn first_is_like_the_rest(&self, times: usize) -> bool {
         let is_address = |cell: &&str| cell.contains('@') || cell.contains("://");
         let addresses = is_address(&self.first) && self.below.iter().any(is_address);
-        addresses || !self.first.is_empty() && self.below.contains(&self.first)
+        let repeats = self.below.iter().filter(|cell| **cell == self.first).count();
+        addresses || !self.first.is_empty() && repeats >= times
     }
+}
+
+/// The same where no column shows whether its first cell is a value.
+fn words_are_header(columns: &[Column]) -> Option<bool> {
+    let alike = |times| columns.iter().filter(|it| it.first_is_like_the_rest(times)).count();
+    // A list of words may well have the one that heads it.
+    if 2 * alike(2) >= columns.len() || columns.len() > 1 && alike(1) == columns.len() {
+        return Some(false);
+    }
+    // pandas and R leave the first column, of row numbers, without a name.
+    let is_index = |at: usize| at == 0 && columns[at].first.is_empty();
+    let mut missing = columns.iter().positions(Column::first_is_missing_value);
+    missing.all(is_index).then_some(true)
 }
 
 /// Whether the first row is a header. None if it may be either.
@@ -79,8 +121,7 @@ fn has_header(columns: &[Column]) -> Option<bool> {
     let verdicts = columns.iter().filter_map(|column| Some((column, column.first_is_value()?)));
     let (values, names): (Vec<_>, Vec<_>) = verdicts.partition(|(_, is_value)| *is_value);
     if values.is_empty() {
-        let alike = columns.iter().filter(|column| column.first_is_like_the_rest()).count();
-        return Some(!names.is_empty() || 2 * alike < columns.len());
+        return if names.is_empty() { words_are_header(columns) } else { Some(true) };
     }
     // Columns may be headed by years, or numbered.
     let numbers: Option<Vec<i64>> =
@@ -95,7 +136,15 @@ fn has_header(columns: &[Column]) -> Option<bool> {
         Some(_) if !names.is_empty() => Some(true),
         None if !names.is_empty() => (names.len() >= values.len()).then_some(true),
         Some(labels) if are_years(labels) => (labels.len() > 1).then_some(true),
-        Some(labels @ [0 | 1, _, ..]) if labels.windows(2).all(|pair| pair[0] + 1 == pair[1]) => {
+        Some(labels @ [first, _, ..])
+            if (matches!(first, 0 | 1) || YEARS.contains(first))
+                && labels.windows(2).all(|pair| pair[0] + 1 == pair[1]) =>
+        {
+            None
+        }
+        Some([_, _, _, ..])
+            if values.iter().all(|(it, _)| !it.below.is_empty() && !it.has_integers_below()) =>
+        {
             None
         }
         _ => Some(false),
@@ -166,4 +215,18 @@ pub(super) fn header(file: &CsvFile, known: Option<&Header>) -> Result<Option<He
             " may be a header or data: if there is no header, add one; if it is one, start its names with letters",
         )),
     }
+}
+
+/// Whether some files have a header, if any has a row. It must be the same in all.
+pub(crate) fn common_header(paths: impl Iterator<Item = PathBuf>) -> Result<Option<bool>> {
+    let mut first: Option<Header> = None;
+    for path in paths {
+        let file = CsvFile::open(Version::of(path)?, Some(b','))?;
+        let Some(own) = header(&file, first.as_ref())? else { continue };
+        if first.as_ref().is_some_and(|first| first.names != own.names) {
+            return Err(file.version.error("its header differs from that of the files before it"));
+        }
+        first = Some(own);
+    }
+    Ok(first.map(|header| header.is_in_file))
 }

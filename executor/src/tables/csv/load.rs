@@ -46,7 +46,9 @@ impl CsvLoad {
         given: &[FieldRef],
         options: &CsvOptions,
     ) -> Result<Self> {
-        let file = CsvFile::open(version, options.separator)?;
+        // In the file for one column, any other separator is part of a value.
+        let separator = options.separator.or((columns.len() == 1).then_some(b','));
+        let file = CsvFile::open(version, separator)?;
         let mut records =
             file.records(if options.header == Some(false) { 0 } else { file.titles })?;
         let first = if records.advance()? {

@@ -9,6 +9,7 @@ mod quotes;
 mod spelling;
 mod table;
 
+pub(super) use header::common_header;
 pub(super) use infer::read;
 pub(crate) use load::{CsvLoad, CsvOptions};
 pub(crate) use spelling::cast_rows;

@@ -216,7 +216,9 @@ impl Spelling {
             }
             Self::Timestamp => cast_rows(text, given.unwrap_or(&TIMESTAMP)).map(|_| text.clone()),
             Self::Float => all(&|cell| {
-                cell.parse::<f64>().is_ok()
+                // A code such as `1234e567` is not infinity.
+                cell.parse::<f64>()
+                    .is_ok_and(|it| it.is_finite() || !cell.contains(char::is_numeric))
                     && (given.is_some()
                         || cell.contains(char::is_alphabetic)
                         || is_plain_number(cell, '.')

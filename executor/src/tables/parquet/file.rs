@@ -85,6 +85,18 @@ pub(super) fn converted(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     cast_column(values, to, &CastOptions { safe: false, ..Default::default() })
 }
 
+/// A file's values as their table's type. An integer that a double would round is an error.
+pub(super) fn widened(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let wide = converted(values, to)?;
+    let from = values.data_type();
+    if from.is_integer() && to.is_floating() && *converted(&wide, from)? != **values {
+        return exec_err!(
+            "its table has a column of {to}, which would round an integer of this file"
+        );
+    }
+    Ok(wide)
+}
+
 impl Column {
     fn new(origin: Origin, data_type: &DataType) -> Self {
         Self { origin, data_type: data_type.clone(), ranges: OnceLock::new() }

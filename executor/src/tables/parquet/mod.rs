@@ -18,6 +18,8 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use block::Wanted;
+pub(crate) use cache::cache_limit;
+pub(crate) use checksum::{ChunkChecksums, checksum};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
@@ -25,22 +27,20 @@ use datafusion::common::{Result, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+pub(crate) use file::{RowGroup, RowGroups, open_run};
 use itertools::Itertools;
 use open_group::OpenGroup;
+pub(crate) use pages::nanoseconds_in;
+pub(crate) use range::{bounds, magnitude};
+pub(crate) use scan::ParquetScan;
+pub(crate) use test::{Bound, Test};
+pub(crate) use words::Codes;
 
 use self::file::File;
 use super::DataFile;
 use super::listing::key_fields;
 use super::statistics::{Sample, Statistics, sampled_rows};
 use crate::store::in_parallel;
-
-pub(crate) use cache::cache_limit;
-pub(crate) use checksum::{ChunkChecksums, checksum};
-pub(crate) use file::{RowGroup, RowGroups, open_run};
-pub(crate) use range::{bounds, magnitude};
-pub(crate) use scan::ParquetScan;
-pub(crate) use test::{Bound, Test};
-pub(crate) use words::Codes;
 
 /// DataFusion's default.
 const BATCH_ROWS: usize = 8192;

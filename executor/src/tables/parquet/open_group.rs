@@ -9,7 +9,7 @@ use datafusion::common::{Result, internal_err};
 
 use super::block::{Block, Wanted};
 use super::column::{ColumnReader, Decoded};
-use super::file::{Origin, converted};
+use super::file::{Origin, widened};
 use super::{RowGroup, cache};
 
 enum Column {
@@ -70,7 +70,7 @@ impl OpenGroup {
                 if *file.fields()[root].data_type() == column.data_type {
                     return Ok(values);
                 }
-                converted(&values.into_array()?, &column.data_type).map(Decoded::Plain)
+                widened(&values.into_array()?, &column.data_type).map(Decoded::Plain)
             }
         }
     }

@@ -188,7 +188,7 @@ impl Layout {
     }
 }
 
-fn nanoseconds_in(unit: TimeUnit) -> i64 {
+pub(crate) fn nanoseconds_in(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1_000_000_000,
         TimeUnit::Millisecond => 1_000_000,
