@@ -55,6 +55,12 @@ struct Truth {
     may_fail: bool,
 }
 
+/// Whether a correlated operator has an input that can fail and reads no outer row.
+fn runs_regardless(rel: Rel) -> bool {
+    let is_risky = |input: &Rel| input.fallible() && input.outer().is_empty();
+    !rel.outer().is_empty() && rel.inputs().iter().any(is_risky)
+}
+
 enum Attempt {
     Idle(usize),
     Unknown,
@@ -126,14 +132,11 @@ impl<'o> Judge<'o> {
                 .iter()
                 .map_while(|key| output.cols.iter().position(|col| *col == key.col));
             let may_fail = plan.nodes().any(|rel| {
-                matches!(
+                let has_failing_test = matches!(
                     rel.op(),
-                    RelOp::Filter(_)
-                        | RelOp::Join(_)
-                        | RelOp::Apply(_)
-                        | RelOp::Quantify(_)
-                        | RelOp::PerRow(_)
-                ) && rel_exprs(cx, rel).iter().any(|pred| pred.fallible())
+                    RelOp::Filter(_) | RelOp::Join(_) | RelOp::Apply(_) | RelOp::Quantify(_)
+                ) && rel_exprs(cx, rel).iter().any(|pred| pred.fallible());
+                has_failing_test || runs_regardless(rel)
             });
             Some(Truth {
                 run: Run { plan: lines(cx, plan), rows: Ok(rows) },

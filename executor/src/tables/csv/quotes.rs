@@ -77,6 +77,19 @@ impl Survey {
         };
     }
 
+    /// How many of the next bytes, but never all, can be passed over without a step.
+    fn skippable(&self, bytes: &[u8]) -> usize {
+        let last = bytes.len() - 1;
+        match self.state {
+            // Outside quotes, only the byte before the next one matters.
+            State::CellStart | State::Unquoted => {
+                memchr::memchr(b'"', bytes).map_or(last, |quote| quote.saturating_sub(1))
+            }
+            State::Quoted => memchr::memchr3(b'"', b'\r', b'\n', bytes).unwrap_or(last),
+            State::Closed | State::Padded => 0,
+        }
+    }
+
     fn of(file: std::fs::File, separator: u8) -> std::io::Result<Self> {
         let mut survey = Self::default();
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
@@ -87,12 +100,11 @@ impl Survey {
         }
         while let bytes @ [_, ..] = reader.fill_buf()? {
             let count = bytes.len();
-            // Outside quotes, only the byte before the next one matters.
-            let is_outside = matches!(survey.state, State::CellStart | State::Unquoted);
-            let next_quote = || memchr::memchr(b'"', bytes).unwrap_or(count);
-            let start = if is_outside { next_quote().saturating_sub(1) } else { 0 };
-            for (at, byte) in (offset..).zip(bytes).skip(start) {
-                survey.step(*byte, at, separator);
+            let mut at = 0;
+            while at < count {
+                at += survey.skippable(&bytes[at..]);
+                survey.step(bytes[at], offset + at as u64, separator);
+                at += 1;
             }
             offset += count as u64;
             reader.consume(count);
