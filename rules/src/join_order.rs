@@ -264,3 +264,6 @@ impl<'a, 'c> Search<'a, 'c> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

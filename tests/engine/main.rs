@@ -20,6 +20,7 @@ mod limits;
 mod loads;
 mod packed;
 mod parquet;
+mod pinned;
 mod plans;
 mod plugin;
 mod shell;
