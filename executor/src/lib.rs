@@ -1,47 +1,41 @@
 //! Runs SQL with Weir's plans. DataFusion parses and binds, and its operators compute; none of its
 //! optimizer rules run.
 //!
-//! Use a [`Session`], or [`install`] Weir in a `SessionContext` that you already have.
+//! [`install`] Weir in a `SessionContext` that you already have, or use a `Session`, which needs the
+//! feature `storage`. Workers need the feature `cluster`. Both are on by default.
 
-mod cluster;
+#[cfg(feature = "storage")]
 mod commands;
-mod functions;
-mod import;
-mod lower;
+#[cfg(feature = "storage")]
+mod grammar;
+#[cfg(feature = "storage")]
 mod materialized;
-mod operators;
+#[cfg(feature = "storage")]
+mod namespace;
 mod planner;
 mod plugin;
-mod runtime;
-mod scratch;
+#[cfg(feature = "storage")]
 mod session;
+#[cfg(feature = "storage")]
 mod settings;
-mod sink;
-mod store;
 mod syntax;
-mod tables;
 mod traced;
+#[cfg(feature = "storage")]
 mod workbench;
 
-pub use cluster::{Connector, Credentials, Member, Worker, WorkerOptions, version};
 pub use datafusion;
-pub use import::MAX_PLAN_DEPTH;
-pub use plugin::{install, install_with, sql};
-pub use session::{Prepared, Progress, Session, SessionOptions};
-pub use syntax::{MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES};
-pub use traced::{Inquiry, Operator, Traced};
+#[cfg(feature = "cluster")]
+pub use weir_cluster::{Connector, Credentials, Member, Worker, WorkerOptions, version};
+pub use weir_kernels::stack::STACK_BYTES;
+pub use weir_lowering::import::MAX_PLAN_DEPTH;
 pub use weir_optimizer as optimizer;
-pub use workbench::{Bench, Rows, Workbench};
 
-/// The stack that the deepest statement allowed may need. On a thread with less, planning makes its own.
-pub const STACK_BYTES: usize = 512 << 20;
-
-/// Runs `work` with room to recurse to the nesting limits, whatever thread calls.
-fn on_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
-}
-
-async fn with_deep_stack<T>(work: impl Future<Output = T>) -> T {
-    let mut work = Box::pin(work);
-    std::future::poll_fn(|task| on_deep_stack(|| work.as_mut().poll(task))).await
-}
+pub use self::plugin::{install, install_with, sql};
+#[cfg(feature = "storage")]
+pub use self::session::{Prepared, Progress, Session, SessionOptions};
+pub use self::syntax::{
+    MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,
+};
+pub use self::traced::{Inquiry, Operator, Traced};
+#[cfg(feature = "storage")]
+pub use self::workbench::{Bench, Rows, Workbench};

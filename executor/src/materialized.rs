@@ -1,25 +1,19 @@
 //! Which materialized views are fresh: nothing that they read has changed since their rows were computed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, Volatility, WindowFunctionDefinition};
+use weir_kernels::builtin::Function;
+use weir_lowering::import::has_expr;
+use weir_lowering::source::Source;
+use weir_storage::{StoredTable, View};
 
-use crate::functions::Function;
-use crate::import::has_expr;
-use crate::planner::{Planner, QueryTables};
-use crate::store::{StoredTable, View};
-use crate::tables::{BoundView, Source};
-
-pub(crate) struct FreshView {
-    pub table: Arc<StoredTable>,
-    /// Its position among the query's tables.
-    pub source: usize,
-    pub query: LogicalPlan,
-}
+use crate::namespace::{BoundView, Namespace};
+use crate::planner::{FreshView, MaterializedViews, Planner, QueryTables};
 
 /// Whether an expression may give another value at another time, though no table has changed. A
 /// program may register another function under the name of one of its own.
@@ -82,29 +76,32 @@ impl Planner {
     /// The bound definition of a materialized view, if it is fresh.
     pub(crate) async fn if_fresh(
         &self,
+        namespace: &Namespace,
         state: &SessionState,
         table: &StoredTable,
         tables: &mut QueryTables,
     ) -> Option<LogicalPlan> {
         let view = table.entry.definition.view.as_ref().filter(|view| !view.sources.is_empty())?;
         // One that no longer binds is as good as stale.
-        let bound = self.namespace.as_ref()?.bind(state, &table.name, view).await.ok()?;
+        let bound = namespace.bind(state, &table.name, view).await.ok()?;
         let now = self.as_of_now(state, view, &bound, tables).await.ok()?;
         (now.sources == view.sources && now.settings == view.settings).then_some(bound.query)
     }
+}
 
-    /// The fresh views that read only tables of a query. They join its tables.
-    pub(crate) async fn fresh_views(
+#[async_trait]
+impl MaterializedViews for Namespace {
+    async fn fresh(
         &self,
+        planner: &Planner,
         session: &dyn Session,
         tables: &mut QueryTables,
     ) -> Result<Vec<FreshView>> {
-        let (Some(namespace), Some(state)) = (&self.namespace, session.as_any().downcast_ref())
-        else {
+        let Some(state) = session.as_any().downcast_ref() else {
             return Ok(Vec::new());
         };
         let (mut fresh, mut stamps) = (Vec::new(), None);
-        let snapshot = namespace.store.snapshot();
+        let snapshot = self.store.snapshot();
         for table in snapshot.values() {
             let Some(view) = table.entry.definition.view.as_ref().filter(|view| view.materialized)
             else {
@@ -115,13 +112,9 @@ impl Planner {
                 tables.sources.iter().filter_map(|source| source.stamp()).chain(views).collect()
             });
             if view.sources.iter().all(|stamp| stamps.contains(stamp))
-                && let Some(query) = self.if_fresh(state, table, tables).await
+                && let Some(query) = planner.if_fresh(self, state, table, tables).await
             {
-                fresh.push(FreshView {
-                    table: table.clone(),
-                    source: tables.add(Source::stored(table.clone())?),
-                    query,
-                });
+                fresh.push(FreshView { source: tables.add(Source::stored(table.clone())?), query });
             }
         }
         Ok(fresh)

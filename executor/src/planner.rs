@@ -1,7 +1,8 @@
 //! The way from a bound query to operators: find its tables, import, optimize and lower.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::Session;
 use datafusion::common::{DataFusionError, Result};
@@ -10,28 +11,69 @@ use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use itertools::Itertools;
 use parking_lot::RwLock;
+use weir_cluster::{Cluster, distributed};
+use weir_formats::file_columns::FileColumn;
+use weir_kernels::operator::Plan;
+use weir_kernels::operators::PendingScan;
+use weir_lowering::functions::Functions;
+use weir_lowering::import;
+use weir_lowering::import::import;
+use weir_lowering::lower::{Lowering, Workers};
+use weir_lowering::source::{Source, Sources, is_work_table};
 use weir_optimizer::{Optimizer, Placements};
 use weir_plan::sample::SampleTable;
 use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table, TableFacts};
+use weir_storage::Handle;
 
-use crate::cluster::{self, Cluster, Job};
-use crate::functions::Functions;
-use crate::import::{self, import};
-use crate::lower::Lowering;
-use crate::materialized::FreshView;
-use crate::operators::{PendingScan, Plan};
-use crate::tables::{FileColumn, Namespace, Source, Sources};
-use crate::traced::{self, Explanation};
+use crate::traced;
+use crate::traced::Explanation;
 
-/// A plan, and the scans in it that are yet to be opened.
-type Runnable = (Plan, Vec<Arc<PendingScan>>);
+/// Keeps the product of nodes and streams far from overflow.
+const MOST_PLANNED_NODES: i64 = 1 << 20;
 
 pub(crate) struct Planner {
     pub optimizer: RwLock<Arc<Optimizer>>,
     sources: Sources,
-    /// Where materialized views are, in a session that has stored tables.
-    pub namespace: Option<Arc<Namespace>>,
-    pub cluster: OnceLock<Arc<Cluster>>,
+    views: Option<Arc<dyn MaterializedViews>>,
+    #[cfg(feature = "cluster")]
+    pub cluster: std::sync::OnceLock<Arc<Cluster>>,
+}
+
+/// A materialized view whose rows are those that its query would give now.
+pub(crate) struct FreshView {
+    /// Its position among the query's tables.
+    pub source: usize,
+    pub query: LogicalPlan,
+}
+
+/// Where a session with stored tables has its materialized views.
+#[async_trait]
+pub(crate) trait MaterializedViews: Send + Sync {
+    /// The fresh views that read only tables of a query. They join its tables.
+    async fn fresh(
+        &self,
+        planner: &Planner,
+        session: &dyn Session,
+        tables: &mut QueryTables,
+    ) -> Result<Vec<FreshView>>;
+}
+
+/// A bound query, with all that it may read.
+struct Request<'r> {
+    session: &'r dyn Session,
+    query: &'r LogicalPlan,
+    tables: QueryTables,
+    views: Vec<FreshView>,
+}
+
+/// What became of a query that was planned for some workers, or for none.
+enum Attempt {
+    /// It runs on this node. The scans are yet to be planned by their providers.
+    Local(Plan, Vec<Arc<PendingScan>>),
+    /// Some of its rows come from workers.
+    Distributed(Plan),
+    /// The workers do not have this.
+    Lacking(String),
 }
 
 pub(crate) fn planning_error(error: weir_optimizer::Error) -> DataFusionError {
@@ -59,12 +101,13 @@ impl QueryTables {
 }
 
 impl Planner {
-    pub fn new(optimizer: Optimizer, namespace: Option<Arc<Namespace>>) -> Self {
+    pub fn new(optimizer: Optimizer, views: Option<Arc<dyn MaterializedViews>>) -> Self {
         Self {
             optimizer: RwLock::new(Arc::new(optimizer)),
             sources: Sources::default(),
-            namespace,
-            cluster: OnceLock::new(),
+            views,
+            #[cfg(feature = "cluster")]
+            cluster: Default::default(),
         }
     }
 
@@ -76,31 +119,72 @@ impl Planner {
     ) -> Result<Plan> {
         let mut tables = QueryTables::default();
         self.find_tables(session, query, &mut tables).await?;
-        let views = self.fresh_views(session, &mut tables).await?;
-        let mut lower = |peers| {
-            self.lower(session, query, (&tables, &views), peers, explanation.as_deref_mut())
+        let views = match &self.views {
+            Some(views) => views.fresh(self, session, &mut tables).await?,
+            None => Vec::new(),
         };
-        let attempt = match self.cluster.get() {
-            None => lower(Vec::new())?,
-            Some(cluster) => match tables.sources.iter().find(|it| !cluster.roots.share(it)) {
-                Some(source) => Err(format!("the table `{}`", source.name())),
-                None => lower(cluster.alive().await?)?,
-            },
-        };
-        let (plan, pending) = match attempt {
-            Ok(lowered) => lowered,
-            Err(lacking) => {
-                let alone = lower(Vec::new())?.map_err(DataFusionError::Internal)?;
-                let note =
-                    format!("\nIt runs on this node alone: the workers do not have {lacking}.");
-                explanation.into_iter().for_each(|shown| shown.chosen += &note);
-                alone
-            }
-        };
-        for scan in pending {
-            scan.plan(session).await?;
+        let request = Request { session, query, tables, views };
+        let mut attempt = self.on_any_workers(&request, explanation.as_deref_mut()).await?;
+        if let Attempt::Lacking(what) = attempt {
+            attempt = self.lower(&request, None, explanation.as_deref_mut())?;
+            let note = format!("\nIt runs on this node alone: the workers do not have {what}.");
+            explanation.into_iter().for_each(|shown| shown.chosen += &note);
         }
-        Ok(plan)
+        match attempt {
+            Attempt::Local(plan, pending) => {
+                for scan in pending {
+                    scan.plan(session).await?;
+                }
+                Ok(plan)
+            }
+            Attempt::Distributed(plan) => Ok(plan),
+            Attempt::Lacking(what) => Err(DataFusionError::Internal(what)),
+        }
+    }
+
+    /// Plans for the workers that are alive, if the session has any.
+    async fn on_any_workers(
+        &self,
+        request: &Request<'_>,
+        explanation: Option<&mut Explanation>,
+    ) -> Result<Attempt> {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = self.cluster.get() {
+            let mut sources = request.tables.sources.iter();
+            if let Some(source) = sources.find(|source| !cluster.roots.share(source)) {
+                return Ok(Attempt::Lacking(format!("the table `{}`", source.table().name())));
+            }
+            let peers = cluster.alive().await?;
+            let attempt = self.lower(request, Some(&cluster.job(&peers)), explanation)?;
+            let Attempt::Distributed(head) = attempt else { return Ok(attempt) };
+            return Ok(Attempt::Distributed(distributed(cluster.clone(), peers, head)));
+        }
+        self.lower(request, None, explanation)
+    }
+
+    /// The names of the workers that are alive.
+    #[cfg(feature = "storage")]
+    pub async fn workers(&self) -> Result<Option<Vec<String>>> {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = self.cluster.get() {
+            return Ok(Some(cluster.names(&cluster.alive().await?)));
+        }
+        Ok(None)
+    }
+
+    /// The table behind a scan. None for a view or the work table of a recursive CTE.
+    async fn resolve(
+        &self,
+        session: &dyn Session,
+        name: &str,
+        table: &Arc<dyn TableSource>,
+        file_columns: &[FileColumn],
+    ) -> Result<Option<Source>> {
+        #[cfg(feature = "storage")]
+        if let Some(handle) = source_as_provider(table)?.downcast_ref::<Handle>() {
+            return Source::stored(handle.current()?).map(Some);
+        }
+        self.sources.resolve(session, name, table, file_columns).await
     }
 
     /// Adds the tables that a query scans, and returns their positions.
@@ -125,7 +209,7 @@ impl Planner {
         for (name, table) in scanned {
             if tables.position(&table).is_none()
                 && let Some(source) =
-                    self.sources.resolve(session, name.table(), &table, &file_columns).await?
+                    self.resolve(session, name.table(), &table, &file_columns).await?
             {
                 let at = tables.add(source);
                 tables.scanned.push((table.clone(), at));
@@ -136,39 +220,43 @@ impl Planner {
     }
 
     /// Gathers now the statistics that planning would gather on first use.
+    #[cfg(feature = "storage")]
     pub async fn analyze(
         &self,
         session: &dyn Session,
         name: &str,
         table: &Arc<dyn TableSource>,
     ) -> Result<()> {
-        if let Some(source) = self.sources.resolve(session, name, table, &[]).await? {
-            (0..table.schema().fields().len()).for_each(|column| _ = source.stats(column));
+        if let Some(source) = self.resolve(session, name, table, &[]).await? {
+            (0..table.schema().fields().len()).for_each(|column| _ = source.table().stats(column));
         }
         Ok(())
     }
 
-    /// The inner error names something of the plan that the workers lack.
+    /// Imports, optimizes and lowers.
     fn lower(
         &self,
-        session: &dyn Session,
-        query: &LogicalPlan,
-        (tables, views): (&QueryTables, &[FreshView]),
-        peers: Vec<usize>,
+        Request { session, query, tables, views }: &Request,
+        workers: Option<&dyn Workers>,
         mut explanation: Option<&mut Explanation>,
-    ) -> Result<Result<Runnable, String>> {
-        let (optimizer, arena, functions) =
-            (self.optimizer.read().clone(), Arena::default(), Functions::new(session)?);
+    ) -> Result<Attempt> {
+        let optimizer = self.optimizer.read().clone();
+        let arena = Arena::default();
+        let functions = Functions::new(*session)?;
         let cx = Cx::new(&arena, &functions, optimizer.settings());
-        let assumed = cx.setting("planned_nodes", 0i64).clamp(0, 1 << 20);
-        let cluster = self.cluster.get().filter(|_| !peers.is_empty() && assumed == 0);
-        let nodes = if cluster.is_some() { peers.len() as i64 } else { assumed.max(1) };
+        let assumed = cx.setting("planned_nodes", 0i64).clamp(0, MOST_PLANNED_NODES);
+        let workers = workers.filter(|_| assumed == 0);
+        let nodes = workers.map_or(assumed.max(1), |workers| workers.nodes().len() as i64);
         cx.query.set(Query::on(nodes, session.config().target_partitions().max(1) as i64));
         let find = |table: &Arc<dyn TableSource>| {
             tables.position(table).map(|at| tables.sources[at].table())
         };
-        for FreshView { table, source, query } in views {
-            let types = table.schema.fields().iter().map(|field| functions.ty(field.data_type()));
+        for FreshView { source, query } in views {
+            let types = tables.sources[*source]
+                .schema
+                .fields()
+                .iter()
+                .map(|field| functions.ty(field.data_type()));
             let definition = import(&cx, &functions, &find, query)?;
             cx.add_view(tables.sources[*source].table(), &types.collect_vec(), definition);
         }
@@ -178,20 +266,13 @@ impl Planner {
             None => optimizer.optimize(&cx, imported),
         };
         let best = best.map_err(planning_error)?;
-        let job = cluster.map(|cluster| {
-            let (nodes, roots) = (cluster.names(&peers), &cluster.roots);
-            functions.handles().map(|handles| Job { nodes, roots, handles })
-        });
-        let job = match job.transpose() {
-            Ok(job) => job,
-            Err(lacking) => return Ok(Err(lacking)),
-        };
-        let (cutting, mut lowering) = (
-            job.map(|job| (job, Placements::of(&cx, best.plan))),
-            Lowering::new(&cx, &functions, &tables.sources),
-        );
-        if let Some((job, placements)) = &cutting {
-            lowering = lowering.on_coordinator(job, placements);
+        if let Some(Err(what)) = workers.map(|workers| workers.prepare(&functions)) {
+            return Ok(Attempt::Lacking(what));
+        }
+        let cutting = workers.map(|workers| (workers, Placements::of(&cx, best.plan)));
+        let mut lowering = Lowering::new(&cx, &functions, &tables.sources);
+        if let Some((workers, placements)) = &cutting {
+            lowering = lowering.on_coordinator(*workers, placements);
         }
         let traced = explanation.and_then(|explanation| explanation.traced.as_mut());
         lowering.made = traced.is_some().then(Vec::new);
@@ -200,10 +281,11 @@ impl Planner {
         if let (Some(traced), Some(made)) = (traced, &lowering.made) {
             traced.plan = traced::operators(&cx, best.plan, made);
         }
-        Ok(Ok(match cluster.filter(|_| lowering.is_distributed()) {
-            Some(cluster) => (cluster::distributed(cluster.clone(), peers, plan), Vec::new()),
-            None => (plan, lowering.pending),
-        }))
+        Ok(if lowering.is_distributed() {
+            Attempt::Distributed(plan)
+        } else {
+            Attempt::Local(plan, lowering.pending)
+        })
     }
 }
 
@@ -212,9 +294,7 @@ pub(crate) fn result_types(session: &dyn Session, query: &LogicalPlan) -> Result
     let (arena, functions, settings, any) =
         (Arena::default(), Functions::new(session)?, Settings::default(), SampleTable::new("", 0));
     let cx = Cx::new(&arena, &functions, &settings);
-    let tables = |table: &Arc<dyn TableSource>| {
-        (!crate::tables::is_work_table(table)).then_some(Table(&any))
-    };
+    let tables = |table: &Arc<dyn TableSource>| (!is_work_table(table)).then_some(Table(&any));
     let cols = if let RelOp::Output(output) = import(&cx, &functions, &tables, query)?.op() {
         output.cols
     } else {

@@ -1,6 +1,5 @@
 //! Weir as the planner of a DataFusion session.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,26 +8,33 @@ use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::{DFSchema, DFSchemaRef, Result, TableReference};
+use datafusion::common::{DFSchema, Result, TableReference};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr as df;
 use datafusion::logical_expr::{
-    self as df, Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType,
-    UserDefinedLogicalNodeCore, WriteOp,
+    Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType, UserDefinedLogicalNodeCore,
+    WriteOp,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::physical_plan::displayable;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{DataFrame, SessionContext};
+use weir_formats::sink;
+use weir_kernels::operator::Plan;
+use weir_kernels::operators::relabeled;
+use weir_kernels::runtime::tune;
+use weir_kernels::stack::{on_deep_stack, with_deep_stack};
+use weir_lowering::import;
+use weir_lowering::import::{Sealed, unsealed};
 use weir_optimizer::Optimizer;
 
-use crate::operators::Plan;
 use crate::planner::{Planner, result_types};
+use crate::syntax::parse;
 use crate::traced::Explanation;
-use crate::{import, with_deep_stack};
 
 /// Makes Weir the planner of a session, for SQL and DataFrames alike. The session keeps its tables,
 /// functions and analyzer rules; its optimizer rules no longer run.
@@ -51,17 +57,9 @@ pub fn install_with(context: &SessionContext, optimizer: Optimizer) {
 /// that extends a named one, `*` over a USING join, and the precedence of `IS DISTINCT FROM`.
 pub async fn sql(context: &SessionContext, sql: &str) -> Result<DataFrame> {
     let state = context.state();
-    let plan = with_deep_stack(async {
-        state.statement_to_plan(crate::syntax::parse(&state, sql).await?).await
-    })
-    .await?;
+    let plan =
+        with_deep_stack(async { state.statement_to_plan(parse(&state, sql).await?).await }).await?;
     context.execute_logical_plan(plan).await
-}
-
-pub(crate) fn tune(options: &mut ConfigOptions) {
-    // The keys of one stream are a sparse part of their range, and an array still beats a hash table there.
-    let density = &mut options.execution.perfect_hash_join_min_key_density;
-    *density = density.min(0.04);
 }
 
 pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
@@ -94,17 +92,6 @@ const SEAL: &str = "weir";
 /// Hides each query in a leaf. After its rules, the analyzer refuses many subqueries that Weir runs.
 #[derive(Debug)]
 struct Seal(Arc<SessionState>);
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Sealed {
-    query: Arc<LogicalPlan>,
-    schema: DFSchemaRef,
-}
-
-pub(crate) fn unsealed(plan: &LogicalPlan) -> Option<&LogicalPlan> {
-    let LogicalPlan::Extension(extension) = plan else { return None };
-    extension.node.as_any().downcast_ref::<Sealed>().map(|sealed| &*sealed.query)
-}
 
 /// The query of a statement that does something with its rows.
 fn consumed(plan: &mut LogicalPlan) -> Option<&mut Arc<LogicalPlan>> {
@@ -169,7 +156,7 @@ impl AnalyzerRule for Seal {
                 Ok(plan)
             }
             _ => {
-                let types = crate::on_deep_stack(|| result_types(&*self.0, &plan))?;
+                let types = on_deep_stack(|| result_types(&*self.0, &plan))?;
                 let trusted = knows_nullability(&plan)?;
                 let field =
                     |((table, field), data_type): ((Option<&TableReference>, &FieldRef), _)| {
@@ -191,38 +178,6 @@ impl AnalyzerRule for Seal {
                 }))
             }
         }
-    }
-}
-
-impl PartialOrd for Sealed {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        self.query.partial_cmp(&other.query)
-    }
-}
-
-impl UserDefinedLogicalNodeCore for Sealed {
-    fn name(&self) -> &str {
-        "Weir"
-    }
-
-    fn inputs(&self) -> Vec<&LogicalPlan> {
-        Vec::new()
-    }
-
-    fn schema(&self) -> &DFSchemaRef {
-        &self.schema
-    }
-
-    fn expressions(&self) -> Vec<Expr> {
-        Vec::new()
-    }
-
-    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Weir")
-    }
-
-    fn with_exprs_and_inputs(&self, _: Vec<Expr>, _: Vec<LogicalPlan>) -> Result<Self> {
-        Ok(Self { query: self.query.clone(), schema: self.schema.clone() })
     }
 }
 
@@ -284,10 +239,11 @@ impl QueryPlanner for Plugin {
             let rows = with_deep_stack(self.0.plan(session, plan, None)).await?;
             // Without the analyzer, the binder's schema may have other types.
             return Ok(match unsealed(plan) {
-                Some(_) => crate::operators::relabeled(rows, plan.schema().inner().clone()),
+                Some(_) => relabeled(rows, plan.schema().inner().clone()),
                 None => rows,
             });
         }
+        #[cfg(feature = "cluster")]
         if let LogicalPlan::Analyze(analyze) = plan
             && self.0.cluster.get().is_some()
             && is_query(&analyze.input)
@@ -297,7 +253,7 @@ impl QueryPlanner for Plugin {
                 with_deep_stack(self.0.plan(session, &analyze.input, Some(&mut explanation)))
                     .await?;
             if let Some(analysis) =
-                crate::cluster::analysis(&query, explanation.chosen, analyze.schema.inner().clone())
+                weir_cluster::analysis(&query, explanation.chosen, analyze.schema.inner().clone())
             {
                 return Ok(analysis);
             }
@@ -310,7 +266,7 @@ impl QueryPlanner for Plugin {
         let rows = self.create_physical_plan(query, session).await?;
         let planned = provider_as_source(Arc::new(Planned(rows.clone())));
         *query = Arc::new(LogicalPlanBuilder::scan("query", planned, None)?.build()?);
-        crate::sink::plan(statement, &rows, session).await
+        sink::plan(statement, &rows, session).await
     }
 }
 

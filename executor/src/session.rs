@@ -5,27 +5,35 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::{Result, plan_datafusion_err};
+use datafusion::common::Result;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{self as df, LogicalPlan};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::{StreamExt, TryStreamExt};
+use weir_cluster::Roots;
+#[cfg(feature = "cluster")]
+use weir_cluster::{Cluster, Credentials, Member};
+use weir_formats::data_folder::DataFolder;
+use weir_formats::external::ExternalTables;
+use weir_kernels::runtime::runtime;
+use weir_kernels::stack::{on_deep_stack, with_deep_stack};
 use weir_optimizer::Optimizer;
+use weir_storage::{Pin, Store};
 
-use crate::cluster::{Cluster, Credentials, Member, Roots};
 use crate::commands::{Commands, Outcome, text_rows};
+use crate::grammar::Command;
+use crate::namespace::Namespace;
 use crate::planner::{Planner, QueryTables, planning_error};
-use crate::runtime::runtime;
-use crate::store::{Pin, Store};
-use crate::syntax::Command;
-use crate::tables::{DataFolder, ExternalTables, Namespace};
-use crate::traced::Explanation;
-use crate::{Inquiry, Traced, Workbench, plugin, syntax, with_deep_stack};
+use crate::settings::check;
+use crate::traced::{Explanation, Inquiry, Traced};
+use crate::workbench::Workbench;
+use crate::{grammar, plugin, syntax};
 
 /// How a [`Session`] is set up.
 #[derive(Clone, Default)]
@@ -57,6 +65,7 @@ pub struct Session {
     planner: Arc<Planner>,
     namespace: Arc<Namespace>,
     /// The folders that workers see too.
+    #[cfg(feature = "cluster")]
     shared: Roots,
     /// Copies of the context's state, which are slow to make. Only statements that are not queries change it.
     state: SessionState,
@@ -99,7 +108,7 @@ impl Prepared {
     /// Starts the statement, if it is one that gives rows.
     pub fn execute(self) -> Result<Option<SendableRecordBatchStream>> {
         let Self { plan: Some(plan), tasks, pin } = self else { return Ok(None) };
-        let rows = crate::on_deep_stack(|| execute_stream(plan, tasks))?;
+        let rows = on_deep_stack(|| execute_stream(plan, tasks))?;
         Ok(Some(Box::pin(RecordBatchStreamAdapter::new(
             rows.schema(),
             rows.inspect(move |_| _ = &pin),
@@ -146,23 +155,26 @@ impl Session {
             planner,
             namespace,
             state,
+            #[cfg(feature = "cluster")]
             shared: Roots { db: options.db, data: options.data },
             prepared: HashMap::new(),
         })
     }
 
     /// The folder of the stored tables, to start workers with. It is a temporary one if none was given.
+    #[cfg(feature = "cluster")]
     pub fn share_tables(&mut self) -> Result<PathBuf> {
         Ok(self.shared.db.insert(self.namespace.store.path()?).clone())
     }
 
     /// Runs queries on these workers from now on. Each must answer, and have the session's folders.
+    #[cfg(feature = "cluster")]
     pub async fn connect(&mut self, workers: &[Member], credentials: Credentials) -> Result<()> {
         let cluster = Cluster::connect(workers, credentials, self.shared.clone()).await?;
         self.planner
             .cluster
             .set(cluster)
-            .map_err(|_| plan_datafusion_err!("the session already has workers"))?;
+            .or_else(|_| datafusion::common::plan_err!("the session already has workers"))?;
         self.set("enable_intermediate_aggregations", "true")
     }
 
@@ -178,7 +190,7 @@ impl Session {
     /// Changes one of Weir's settings, or one of DataFusion's if the name starts with `datafusion.`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if name.starts_with("datafusion.") {
-            crate::settings::check(name, value)?;
+            check(name, value)?;
             return self.configure(|context| {
                 context.state_ref().write().config_mut().options_mut().set(name, value)
             });
@@ -258,7 +270,7 @@ impl Session {
         sql: &str,
         explanation: Option<&mut Explanation>,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let statement = match syntax::parse_command(&self.state, sql).await? {
+        let statement = match grammar::parse_command(&self.state, sql).await? {
             Command::Sql(statement) => *statement,
             command => {
                 return match self.commands().run(command, sql).await? {
@@ -334,7 +346,7 @@ impl Session {
     async fn delegate(&mut self, plan: LogicalPlan) -> Result<Option<Arc<dyn ExecutionPlan>>> {
         match &plan {
             LogicalPlan::Statement(df::Statement::SetVariable(set)) => {
-                crate::settings::check(&set.variable, &set.value)?
+                check(&set.variable, &set.value)?
             }
             LogicalPlan::Statement(df::Statement::Deallocate(it)) => {
                 _ = self.prepared.remove(&it.name)

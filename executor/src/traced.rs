@@ -1,9 +1,8 @@
 //! What the optimizer did for a query, and what its plan then gave.
 
+use weir_kernels::operator::Plan;
 use weir_optimizer::{Error, Optimized, Optimizer, Report, Trace, explain};
 use weir_plan::{Cx, Rel, RelOp, describe};
-
-use crate::operators::Plan;
 
 /// What [`Session::trace`](crate::Session::trace) is to find out.
 #[derive(Clone, Default)]

@@ -9,11 +9,10 @@ use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::WindowFrame;
 use foldhash::HashMap;
 use itertools::Itertools;
+use weir_lowering::functions::{Callable, Functions, placeholder_aggregate};
+use weir_lowering::lower::Lowering;
+use weir_lowering::source::Source;
 use weir_plan::{Arena, Catalog, Cx, Expr, Func, Rel, Settings, Table, TableFacts, Type};
-
-use crate::functions::{Callable, Functions};
-use crate::lower::{Lowering, placeholder_aggregate};
-use crate::tables::Source;
 
 /// Some small tables, as they were when [`Session::workbench`](crate::Session::workbench) made it.
 pub struct Workbench {

@@ -3,10 +3,11 @@
 use datafusion::common::{Result, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::LogicalPlanBuilder;
+use weir_storage::{Draft, MAX_BUCKETS, Partitioning, Transaction, check_like};
 
-use super::{Commands, draft_of, keys, layout};
-use crate::store::{Draft, MAX_BUCKETS, Partitioning, Transaction, check_like};
-use crate::syntax::{Change, Distribution, Properties, Range};
+use super::keys::{check_lasting, referrers};
+use super::{Commands, draft_of, layout};
+use crate::grammar::{Change, Distribution, Properties, Range};
 
 fn add_partitions(
     transaction: &Transaction,
@@ -74,7 +75,7 @@ impl Commands<'_> {
             Change::Set(properties) => {
                 layout::set_properties(&mut table, &properties)?;
                 layout::check(&transaction.tables, &table)?;
-                keys::check_lasting(&transaction.tables, &table)?;
+                check_lasting(&transaction.tables, &table)?;
                 layout::keep_schedule(&mut table)?;
             }
             Change::Distribute(given, properties) => {
@@ -85,7 +86,7 @@ impl Commands<'_> {
                     .iter_mut()
                     .for_each(|partition| partition.buckets = table.definition.buckets);
                 layout::check(&transaction.tables, &table)?;
-                keys::check_lasting(&transaction.tables, &table)?;
+                check_lasting(&transaction.tables, &table)?;
                 let handle = self.namespace.handle(transaction.table(name)?.clone())?;
                 let rows = LogicalPlanBuilder::scan(
                     "rows",
@@ -115,7 +116,7 @@ impl Commands<'_> {
         let old = std::mem::replace(&mut table.name, new.clone());
         transaction.tables.remove(&old);
         transaction.put(table)?;
-        let children: Vec<_> = keys::referrers(&transaction.tables, &old)
+        let children: Vec<_> = referrers(&transaction.tables, &old)
             .map(|(child, _)| child.draft())
             .collect::<Result<_>>()?;
         for mut child in children {

@@ -6,16 +6,16 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, SchemaBuilder};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Result, TableReference, exec_err, not_impl_err};
+use datafusion::logical_expr as df;
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{self as df, DmlStatement, Expr, LogicalPlan, Volatility, WriteOp};
+use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, Volatility, WriteOp};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use weir_formats::parquet::{RowGroups, plain_scan};
+use weir_lowering::import::is_subquery;
+use weir_storage::{Deletion, Draft, Handle, Transaction};
 
 use super::write::{Query, typed};
 use super::{Commands, draft_of, layout};
-use crate::import::is_subquery;
-use crate::store::{Deletion, Draft, Transaction};
-use crate::tables::Handle;
-use crate::tables::parquet::{RowGroups, plain_scan};
 
 /// The parts of a DELETE or UPDATE.
 struct Change<'p> {

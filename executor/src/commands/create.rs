@@ -6,13 +6,14 @@ use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::common::{DFSchema, Result, TableReference, plan_err};
 use datafusion::logical_expr::{CreateMemoryTable, CreateView, LogicalPlan};
 use itertools::Itertools;
-
-use super::{Commands, Outcome, draft_of, keys, kind_of, layout, not_storable};
-use crate::planner::{QueryTables, result_types};
-use crate::store::{
+use weir_storage::{
     Column, Definition, Draft, Partition, Partitioning, Transaction, View, column_type,
 };
-use crate::syntax::Clauses;
+
+use super::keys::referrers;
+use super::{Commands, Outcome, draft_of, kind_of, layout, not_storable};
+use crate::grammar::Clauses;
+use crate::planner::{QueryTables, result_types};
 
 fn view_of(sql: &str, materialized: bool) -> View {
     View {
@@ -201,7 +202,7 @@ fn make_room(
         plan_err!("`{name}` already exists")
     } else if kind_of(&old) != kind {
         plan_err!("`{name}` is a {}, not a {kind}", kind_of(&old))
-    } else if let Some((child, _)) = keys::referrers(&transaction.tables, name).next() {
+    } else if let Some((child, _)) = referrers(&transaction.tables, name).next() {
         plan_err!("`{name}` cannot go while a foreign key of `{}` refers to it", child.name)
     } else {
         Ok(())

@@ -5,15 +5,16 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::common::{Column, JoinType, Result, exec_err, plan_err};
 use datafusion::functions_aggregate::count::count_all;
-use datafusion::logical_expr::{self as df, Expr, LogicalPlanBuilder};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use futures::TryStreamExt;
 use itertools::Itertools;
+use weir_formats::parquet::plain_scan;
+use weir_storage::{BadRow, Draft, ForeignKey, Run, Schedule, Snapshot, StoredTable, Transaction};
 
 use super::write::{Origin, refusal};
 use super::{Commands, draft_of, layout};
-use crate::store::{BadRow, Draft, ForeignKey, Run, Schedule, Snapshot, StoredTable, Transaction};
-use crate::syntax::Clauses;
-use crate::tables::parquet::plain_scan;
+use crate::grammar::Clauses;
 
 /// The foreign keys that refer to a table, each with its own.
 pub(super) fn referrers<'t>(

@@ -2,11 +2,11 @@
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use itertools::Itertools;
-
-use crate::store::{
+use weir_storage::{
     Draft, Edge, Partition, Schedule, Snapshot, add_partition, check_group, group_layout,
 };
-use crate::syntax::{Distribution, Properties, Range};
+
+use crate::grammar::{Distribution, Properties, Range};
 
 const DEFAULT_BUCKETS: usize = 16;
 
@@ -41,6 +41,7 @@ pub(super) fn check(tables: &Snapshot, table: &Draft) -> Result<()> {
         check_group(tables, table)?;
     }
     table.definition.check(&table.schema)?;
+    Schedule::of(&table.definition, &table.schema)?;
     check_group(tables, table)
 }
 

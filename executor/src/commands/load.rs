@@ -11,12 +11,14 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
+use weir_formats::csv::{CsvLoad, CsvOptions};
+use weir_formats::listing::{DataFile, data_files, is_parquet};
+use weir_formats::parquet::ParquetTable;
+use weir_formats::version::Version;
 
 use super::write::{Origin, conformed, refusal};
 use super::{Commands, draft_of, layout};
-use crate::syntax::Load;
-use crate::tables::parquet::ParquetTable;
-use crate::tables::{CsvLoad, CsvOptions, DataFile, Version, data_files, is_parquet};
+use crate::grammar::Load;
 
 enum Format {
     Csv(CsvLoad),

@@ -18,13 +18,13 @@ use datafusion::logical_expr::{DdlStatement, DropTable, DropView, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::ObjectName;
-pub(crate) use show::text_rows;
+use weir_kernels::operator::Plan;
+use weir_storage::{Draft, Handle, StoredTable, Transaction};
 
-use crate::operators::Plan;
+pub(crate) use self::show::text_rows;
+use crate::grammar::{Clauses, Command};
+use crate::namespace::Namespace;
 use crate::planner::Planner;
-use crate::store::{Draft, StoredTable, Transaction};
-use crate::syntax::{Clauses, Command};
-use crate::tables::{Handle, Namespace};
 
 pub(crate) struct Commands<'s> {
     pub state: &'s SessionState,

@@ -9,13 +9,14 @@ use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::sql::sqlparser::keywords::RESERVED_FOR_COLUMN_ALIAS;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
+use weir_kernels::operator::Plan;
+use weir_lowering::placement::replicas;
+use weir_storage::{Draft, Edge, Partition, Partitioning, StoredTable, groups};
 
 use super::{Commands, Outcome, kind_of};
-use crate::cluster::replicas;
-use crate::operators::Plan;
+use crate::grammar::Show;
 use crate::planner::QueryTables;
-use crate::store::{Draft, Edge, Partition, Partitioning, StoredTable, groups};
-use crate::syntax::{Show, quoted_text};
+use crate::syntax::quoted_text;
 
 pub(crate) fn text_rows<const N: usize>(names: [&str; N], rows: &[[String; N]]) -> Result<Plan> {
     let column = |at: usize| {
@@ -102,7 +103,7 @@ impl Commands<'_> {
                     };
                     let fresh = self
                         .planner
-                        .if_fresh(self.state, table, &mut QueryTables::default())
+                        .if_fresh(self.namespace, self.state, table, &mut QueryTables::default())
                         .await
                         .is_some();
                     rows.push([
@@ -116,8 +117,8 @@ impl Commands<'_> {
             }
             Show::Groups => {
                 let mut rows = Vec::new();
-                let nodes = match self.planner.cluster.get() {
-                    Some(cluster) => cluster.names(&cluster.alive().await?),
+                let nodes = match self.planner.workers().await? {
+                    Some(names) => names,
                     None => vec!["local".to_owned()],
                 };
                 for (name, members) in groups(&tables) {

@@ -9,11 +9,11 @@ use datafusion::logical_expr::LogicalPlan;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use itertools::Itertools;
+use weir_formats::csv::cast_rows;
+use weir_kernels::scalars::one_nan;
+use weir_storage::{BadRow, Draft, Run, Transaction, Writer};
 
 use super::Commands;
-use crate::operators::one_nan;
-use crate::store::{BadRow, Draft, Run, Transaction, Writer};
-use crate::tables::cast_rows;
 
 /// The rows that a write sorts at a time.
 const HELD_BYTES: usize = 256 << 20;

@@ -9,13 +9,14 @@ use datafusion::common::format::ExplainFormat;
 use datafusion::common::{DataFusionError, Result, not_impl_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{CopyToStatement, Statement};
+use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, FunctionArg, FunctionArgumentClause, FunctionArguments, GroupByExpr, OrderByExpr,
+    Expr, FunctionArg, FunctionArgumentClause, FunctionArguments, GroupByExpr, OrderByExpr,
     PipeOperator, SelectItem, SetExpr, TableFactor, TableWithJoins, VisitorMut, WindowType,
 };
 use itertools::Itertools;
 
-use super::{flow, normalized};
+use super::{flow, normalized, visit};
 
 /// Refuses the first of these clauses that is present.
 fn refuse<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
@@ -62,7 +63,7 @@ pub(super) fn check(state: &SessionState, statement: &mut Statement) -> Result<(
     }
     let takes_into =
         matches!(statement, Statement::Statement(it) if matches!(**it, ast::Statement::Query(_)));
-    let outcome = super::visit(statement, &mut Checker { state, queries: 0, takes_into });
+    let outcome = visit(statement, &mut Checker { state, queries: 0, takes_into });
     outcome.break_value().map_or(Ok(()), Err)
 }
 

@@ -3,69 +3,19 @@
 
 use std::ops::ControlFlow;
 
-use datafusion::common::{Result, plan_err};
-use datafusion::logical_expr::{JoinType, LogicalPlan};
+use datafusion::common::Result;
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{
-    self, SetExpr, Spanned, TableFactor, TableWithJoins, VisitorMut,
-};
+use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::ast::{SetExpr, Spanned, TableFactor, TableWithJoins, VisitorMut};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
-use weir_plan::{Hint, Method, SettingError, Strategy};
+use weir_lowering::import::{HINT_MARK, parse_hint};
 
 use super::using::template;
-
-const MARK: &str = "join hint ";
-const STRATEGIES: [(&str, Strategy); 4] = [
-    ("broadcast", Strategy::BroadcastJoin),
-    ("shuffle", Strategy::ShuffleJoin),
-    ("bucket", Strategy::BucketJoin),
-    ("colocate", Strategy::ColocateJoin),
-];
-const METHODS: [(&str, Method); 3] =
-    [("hash", Method::Hashing), ("merge", Method::Merging), ("nestloop", Method::Looping)];
+use super::visit;
 
 /// Each hint's place and words.
-pub(super) struct Hints(Vec<(Location, String)>);
-
-fn parsed(words: &str) -> Result<Hint> {
-    let mut hint = Hint { strategy: None, method: None, mirrored: false };
-    for word in words.split_whitespace() {
-        let repeated = match (
-            STRATEGIES.iter().find(|it| it.0 == word),
-            METHODS.iter().find(|it| it.0 == word),
-        ) {
-            (Some((_, strategy)), _) => hint.strategy.replace(*strategy).is_some(),
-            (_, Some((_, method))) => hint.method.replace(*method).is_some(),
-            _ => {
-                return plan_err!(
-                    "{}",
-                    SettingError::unknown(
-                        "join hint",
-                        word,
-                        STRATEGIES.map(|it| it.0).into_iter().chain(METHODS.map(|it| it.0))
-                    )
-                );
-            }
-        };
-        if repeated {
-            return plan_err!("the join hints `{}` contradict each other", words.trim());
-        }
-    }
-    Ok(hint)
-}
-
-/// The right input of a join without its hint, and that hint.
-pub(crate) fn unhinted(right: &LogicalPlan) -> (&LogicalPlan, Option<Hint>) {
-    if let LogicalPlan::Join(join) = right
-        && join.join_type == JoinType::LeftSemi
-        && let LogicalPlan::SubqueryAlias(alias) = &*join.right
-        && let Some(words) = alias.alias.table().strip_prefix(MARK)
-    {
-        return (&join.left, parsed(words).ok());
-    }
-    (right, None)
-}
+pub(crate) struct Hints(Vec<(Location, String)>);
 
 impl Hints {
     /// Takes the hints out of the tokens.
@@ -90,7 +40,7 @@ impl Hints {
             }
             false
         });
-        hints.iter().try_for_each(|(_, words)| parsed(words).map(drop))?;
+        hints.iter().try_for_each(|(_, words)| parse_hint(words).map(drop))?;
         Ok(Self(hints))
     }
 
@@ -100,7 +50,7 @@ impl Hints {
             return;
         }
         let mut starts = Vec::new();
-        _ = super::visit(
+        _ = visit(
             statement,
             &mut Joined(|table: &mut TableFactor| starts.push(table.span().start)),
         );
@@ -111,7 +61,7 @@ impl Hints {
             let start = in_turn.next();
             if let Some((_, words)) = owners.iter().find(|(owner, _)| *owner == start)
                 && let SetExpr::Select(mut select) = *template(&format!(
-                    "SELECT 1 FROM t LEFT SEMI JOIN (SELECT 1) \"{MARK}{words}\" ON true"
+                    "SELECT 1 FROM t LEFT SEMI JOIN (SELECT 1) \"{HINT_MARK}{words}\" ON true"
                 ))
                 .body
             {
@@ -120,7 +70,7 @@ impl Hints {
                 *table = TableFactor::NestedJoin { table_with_joins, alias: None };
             }
         };
-        _ = super::visit(statement, &mut Joined(mark));
+        _ = visit(statement, &mut Joined(mark));
     }
 }
 

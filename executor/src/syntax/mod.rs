@@ -1,32 +1,29 @@
 //! Parses SQL within limits, and corrects the syntax tree where DataFusion's binder misreads it.
 
 mod clauses;
-mod command;
-mod create;
 mod hints;
-mod layout;
-mod manage;
 mod partitions;
 mod using;
-mod words;
 
 use std::ops::ControlFlow;
 
-pub(crate) use command::{Change, Clauses, Command, Distribution, Load, Properties, Range, Show};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{
     CopyToSource, CopyToStatement, DFParser, DFParserBuilder, Statement,
 };
+use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, NamedWindowExpr, SetExpr, VisitMut, VisitorMut, WindowType,
+    Expr, NamedWindowExpr, SetExpr, VisitMut, VisitorMut, WindowType,
 };
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
-use hints::Hints;
-pub(crate) use hints::unhinted;
 use itertools::Itertools;
+use weir_lowering::import::NAMED_ONCE;
+
+use self::hints::Hints;
+pub(crate) use self::partitions::of_insert;
 
 /// The longest statement accepted.
 pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -37,35 +34,17 @@ pub const MAX_EXPRESSION_DEPTH: usize = 2_000;
 /// The most set operations accepted in one chain.
 pub const MAX_SET_OPERATIONS: usize = 10_000;
 
-/// An alias that marks a view or CTE, which a bound plan does not tell from a subquery.
-pub(crate) const NAMED_ONCE: &str = "named once";
-
 /// A statement that DataFusion knows.
 pub(crate) async fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
     let (mut statement, hints) = parse_one(state, sql, |parser| parser.parse_statement())?;
     correct(state, &mut statement, hints).await.map(|()| statement)
 }
 
-/// Any statement of a session with stored tables.
-pub(crate) async fn parse_command(state: &SessionState, sql: &str) -> Result<Command> {
-    let (mut command, hints) =
-        parse_one(state, sql, |parser| match manage::command(&mut parser.parser)? {
-            Some(command) => Ok(command),
-            None => Ok(Command::Sql(Box::new(parser.parse_statement()?))),
-        })?;
-    if let Command::Sql(statement) | Command::Create(statement, _) = &mut command {
-        correct(state, statement, hints).await?;
-    }
-    Ok(match command {
-        Command::Sql(mut statement) => match partitions::of_insert(&mut statement)? {
-            Some(partitions) => Command::Insert(statement, partitions),
-            None => Command::Sql(statement),
-        },
-        other => other,
-    })
-}
-
-async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) -> Result<()> {
+pub(crate) async fn correct(
+    state: &SessionState,
+    statement: &mut Statement,
+    hints: Hints,
+) -> Result<()> {
     let mut corrector = Corrector::default();
     if let ControlFlow::Break(error) = visit(statement, &mut corrector) {
         return Err(error);
@@ -85,7 +64,7 @@ async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) 
     Ok(())
 }
 
-fn parse_one<T>(
+pub(crate) fn parse_one<T>(
     state: &SessionState,
     sql: &str,
     read: impl FnOnce(&mut DFParser) -> Result<T>,
@@ -163,7 +142,7 @@ fn flow(result: Result<()>) -> ControlFlow<DataFusionError> {
     result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }
 
-fn normalized(name: &ast::Ident) -> String {
+pub(crate) fn normalized(name: &ast::Ident) -> String {
     if name.quote_style.is_some() { name.value.clone() } else { name.value.to_lowercase() }
 }
 

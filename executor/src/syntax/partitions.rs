@@ -8,20 +8,18 @@ use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::planner::object_name_to_table_reference;
-use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator, Expr, SetExpr, TableFactor, VisitorMut,
-};
+use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, SetExpr, TableFactor, VisitorMut};
 use itertools::Itertools;
+use weir_storage::{Draft, Edge, Handle, Partition};
 
 use super::using::template;
-use super::{flow, normalized};
-use crate::store::{Draft, Edge, Partition};
-use crate::tables::Handle;
+use super::{flow, normalized, visit};
 
 /// Turns each PARTITION clause of a stored table into a filter, and leaves any other.
 pub(super) async fn to_filters(state: &SessionState, statement: &mut Statement) -> Result<()> {
     let mut names = Vec::new();
-    _ = super::visit(statement, &mut Partitioned(&mut names));
+    _ = visit(statement, &mut Partitioned(&mut names));
     let mut tables = Vec::new();
     for name in names {
         let normalizes = state.config_options().sql_parser.enable_ident_normalization;
@@ -34,12 +32,12 @@ pub(super) async fn to_filters(state: &SessionState, statement: &mut Statement) 
     if tables.is_empty() {
         return Ok(());
     }
-    let outcome = super::visit(statement, &mut Filters { tables, ctes: Vec::new() });
+    let outcome = visit(statement, &mut Filters { tables, ctes: Vec::new() });
     outcome.break_value().map_or(Ok(()), Err)
 }
 
 /// Takes the partitions that an INSERT names out of it.
-pub(super) fn of_insert(statement: &mut Statement) -> Result<Option<Vec<String>>> {
+pub(crate) fn of_insert(statement: &mut Statement) -> Result<Option<Vec<String>>> {
     let Statement::Statement(statement) = statement else { return Ok(None) };
     let ast::Statement::Insert(insert) = &mut **statement else { return Ok(None) };
     let Some(partitions) = insert.partitioned.take() else { return Ok(None) };

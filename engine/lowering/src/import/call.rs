@@ -1,0 +1,302 @@
+//! Operators and functions, as calls of resolved handles.
+
+use std::sync::Arc;
+
+use datafusion::arrow::compute::can_cast_types;
+use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result, ScalarValue, plan_datafusion_err, plan_err};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::binary::like_coercion;
+use datafusion::logical_expr::expr::{Placeholder, ScalarFunction};
+use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF};
+use itertools::Itertools;
+use weir_formats::file_columns::FileColumn;
+use weir_kernels::builtin::Function;
+use weir_plan::{Call, Case, Comparison, Expr, ExprOp, Func, Type, Value, When};
+
+use super::{Importer, Relation};
+use crate::functions::{Callable, Described, Template};
+
+/// Built-in functions that cannot run until they have rewritten themselves.
+const REWRITTEN: [&str; 8] = [
+    "nvl2",
+    "now",
+    "current_date",
+    "current_time",
+    "arrow_cast",
+    "arrow_try_cast",
+    "cast_to_type",
+    "try_cast_to_type",
+];
+/// Those whose result depends on the metadata or nullability of their argument.
+const DESCRIBING: [&str; 2] = ["arrow_field", "arrow_metadata"];
+/// How the names start of those that look for equal items, which they would do by their bits.
+const MATCHING: [&str; 8] = [
+    "array_distinct",
+    "array_except",
+    "array_has",
+    "array_intersect",
+    "array_position",
+    "array_remove",
+    "array_replace",
+    "array_union",
+];
+const ARGUMENT: &str = "argument ";
+
+impl<'a> Importer<'a, '_> {
+    fn call(&self, func: Func<'a>, args: &[Expr<'a>]) -> Result<Expr<'a>> {
+        Ok(self.cx.expr(Call { func, args: self.cast_all(args, func.0.params)? }))
+    }
+
+    fn template(&self, name: &str, body: df::Expr, args: &[Expr<'a>]) -> Result<Expr<'a>> {
+        let types = args.iter().map(|arg| arg.ty()).collect_vec();
+        let template = Template::new(
+            self.functions.session,
+            name,
+            body,
+            types.iter().map(|ty| self.functions.data_type(*ty)).collect(),
+        )?;
+        self.call(
+            self.functions.scalar_function(self.cx, &Arc::new(template.into()), &types, &[])?,
+            args,
+        )
+    }
+
+    pub(super) fn binary(&self, op: Operator, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
+        let func = self.functions.binary(self.cx, op, a.ty(), b.ty())?;
+        let castable = |(arg, to): (&Expr, &Type)| {
+            arg.ty() == *to
+                || can_cast_types(
+                    &self.functions.data_type(arg.ty()),
+                    &self.functions.data_type(*to),
+                )
+        };
+        // Adding days to a date takes more than a cast.
+        if [a, b].iter().zip(func.0.params).all(castable) {
+            self.call(func, &[a, b])
+        } else {
+            self.template(
+                func.name(),
+                df::binary_expr(Template::argument(0), op, Template::argument(1)),
+                &[a, b],
+            )
+        }
+    }
+
+    /// DataFusion's own negation wraps the least integer around to itself.
+    pub(super) fn negative(&self, arg: Expr<'a>) -> Result<Expr<'a>> {
+        match arg.ty() {
+            Type::Null => Ok(arg),
+            ty @ Type::Int(_) => {
+                self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg)
+            }
+            ty @ Type::Decimal(..) => {
+                let negated =
+                    self.binary(Operator::Minus, self.cx.literal(Value::Int(0), ty), arg)?;
+                Ok(self.cx.expr(weir_plan::Cast { arg: negated, to: ty, lenient: true }))
+            }
+            ty @ Type::Timestamp(_) => {
+                self.cast(self.negative(self.cast(arg, Type::Int(64))?)?, ty)
+            }
+            _ => self.template(
+                "negative",
+                df::Expr::Negative(Box::new(Template::argument(0))),
+                &[arg],
+            ),
+        }
+    }
+
+    pub(super) fn like(&mut self, input: &mut Relation<'a>, like: &df::Like) -> Result<Expr<'a>> {
+        let (text, mut pattern) = (self.expr(input, &like.expr)?, self.expr(input, &like.pattern)?);
+        if let Some(escape) = like.escape_char.filter(|escape| *escape != '\\') {
+            let ExprOp::Literal(weir_plan::Literal { value: Value::Str(written), ty }) =
+                *pattern.op()
+            else {
+                return plan_err!("LIKE with ESCAPE '{escape}' needs a constant pattern");
+            };
+            let (mut chars, mut standard) = (written.chars(), String::new());
+            while let Some(c) = chars.next() {
+                standard.extend((c == escape || c == '\\').then_some('\\'));
+                standard.extend(if c == escape { chars.next() } else { Some(c) });
+            }
+            pattern = self.cx.literal(Value::Str(self.cx.text(&standard)), ty);
+        }
+        let (a, b) = (self.functions.data_type(text.ty()), self.functions.data_type(pattern.ty()));
+        let common = like_coercion(&a, &b)
+            .ok_or_else(|| plan_datafusion_err!("LIKE does not take {a} and {b}"))?;
+        let (name, callable) = (
+            if like.case_insensitive { "ilike" } else { "like" },
+            Callable::Like { case_insensitive: like.case_insensitive },
+        );
+        let func = self.functions.func(
+            self.cx,
+            name,
+            callable,
+            ([common.clone(), common], &DataType::Boolean),
+            |info| info.strict = true,
+        );
+        self.call(func, &[text, pattern])
+    }
+
+    pub(super) fn function(
+        &mut self,
+        input: &mut Relation<'a>,
+        call: &ScalarFunction,
+    ) -> Result<Expr<'a>> {
+        let (udf, builtin) = (&call.func, call.func.is_built_in());
+        if matches!(udf.built_in_name(), "coalesce" | "nvl") && !call.args.is_empty() {
+            return self.coalesce(input, call);
+        } else if let Some(column) = FileColumn::of(udf) {
+            return self.file_column(input, column);
+        }
+        let args = self.exprs(input, &call.args)?;
+        let constant = |arg: &Expr<'a>| {
+            (arg.cols().is_empty() && !arg.volatile())
+                .then(|| self.functions.constant(self.cx, *arg).ok())
+                .flatten()
+        };
+        let constants = args.iter().map(constant).collect_vec();
+        let func = self.functions.scalar_function(
+            self.cx,
+            udf,
+            &args.iter().map(|arg| arg.ty()).collect_vec(),
+            &constants,
+        )?;
+        let mut args = self.cast_all(&args, func.0.params)?;
+        if MATCHING.iter().any(|start| udf.built_in_name().starts_with(start)) {
+            let unified: Vec<_> = args.iter().map(|arg| self.one_zero(*arg)).try_collect()?;
+            args = self.cx.list(&unified);
+        }
+        if udf.as_async().is_some() {
+            // Only an operator can wait, so the call gets a projection of its own.
+            return Ok(self.computed_ahead(input, self.call(func, args)?));
+        } else if let ("nullif", &[value, other]) = (udf.built_in_name(), args)
+            && let Type::Float(_) = value.ty()
+        {
+            return self.null_if_equal(input, value, other);
+        } else if let Some(described) = self.described(input, call, func) {
+            let types = func.0.params;
+            return self
+                .call(self.functions.scalar_function(self.cx, &described, types, &[])?, args);
+        } else if builtin && !REWRITTEN.contains(&udf.name()) {
+            return self.call(func, args);
+        }
+        let stand_in = |(at, arg): (usize, &Expr<'a>)| match constant(arg) {
+            Some(value) => df::lit::<ScalarValue>(value),
+            None => {
+                let field = Field::new("", self.functions.data_type(arg.ty()), true);
+                df::Expr::Placeholder(Placeholder::new_with_field(
+                    format!("{ARGUMENT}{at}"),
+                    Some(field.into()),
+                ))
+            }
+        };
+        let options = self.functions.session.config().options().clone();
+        let context = SimplifyContext::builder()
+            .with_config_options(options)
+            .with_query_execution_start_time(Some(self.started))
+            .build();
+        match udf.simplify(args.iter().enumerate().map(stand_in).collect(), &context)? {
+            ExprSimplifyResult::Simplified(body) if !matches!(&body, df::Expr::ScalarFunction(again) if again.func == *udf) =>
+            {
+                let args = args.iter().map(|arg| self.once(input, *arg)).collect();
+                let outer = std::mem::replace(&mut self.arguments, args);
+                let result = self.expr(input, &body);
+                self.arguments = outer;
+                self.cast(result?, func.0.result)
+            }
+            _ => self.call(func, args),
+        }
+    }
+
+    /// DataFusion's `nullif` compares the bits of floats, in which -0 is not 0.
+    fn null_if_equal(
+        &self,
+        input: &mut Relation<'a>,
+        value: Expr<'a>,
+        other: Expr<'a>,
+    ) -> Result<Expr<'a>> {
+        let otherwise = self.once(input, value);
+        let test = self.compare(Comparison::Eq, otherwise, other)?;
+        let whens = self.cx.list(&[When { test, then: self.cx.literal(Value::Null, value.ty()) }]);
+        Ok(self.cx.expr(Case { whens, otherwise }))
+    }
+
+    /// The function with the binder's fields for its arguments and result, if it may depend on them.
+    fn described(
+        &self,
+        input: &Relation<'a>,
+        call: &ScalarFunction,
+        func: Func<'a>,
+    ) -> Option<Arc<ScalarUDF>> {
+        let describes = DESCRIBING.contains(&call.func.built_in_name());
+        if call.func.is_built_in() && !describes {
+            return None;
+        }
+        let field = |expr: &df::Expr, ty: Type| {
+            let (_, mut bound) = expr.to_field(&*input.scope.schema).ok()?;
+            if matches!(expr, df::Expr::Literal(..)) {
+                // What DataFusion calls each constant when it runs.
+                Arc::make_mut(&mut bound).set_name("lit");
+            }
+            Some(Arc::new(Arc::unwrap_or_clone(bound).with_data_type(self.functions.data_type(ty))))
+        };
+        let args = call.args.iter().zip(func.0.params).map(|(arg, ty)| field(arg, *ty));
+        let args: Vec<_> = args.collect::<Option<_>>()?;
+        let result = field(&df::Expr::ScalarFunction(call.clone()), func.0.result)?;
+        let has_metadata = args.iter().chain([&result]).any(|field| !field.metadata().is_empty());
+        (describes || has_metadata)
+            .then(|| Arc::new(Described::new(call.func.clone(), args, result).into()))
+    }
+
+    /// The column that the one scan of files below gives for `input_file_name()` or `file_row_index()`.
+    fn file_column(&self, input: &Relation<'a>, column: FileColumn) -> Result<Expr<'a>> {
+        let given =
+            self.file_columns.iter().filter(|it| it.0 == column && input.rel.cols().contains(it.1));
+        match given.exactly_one() {
+            Ok((_, col)) => Ok(self.cx.read(*col)),
+            // Like DataFusion's, the function itself fails if it is called.
+            Err(_) => {
+                let function = Arc::new(column.function());
+                self.call(self.functions.scalar_function(self.cx, &function, &[], &[])?, &[])
+            }
+        }
+    }
+
+    pub(super) fn argument(&self, id: &str) -> Result<Expr<'a>> {
+        let found =
+            id.strip_prefix(ARGUMENT).and_then(|at| self.arguments.get(at.parse::<usize>().ok()?));
+        found.copied().ok_or_else(|| plan_datafusion_err!("the parameter `{id}` has no value"))
+    }
+
+    /// The expression as a function of the columns and subqueries within it.
+    pub(super) fn opaque(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Expr<'a>> {
+        use df::Expr as E;
+        let mut args = Vec::new();
+        let body = expr.clone().transform_down(|part| match part {
+            E::Column(_)
+            | E::OuterReferenceColumn(..)
+            | E::Placeholder(_)
+            | E::ScalarSubquery(_)
+            | E::Exists(_)
+            | E::InSubquery(_)
+            | E::SetComparison(_) => {
+                args.push(self.expr(input, &part)?);
+                Ok(Transformed::new(
+                    Template::argument(args.len() - 1),
+                    true,
+                    TreeNodeRecursion::Jump,
+                ))
+            }
+            other => Ok(Transformed::no(other)),
+        })?;
+        let name = if let E::HigherOrderFunction(call) = expr {
+            call.func.name()
+        } else {
+            expr.variant_name()
+        };
+        self.template(name, body.data, &args)
+    }
+}

@@ -1,0 +1,274 @@
+//! Joins, with the forms that the binder gives to USING, LATERAL, INTERSECT and EXCEPT.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result, not_impl_err};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::LogicalPlan;
+use itertools::Itertools;
+use weir_plan::{
+    Apply, Coalesce, Col, Cols, Comparison, Expr, Filter, Hint, Join, JoinKind, MatchCopies, Rel,
+    Type, Value, Window,
+};
+
+use super::cte::Shared;
+use super::marks::unhinted;
+use super::subquery::is_subquery;
+use super::{Binding, Importer, Relation, Scope};
+
+fn is_lateral(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::SubqueryAlias(df::SubqueryAlias { input, .. })
+        | LogicalPlan::Projection(df::Projection { input, .. }) => is_lateral(input),
+        _ => matches!(plan, LogicalPlan::Subquery(_)),
+    }
+}
+
+fn has_subquery(expr: &df::Expr) -> Result<bool> {
+    expr.exists(|part| Ok(is_subquery(part)))
+}
+
+/// The inputs of a join, and its hint.
+struct Sides<'a> {
+    left: Relation<'a>,
+    right: Relation<'a>,
+    hint: Option<Hint>,
+}
+
+impl<'a> Importer<'a, '_> {
+    pub(super) fn join(&mut self, join: &df::Join) -> Result<Relation<'a>> {
+        let kind = match join.join_type {
+            JoinType::Inner => JoinKind::Inner,
+            JoinType::Left => JoinKind::Left,
+            JoinType::Right => JoinKind::Right,
+            JoinType::Full => JoinKind::Full,
+            JoinType::LeftSemi => JoinKind::Semi,
+            JoinType::LeftAnti if !join.null_aware => JoinKind::Anti,
+            JoinType::RightSemi => JoinKind::RightSemi,
+            JoinType::RightAnti => JoinKind::RightAnti,
+            JoinType::LeftMark => JoinKind::Mark(self.cx.column("mark", Type::Bool)),
+            other => {
+                return not_impl_err!(
+                    "this {other} join was made by DataFusion's optimizer: give Weir the plan before it"
+                );
+            }
+        };
+        let mut sides = self.sides(join)?;
+        let lateral = !sides.right.plan(self.cx).outer().disjoint(sides.left.plan(self.cx).cols());
+        let keeps_right =
+            matches!(kind, JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti);
+        if lateral && (keeps_right || kind == JoinKind::Full) {
+            return not_impl_err!("the right side of a right or full join cannot be LATERAL");
+        } else if kind == JoinKind::Full && join.filter.as_ref().map_or(Ok(false), has_subquery)? {
+            return self.full_join_in_parts(join, sides);
+        }
+        self.joined(join, kind, sides)
+    }
+
+    fn sides(&mut self, join: &df::Join) -> Result<Sides<'a>> {
+        let left = self.relation(&join.left)?;
+        // The binder does not mark every LATERAL input, so the left side is always a last resort.
+        let (written, hint) = unhinted(&join.right);
+        let place = if is_lateral(written) { self.outer.len() } else { 0 };
+        self.outer.insert(place, left.scope.clone());
+        let right = self.relation(written)?;
+        self.outer.remove(place);
+        Ok(Sides { left, right: self.with_own_ctes(right), hint })
+    }
+
+    /// A subquery in the condition needs a side whose rows are not all kept. So this is the left join,
+    /// and then the right rows that are not in it. Each input and the condition are computed once.
+    fn full_join_in_parts(
+        &mut self,
+        join: &df::Join,
+        mut sides: Sides<'a>,
+    ) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let number = self.row_number();
+        let numbered = cx.rel(Window {
+            partition: Cols::default(),
+            order: &[],
+            calls: cx.list(&[number]),
+            input: sides.right.plan(cx),
+            batched: false,
+        });
+        let right_cols = sides.right.scope.cols().collect_vec();
+        let (right_rows, reader) = Shared::of(cx, numbered, "right");
+        sides.right.rel = reader;
+        let mut kept = self.joined(join, JoinKind::Left, sides)?;
+        let left_join = kept.plan(cx);
+        let (kept_rows, reader) = Shared::of(cx, left_join, "matches");
+        kept.rel = reader;
+
+        let read_again = |shared: &Shared<'a>, original: Rel<'a>| {
+            let cols = original.cols().iter().collect_vec();
+            let (rel, copies) = shared.reader(cx, |at| cx.column_name(cols[at]));
+            (rel, cols.into_iter().zip(copies).collect::<foldhash::HashMap<Col, Col>>())
+        };
+        let (left, all) = read_again(&right_rows, numbered);
+        let (right, matched) = read_again(&kept_rows, left_join);
+        let same_row =
+            self.compare(Comparison::Eq, cx.read(all[&number.col]), cx.read(matched[&number.col]))?;
+        let unmatched = cx.rel(Join {
+            kind: JoinKind::Anti,
+            on: cx.list(&[same_row]),
+            left,
+            right,
+            hint: None,
+        });
+        let mut rest = Relation::new(unmatched, kept.scope.clone());
+        let left_cols = kept.scope.cols().take(join.left.schema().fields().len());
+        let nulls = left_cols.map(|col| cx.literal(Value::Null, cx.column_type(col)));
+        let mut cols = nulls.map(|null| rest.column(cx, null, "padding")).collect_vec();
+        cols.extend(right_cols.iter().map(|col| all[col]));
+        rest.scope = Scope::new(&join.schema, cols);
+
+        let both = self.union(vec![kept, rest], &join.schema)?;
+        Ok(Relation { rel: right_rows.around(cx, kept_rows.around(cx, both.rel)), ..both })
+    }
+
+    fn joined(
+        &mut self,
+        join: &df::Join,
+        kind: JoinKind,
+        sides: Sides<'a>,
+    ) -> Result<Relation<'a>> {
+        let (cx, Sides { mut left, mut right, hint }) = (self.cx, sides);
+        let mut keys = Vec::new();
+        for (a, b) in &join.on {
+            keys.push((self.expr(&mut left, a)?, self.expr(&mut right, b)?));
+        }
+        let null_safe = join.null_equality == NullEquality::NullEqualsNull;
+        let whole_rows =
+            keys.len() == left.scope.bindings.len() && keys.len() == right.scope.bindings.len();
+        if null_safe
+            && whole_rows
+            && join.filter.is_none()
+            && matches!(kind, JoinKind::Semi | JoinKind::Anti)
+        {
+            return self.set_operation(join, kind, left, right);
+        }
+        let op = if null_safe { Comparison::Same } else { Comparison::Eq };
+        let mut on =
+            keys.iter().map(|&(a, b)| self.compare(op, a, b)).collect::<Result<Vec<_>>>()?;
+        let (left_rel, right_rel) = (left.plan(cx), right.plan(cx));
+        let two_sided = matches!(
+            join.join_type,
+            JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full
+        );
+        let schema = if two_sided {
+            join.schema.clone()
+        } else {
+            Arc::new(DFSchema::join(&left.scope.schema, &right.scope.schema)?)
+        };
+        let both = Scope::new(
+            &schema,
+            left.scope.bindings.iter().chain(right.scope.bindings.iter()).copied(),
+        );
+
+        // The condition's subqueries are asked for each pair of rows, so they go under the side
+        // that is not kept, which then depends on the other.
+        let (kept, mut other, left_kind) = match kind {
+            JoinKind::Right => (right_rel, left_rel, JoinKind::Left),
+            JoinKind::RightSemi => (right_rel, left_rel, JoinKind::Semi),
+            JoinKind::RightAnti => (right_rel, left_rel, JoinKind::Anti),
+            _ => (left_rel, right_rel, kind),
+        };
+        let lateral = !right_rel.outer().disjoint(left_rel.cols());
+
+        let mut rel = None;
+        if let Some(filter) = &join.filter {
+            let inner = kind == JoinKind::Inner && !lateral && has_subquery(filter)?;
+            let start = if inner {
+                cx.rel(Join { kind, on: cx.list(&on), left: kept, right: other, hint })
+            } else {
+                other
+            };
+            let mut pairs = Relation::new(start, both.clone());
+            let preds = self.conjuncts(&mut pairs, filter)?;
+            match pairs.plan(cx) {
+                input if inner => rel = Some(cx.rel(Filter { preds: cx.list(&preds), input })),
+                input => {
+                    other = input;
+                    on.extend(preds);
+                }
+            }
+        }
+        let on = cx.list(&on);
+        let rel = rel.unwrap_or_else(|| match other.outer().disjoint(kept.cols()) {
+            true => {
+                let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
+                cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
+            }
+            false => cx.rel(Apply { kind: left_kind, on, left: kept, right: other }),
+        });
+        let scope = match kind {
+            JoinKind::Semi | JoinKind::Anti => left.scope,
+            JoinKind::RightSemi | JoinKind::RightAnti => right.scope,
+            JoinKind::Mark(mark) => Scope::new(&join.schema, left.scope.cols().chain([mark])),
+            _ => both,
+        };
+        let mut joined = Relation::new(rel, scope);
+        if join.join_constraint == JoinConstraint::Using && two_sided {
+            keys.into_iter().try_for_each(|key| self.share_column(&mut joined, kind, key))?;
+        }
+        Ok(joined)
+    }
+
+    /// Unqualified, a USING column has the value of whichever side has the row.
+    fn share_column(
+        &self,
+        joined: &mut Relation<'a>,
+        kind: JoinKind,
+        (left, right): (Expr<'a>, Expr<'a>),
+    ) -> Result<()> {
+        let shared = match kind {
+            JoinKind::Right => right,
+            JoinKind::Full => {
+                let ty = self.common_type(left.ty(), right.ty())?;
+                self.cx.expr(Coalesce {
+                    args: self.cx.list(&[self.cast(left, ty)?, self.cast(right, ty)?]),
+                })
+            }
+            _ => left,
+        };
+        let name = left.as_column().map_or("key", |col| self.cx.column_name(col));
+        let (col, schema) = (joined.column(self.cx, shared, name), &joined.scope.schema);
+        let named: Vec<_> = (0..schema.fields().len())
+            .filter(|&at| [left, right].contains(&self.cx.read(joined.scope.bindings[at].col)))
+            .collect();
+        // The binder picks either side for `*`, so both answer with the shared value.
+        let rebound = joined.scope.bindings.iter().enumerate().map(|(at, binding)| {
+            if named.contains(&at) { Binding { col, ..*binding } } else { *binding }
+        });
+        if kind != JoinKind::Inner {
+            joined.scope.bindings = rebound.collect();
+        }
+        Ok(())
+    }
+
+    /// The binder writes INTERSECT and EXCEPT as null-safe joins on whole rows, with a DISTINCT
+    /// below unless they are ALL.
+    fn set_operation(
+        &self,
+        join: &df::Join,
+        kind: JoinKind,
+        mut left: Relation<'a>,
+        mut right: Relation<'a>,
+    ) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let types = left
+            .scope
+            .cols()
+            .zip(right.scope.cols())
+            .map(|(a, b)| self.common_type(cx.column_type(a), cx.column_type(b)));
+        let types = types.collect::<Result<Vec<_>>>()?;
+        let kept = self.converted(&mut left, &types).map(|cols| self.matchable(&mut left, cols))?;
+        let matched =
+            self.converted(&mut right, &types).map(|cols| self.matchable(&mut right, cols))?;
+        let pairs = cx.collect(kept.iter().copied().zip(matched.iter().copied()));
+        let rel = cx.rel(MatchCopies { kind, pairs, left: left.plan(cx), right: right.plan(cx) });
+        Ok(Relation::new(rel, Scope::new(&join.schema, kept.iter().copied())))
+    }
+}

@@ -1,0 +1,275 @@
+//! Turns DataFusion's bound plan into Weir's, with types coerced. It translates and never optimizes.
+
+mod aggregate;
+mod call;
+mod cte;
+mod frame;
+mod join;
+mod marks;
+mod relation;
+mod scalar;
+mod sealed;
+mod subquery;
+mod window;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchemaRef, Result, TableReference, plan_err};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::{LogicalPlan, TableSource};
+use weir_formats::file_columns::FileColumn;
+use weir_kernels::scalars::has_floats;
+use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table, Type, Value};
+
+use self::cte::Ctes;
+pub use self::cte::visit;
+pub use self::marks::{HINT_MARK, NAMED_ONCE, parse_hint};
+pub use self::sealed::{Sealed, unsealed};
+pub use self::subquery::is_subquery;
+use crate::functions::Functions;
+
+/// The deepest plan accepted. Each join of a chain counts, but a chain of `UNION ALL` counts once.
+pub const MAX_PLAN_DEPTH: usize = 1_000;
+
+/// What a position of DataFusion's schema stands for.
+#[derive(Clone, Copy)]
+struct Binding {
+    col: Col,
+    /// The same, except for the shared column of a right or full join: then its own side's value.
+    qualified: Col,
+}
+
+impl From<Col> for Binding {
+    fn from(col: Col) -> Self {
+        Self { col, qualified: col }
+    }
+}
+
+/// The names in sight at one place.
+#[derive(Clone)]
+struct Scope {
+    schema: DFSchemaRef,
+    bindings: Rc<[Binding]>,
+    /// Those that a projection or aggregation left out, which a subquery may still read.
+    hidden: Option<Rc<Scope>>,
+}
+
+impl Scope {
+    fn new(schema: &DFSchemaRef, cols: impl IntoIterator<Item = impl Into<Binding>>) -> Self {
+        Self {
+            schema: schema.clone(),
+            bindings: cols.into_iter().map(Into::into).collect(),
+            hidden: None,
+        }
+    }
+
+    fn cols(&self) -> impl Iterator<Item = Col> + '_ {
+        self.bindings.iter().map(|binding| binding.col)
+    }
+
+    fn has(&self, col: Col) -> bool {
+        self.bindings.iter().any(|it| it.col == col || it.qualified == col)
+            || self.hidden.as_ref().is_some_and(|hidden| hidden.has(col))
+    }
+
+    fn find(&self, column: &Column) -> Option<Binding> {
+        match self.schema.maybe_index_of_column(column) {
+            Some(at) => self.bindings.get(at).copied(),
+            None => self.hidden.as_ref()?.find(column),
+        }
+    }
+}
+
+/// A relation being built. Importing an expression over it may add to it.
+#[derive(Clone)]
+struct Relation<'a> {
+    rel: Rel<'a>,
+    scope: Scope,
+    /// The order of its rows, where an ORDER BY below gave one.
+    order: &'a [Key],
+    /// Columns still to be added, so that many make one projection.
+    pending: Vec<Def<'a>>,
+    /// Where an aggregate goes that a subquery takes over this query's rows.
+    block: Option<Block<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Block<'a> {
+    /// The query's own aggregation.
+    Grouped(Rel<'a>),
+    /// The rows under its select list.
+    Rows(Rel<'a>),
+}
+
+impl<'a> Relation<'a> {
+    fn new(rel: Rel<'a>, scope: Scope) -> Self {
+        Self { rel, scope, order: &[], pending: Vec::new(), block: None }
+    }
+
+    /// The plan so far.
+    fn plan(&mut self, cx: &Cx<'a>) -> Rel<'a> {
+        if !self.pending.is_empty() {
+            self.rel =
+                cx.rel(Project { defs: cx.collect(self.pending.drain(..)), input: self.rel });
+        }
+        self.rel
+    }
+
+    /// A column that holds an expression.
+    fn column(&mut self, cx: &Cx<'a>, expr: Expr<'a>, name: &str) -> Col {
+        if let Some(col) =
+            expr.as_column().or_else(|| Some(self.pending.iter().find(|def| def.expr == expr)?.col))
+        {
+            return col;
+        }
+        if self.pending.iter().any(|def| expr.cols().contains(def.col)) {
+            self.plan(cx);
+        }
+        let short = name.len() <= 30 && !name.contains(' ');
+        self.pending
+            .push_mut(Def {
+                col: cx.computed_column(if short { name } else { "expr" }, expr),
+                expr,
+            })
+            .col
+    }
+}
+
+/// Finds the table behind a scan.
+pub type Tables<'a, 't> = &'t dyn Fn(&Arc<dyn TableSource>) -> Option<Table<'a>>;
+
+struct Importer<'a, 'c> {
+    cx: &'c Cx<'a>,
+    functions: &'c Functions<'c>,
+    tables: Tables<'a, 'c>,
+    /// The queries around the one being imported, innermost last.
+    outer: Vec<Scope>,
+    /// What must hold for a row to reach the expression being imported, within a CASE or COALESCE.
+    guards: Vec<Expr<'a>>,
+    /// The arguments of the function whose rewritten form is being imported.
+    arguments: Vec<Expr<'a>>,
+    /// Aggregates that read only enclosing queries, and so belong to one of those.
+    lifted: Vec<Agg<'a>>,
+    ctes: Ctes<'a>,
+    /// The columns that scans give beyond those of their tables.
+    file_columns: Vec<(FileColumn, Col)>,
+    started: chrono::DateTime<chrono::Utc>,
+    depth: usize,
+}
+
+/// The plan under an `Output`, whose columns are those of DataFusion's schema.
+pub fn import<'a>(
+    cx: &Cx<'a>,
+    functions: &Functions,
+    tables: Tables<'a, '_>,
+    plan: &LogicalPlan,
+) -> Result<Rel<'a>> {
+    let (outer, guards, arguments, lifted) = Default::default();
+    let ctes = Ctes::of(plan)?;
+    let mut importer = Importer {
+        cx,
+        functions,
+        tables,
+        outer,
+        guards,
+        arguments,
+        lifted,
+        ctes,
+        file_columns: Vec::new(),
+        started: chrono::Utc::now(),
+        depth: 0,
+    };
+    let mut result = importer.relation(plan)?;
+    let input = importer.ctes.around(cx, result.plan(cx));
+    Ok(cx.rel(Output { cols: cx.collect(result.scope.cols()), order: result.order, input }))
+}
+
+/// Whether any expression of a plan, or any part of one, passes a test.
+pub fn has_expr(plan: &LogicalPlan, mut test: impl FnMut(&df::Expr) -> bool) -> Result<bool> {
+    let mut found = false;
+    cte::visit(plan, |node| {
+        _ = node.apply_expressions(|expr| {
+            found = found || expr.exists(|part| Ok(test(part)))?;
+            Ok(TreeNodeRecursion::Continue)
+        });
+    })?;
+    Ok(found)
+}
+
+/// Every table that a plan scans.
+pub fn sources(plan: &LogicalPlan) -> Result<Vec<(TableReference, Arc<dyn TableSource>)>> {
+    let mut found = Vec::new();
+    cte::visit(plan, |node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            found.push((scan.table_name.clone(), scan.source.clone()));
+        }
+    })?;
+    Ok(found)
+}
+
+impl<'a> Importer<'a, '_> {
+    fn relation(&mut self, plan: &LogicalPlan) -> Result<Relation<'a>> {
+        self.depth += 1;
+        if self.depth > MAX_PLAN_DEPTH {
+            return plan_err!("the plan is deeper than the limit of {MAX_PLAN_DEPTH} operators");
+        }
+        let guards = std::mem::take(&mut self.guards);
+        let relation = self.operator(plan);
+        (self.guards, self.depth) = (guards, self.depth - 1);
+        relation
+    }
+
+    /// Imports a plan that may read the columns of `around`.
+    fn nested(&mut self, around: &Scope, plan: &LogicalPlan) -> Result<Relation<'a>> {
+        self.outer.push(around.clone());
+        let relation = self.relation(plan);
+        self.outer.pop();
+        relation.map(|relation| self.with_own_ctes(relation))
+    }
+
+    fn keys(&mut self, input: &mut Relation<'a>, sorts: &[df::SortExpr]) -> Result<&'a [Key]> {
+        let mut keys: Vec<Key> = Vec::new();
+        for sort in sorts {
+            let key = self.expr(input, &sort.expr)?;
+            let col = self.key_column(input, self.guarded(key))?;
+            if keys.iter().all(|key| key.col != col) {
+                keys.push(Key { col, descending: !sort.asc, nulls_first: sort.nulls_first });
+            }
+        }
+        Ok(self.cx.list(&keys))
+    }
+
+    /// The columns, in a form whose equal values have equal bits, so that whole rows can be matched.
+    fn matchable(&self, input: &mut Relation<'a>, cols: &[Col]) -> Vec<Col> {
+        let matchable = |col: &Col| self.one_zero_within(self.cx.read(*col));
+        cols.iter().map(|col| input.column(self.cx, matchable(col), "key")).collect()
+    }
+
+    fn key_column(&self, input: &mut Relation<'a>, key: Expr<'a>) -> Result<Col> {
+        Ok(input.column(self.cx, self.one_zero(key)?, "key"))
+    }
+
+    /// Sorts and DISTINCT arguments tell -0 from 0 by their bits. Adding 0 leaves only the one.
+    fn one_zero(&self, expr: Expr<'a>) -> Result<Expr<'a>> {
+        match expr.ty() {
+            ty @ Type::Float(_) => self.binary(
+                df::Operator::Plus,
+                expr,
+                self.cast(self.cx.literal(Value::Int(0), Type::Int(64)), ty)?,
+            ),
+            _ => Ok(self.one_zero_within(expr)),
+        }
+    }
+
+    /// The same for the floats in a list or struct, which even a comparison tells apart by their bits.
+    fn one_zero_within(&self, expr: Expr<'a>) -> Expr<'a> {
+        if !matches!(expr.ty(), Type::Other(_)) || !has_floats(&self.functions.data_type(expr.ty()))
+        {
+            return expr;
+        }
+        let func = weir_plan::resolve(self.cx, "one_zero", self.cx.list(&[expr.ty()]));
+        self.cx.expr(weir_plan::Call { func, args: self.cx.list(&[expr]) })
+    }
+}

@@ -1,0 +1,386 @@
+//! Expressions, with their operands cast to the types that they take.
+
+use std::sync::Arc;
+
+use datafusion::arrow::compute::can_cast_types;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::{
+    Column, Result, internal_err, not_impl_err, plan_datafusion_err, plan_err,
+};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::Operator;
+use datafusion::logical_expr::binary::comparison_coercion;
+use datafusion::logical_expr::expr::SetQuantifier;
+use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
+use itertools::Itertools;
+use weir_kernels::batch::nanoseconds_in;
+use weir_plan::{
+    And, Case, Cast, Coalesce, Compare, Comparison, Evaluator, Expr, ExprOp, InList, IsNull, Not,
+    Or, Type, Value, When,
+};
+
+use super::{Binding, Importer, Relation, Scope};
+use crate::functions::COMPARISONS;
+
+/// An operand larger than this is computed into a column before it is repeated.
+const REPEATABLE_SIZE: u32 = 64;
+
+pub fn comparison(op: Operator) -> Option<Comparison> {
+    COMPARISONS.iter().find(|(_, other)| *other == op).map(|(comparison, _)| *comparison)
+}
+
+impl<'a> Importer<'a, '_> {
+    /// The binder keeps a name's place in the text only if it resolved it at once, as it does a
+    /// qualified one. That tells `t.k` from the `k` of a USING join.
+    pub(super) fn binding(&self, scope: &Scope, column: &Column) -> Result<Binding> {
+        let found = scope
+            .find(column)
+            .or_else(|| self.outer.iter().rev().find_map(|outer| outer.find(column)));
+        let found =
+            found.ok_or_else(|| plan_datafusion_err!("there is no column `{column}` here"))?;
+        Ok(if column.spans().first().is_some() { found.qualified.into() } else { found })
+    }
+
+    pub(super) fn exprs(
+        &mut self,
+        input: &mut Relation<'a>,
+        exprs: &[df::Expr],
+    ) -> Result<Vec<Expr<'a>>> {
+        exprs.iter().map(|expr| self.expr(input, expr)).collect()
+    }
+
+    pub(super) fn test(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Expr<'a>> {
+        self.expr(input, expr).and_then(|expr| self.cast(expr, Type::Bool))
+    }
+
+    pub(super) fn conjuncts(
+        &mut self,
+        input: &mut Relation<'a>,
+        expr: &df::Expr,
+    ) -> Result<Vec<Expr<'a>>> {
+        self.chain(input, expr, Operator::And)
+    }
+
+    fn chain(
+        &mut self,
+        input: &mut Relation<'a>,
+        expr: &df::Expr,
+        op: Operator,
+    ) -> Result<Vec<Expr<'a>>> {
+        df::utils::split_binary(expr, op)
+            .into_iter()
+            .map(|operand| self.test(input, operand))
+            .collect()
+    }
+
+    pub(super) fn expr(&mut self, input: &mut Relation<'a>, expr: &df::Expr) -> Result<Expr<'a>> {
+        use df::Expr as E;
+        let cx = self.cx;
+        let not_if = |negated: bool, arg| if negated { cx.expr(Not { arg }) } else { arg };
+        Ok(match expr {
+            E::Alias(alias) => self.expr(input, &alias.expr)?,
+            E::Column(column) => cx.read(self.binding(&input.scope, column)?.col),
+            E::OuterReferenceColumn(_, column) => {
+                let found = self.outer.iter().rev().find_map(|outer| outer.find(column));
+                cx.read(
+                    found
+                        .ok_or_else(|| plan_datafusion_err!("there is no column `{column}` here"))?
+                        .qualified,
+                )
+            }
+            E::Literal(value, _) => self.functions.literal(cx, value),
+            E::BinaryExpr(binary) => match binary.op {
+                Operator::And => {
+                    cx.expr(And { args: cx.list(&self.chain(input, expr, Operator::And)?) })
+                }
+                Operator::Or => {
+                    cx.expr(Or { args: cx.list(&self.chain(input, expr, Operator::Or)?) })
+                }
+                op => {
+                    let (a, b) =
+                        (self.expr(input, &binary.left)?, self.expr(input, &binary.right)?);
+                    comparison(op)
+                        .map_or_else(|| self.binary(op, a, b), |op| self.compare(op, a, b))?
+                }
+            },
+            E::Not(arg) => not_if(true, self.test(input, arg)?),
+            E::IsNull(arg) | E::IsUnknown(arg) => cx.expr(IsNull { arg: self.expr(input, arg)? }),
+            E::IsNotNull(arg) | E::IsNotUnknown(arg) => {
+                not_if(true, cx.expr(IsNull { arg: self.expr(input, arg)? }))
+            }
+            E::IsTrue(arg) | E::IsFalse(arg) | E::IsNotTrue(arg) | E::IsNotFalse(arg) => {
+                let op = if matches!(expr, E::IsTrue(_) | E::IsFalse(_)) {
+                    Comparison::Same
+                } else {
+                    Comparison::Differs
+                };
+                let b = cx.literal(
+                    Value::Bool(matches!(expr, E::IsTrue(_) | E::IsNotTrue(_))),
+                    Type::Bool,
+                );
+                cx.expr(Compare { op, a: self.test(input, arg)?, b })
+            }
+            E::Between(between) => {
+                let arg = self.expr(input, &between.expr).map(|arg| self.once(input, arg))?;
+                let (low, high) =
+                    (self.expr(input, &between.low)?, self.expr(input, &between.high)?);
+                let args = cx.list(&[
+                    self.compare(Comparison::Ge, arg, low)?,
+                    self.compare(Comparison::Le, arg, high)?,
+                ]);
+                not_if(between.negated, cx.expr(And { args }))
+            }
+            E::InList(list) => {
+                let (arg, items) = (self.expr(input, &list.expr)?, self.exprs(input, &list.list)?);
+                let types = [arg].into_iter().chain(items.iter().copied()).map(Expr::ty);
+                let mut types = types.filter(|ty| *ty != Type::Null).dedup();
+                let first = types.next().unwrap_or(Type::Bool);
+                let ty = types.try_fold(first, |ty, item| self.comparable_type(ty, item))?;
+                let items = self.cast_all(&items, &vec![ty; items.len()])?;
+                let constant = items.iter().all(|item| matches!(item.op(), ExprOp::Literal(_)));
+                let arg = if constant { arg } else { self.once(input, arg) };
+                let arg = self.one_zero_within(self.cast(arg, ty)?);
+                let items = cx.collect(items.iter().map(|item| self.one_zero_within(*item)));
+                not_if(list.negated, cx.expr(InList { arg, items }))
+            }
+            E::Case(case) => self.case(input, case)?,
+            E::Cast(cast) => self
+                .expr(input, &cast.expr)
+                .and_then(|arg| self.cast(arg, self.functions.ty(cast.field.data_type())))?,
+            E::TryCast(cast) => cx.expr(Cast {
+                arg: self.expr(input, &cast.expr)?,
+                to: self.functions.ty(cast.field.data_type()),
+                lenient: true,
+            }),
+            E::Exists(exists) => not_if(exists.negated, self.exists(input, &exists.subquery)?),
+            E::ScalarSubquery(subquery) => self.scalar_subquery(input, subquery)?,
+            E::InSubquery(test) => {
+                let arg = self.expr(input, &test.expr)?;
+                not_if(test.negated, self.any(input, Comparison::Eq, arg, &test.subquery)?)
+            }
+            // `x < ALL` is `NOT (x >= ANY)`.
+            E::SetComparison(test) => {
+                let (arg, all) =
+                    (self.expr(input, &test.expr)?, test.quantifier == SetQuantifier::All);
+                let op = if all { test.op.negate() } else { Some(test.op) }.and_then(comparison);
+                let op = op
+                    .ok_or_else(|| plan_datafusion_err!("ANY and ALL do not take `{}`", test.op))?;
+                not_if(all, self.any(input, op, arg, &test.subquery)?)
+            }
+            E::Negative(arg) => self.expr(input, arg).and_then(|arg| self.negative(arg))?,
+            E::Like(like) => not_if(like.negated, self.like(input, like)?),
+            E::ScalarFunction(call) => self.function(input, call)?,
+            E::Placeholder(placeholder) => self.argument(&placeholder.id)?,
+            E::SimilarTo(_) | E::HigherOrderFunction(_) | E::ScalarVariable(..) => {
+                self.opaque(input, expr)?
+            }
+            other => return not_impl_err!("`{other}` is not allowed here"),
+        })
+    }
+
+    /// The expression in a form that can be repeated without being evaluated again.
+    pub(super) fn once(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Expr<'a> {
+        if !expr.volatile() && expr.size() <= REPEATABLE_SIZE {
+            return expr;
+        }
+        self.computed_ahead(input, expr)
+    }
+
+    /// The expression as a column of the input.
+    pub(super) fn computed_ahead(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Expr<'a> {
+        let col = input.column(self.cx, self.guarded(expr), "operand");
+        input.plan(self.cx);
+        self.cx.read(col)
+    }
+
+    /// If the expression can fail, it is computed only for the rows that pass the guards.
+    pub(super) fn guarded(&self, expr: Expr<'a>) -> Expr<'a> {
+        if !expr.fallible() || self.guards.is_empty() {
+            return expr;
+        }
+        let cx = self.cx;
+        let test = cx.expr(And { args: cx.list(&self.guards) });
+        let whens = cx.list(&[When { test, then: expr }]);
+        cx.expr(Case { whens, otherwise: cx.literal(Value::Null, expr.ty()) })
+    }
+
+    /// A constant is cast at once, because the types of some functions depend on their constants.
+    pub(super) fn cast(&self, arg: Expr<'a>, to: Type) -> Result<Expr<'a>> {
+        let cx = self.cx;
+        match (arg.op(), to) {
+            _ if arg.ty() == to => return Ok(arg),
+            (ExprOp::Literal(literal), _) if literal.value == Value::Null => {
+                return Ok(cx.literal(Value::Null, to));
+            }
+            (ExprOp::Literal(literal), Type::Text(_)) if matches!(literal.value, Value::Str(_)) => {
+                return Ok(cx.literal(literal.value, to));
+            }
+            // The binder makes every TIMESTAMP '..' one of nanoseconds, which end in 2262.
+            (ExprOp::Cast(Cast { arg: text, lenient: false, .. }), Type::Timestamp(_))
+                if matches!(text.op(), ExprOp::Literal(_))
+                    && self.zone(arg.ty()) == self.zone(to) =>
+            {
+                return self.cast(*text, to);
+            }
+            _ => {}
+        }
+        let (from, target) = (self.functions.data_type(arg.ty()), self.functions.data_type(to));
+        if !from.is_nested() && !can_cast_types(&from, &target) {
+            return plan_err!("{from} cannot be cast to {target}");
+        }
+        let cast = cx.expr(Cast { arg, to, lenient: false });
+        Ok(if matches!(arg.op(), ExprOp::Literal(_)) {
+            self.functions.evaluate(cx, cast).unwrap_or(cast)
+        } else {
+            cast
+        })
+    }
+
+    pub(super) fn cast_all(&self, args: &[Expr<'a>], types: &[Type]) -> Result<&'a [Expr<'a>]> {
+        Ok(self.cx.list(
+            &args
+                .iter()
+                .zip(types)
+                .map(|(arg, ty)| self.cast(*arg, *ty))
+                .collect::<Result<Vec<_>>>()?,
+        ))
+    }
+
+    pub(super) fn comparable_type(&self, a: Type, b: Type) -> Result<Type> {
+        if a == b {
+            return Ok(if a == Type::Null { Type::Bool } else { a });
+        }
+        let [a, b] = self.functions.pair(a, b);
+        let common = comparison_coercion(&a, &b)
+            .ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?;
+        let is_coarse = |it: &DataType| matches!(it, DataType::Timestamp(unit, _) if *unit != TimeUnit::Nanosecond);
+        Ok(self.functions.ty(&match common {
+            // DataFusion would take nanoseconds, which end in 2262, or else drop the finer side's digits.
+            DataType::Timestamp(_, zone) if is_coarse(&a) || is_coarse(&b) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone)
+            }
+            other => other,
+        }))
+    }
+
+    /// For a type of timestamps, its zone if it has one.
+    fn zone(&self, ty: Type) -> Option<Option<Arc<str>>> {
+        if let DataType::Timestamp(_, zone) = self.functions.data_type(ty) {
+            Some(zone)
+        } else {
+            None
+        }
+    }
+
+    /// A timestamp that is compared, and the constant that it is compared with, in the former's own
+    /// type if that loses nothing. A scan can then use its ranges.
+    fn in_own_type(&self, time: Expr<'a>, constant: Expr<'a>) -> Option<(Expr<'a>, Expr<'a>)> {
+        let ExprOp::Cast(Cast { arg, lenient: false, .. }) = *time.op() else { return None };
+        if self.zone(arg.ty())? != self.zone(time.ty())? || !constant.cols().is_empty() {
+            return None;
+        }
+        let value = |expr, ty| self.functions.evaluate(self.cx, self.cast(expr, ty).ok()?);
+        let own = value(constant, arg.ty()).filter(|_| !constant.volatile())?;
+        (value(own, time.ty())? == value(constant, time.ty())?).then_some((arg, own))
+    }
+
+    /// A timestamp as the nanoseconds since 1970, in a type that holds those of any timestamp.
+    fn nanoseconds(&self, time: Expr<'a>, zone: Option<Arc<str>>) -> Result<Expr<'a>> {
+        let DataType::Timestamp(unit, _) = self.functions.data_type(time.ty()) else {
+            return internal_err!("only a timestamp has ticks");
+        };
+        let zoned = self.cast(time, self.functions.ty(&DataType::Timestamp(unit, zone)))?;
+        let ticks = self.cast(self.cast(zoned, Type::Int(64))?, Type::Decimal(19, 0))?;
+        let length = self.cx.literal(Value::Int(nanoseconds_in(unit)), Type::Decimal(10, 0));
+        self.binary(Operator::Multiply, ticks, length)
+    }
+
+    pub(super) fn compare(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
+        let ty = self.comparable_type(a.ty(), b.ty())?;
+        let loses_digits = |side: Expr| {
+            let is_fine = |ty| {
+                matches!(self.functions.data_type(ty), DataType::Timestamp(TimeUnit::Nanosecond, _))
+            };
+            is_fine(side.ty()) && !is_fine(ty)
+        };
+        // No type of timestamp holds both the digits of one column and the years of the other.
+        if let Some(zone) = self.zone(ty)
+            && [a, b].iter().all(|side| !side.cols().is_empty() && self.zone(side.ty()).is_some())
+            && (loses_digits(a) || loses_digits(b))
+        {
+            return self.compare(
+                op,
+                self.nanoseconds(a, zone.clone())?,
+                self.nanoseconds(b, zone)?,
+            );
+        }
+        let (left, right) = (self.cast(a, ty)?, self.cast(b, ty)?);
+        let as_left = (left != a).then(|| self.in_own_type(left, right)).flatten();
+        let as_right = || (right != b).then(|| self.in_own_type(right, left)).flatten();
+        let (a, b) = as_left.or_else(|| as_right().map(|(b, a)| (a, b))).unwrap_or((left, right));
+        Ok(self.cx.expr(Compare { op, a: self.one_zero_within(a), b: self.one_zero_within(b) }))
+    }
+
+    /// The values of a CASE, of which the last is its ELSE, cast to one type.
+    fn branches(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
+        let types =
+            self.functions.meeting(&values.iter().map(|value| value.ty()).dedup().collect_vec());
+        let common = get_coerce_type_for_case_expression(&types, types.last());
+        let common = common.ok_or_else(|| {
+            plan_datafusion_err!("{} have no common type", types.iter().join(" and "))
+        })?;
+        self.cast_all(values, &vec![self.functions.ty(&common); values.len()])
+    }
+
+    fn case(&mut self, input: &mut Relation<'a>, case: &df::Case) -> Result<Expr<'a>> {
+        let (cx, depth) = (self.cx, self.guards.len());
+        let subject = case
+            .expr
+            .as_deref()
+            .map(|subject| self.expr(input, subject))
+            .transpose()?
+            .map(|subject| self.once(input, subject));
+        let (mut tests, mut values) = (Vec::new(), Vec::new());
+        for (when, then) in &case.when_then_expr {
+            let test = match subject {
+                Some(subject) => self
+                    .expr(input, when)
+                    .and_then(|value| self.compare(Comparison::Eq, subject, value))?,
+                None => self.test(input, when)?,
+            };
+            self.guards.push(*tests.push_mut(test));
+            values.push(self.expr(input, then)?);
+            self.guards.pop();
+            self.guards.push(cx.expr(Compare {
+                op: Comparison::Differs,
+                a: test,
+                b: cx.literal(Value::Bool(true), Type::Bool),
+            }));
+        }
+        values.push(
+            case.else_expr
+                .as_deref()
+                .map_or(Ok(cx.literal(Value::Null, Type::Null)), |value| self.expr(input, value))?,
+        );
+        self.guards.truncate(depth);
+        let values = self.branches(&values)?;
+        let whens = cx.collect(tests.iter().zip(values).map(|(&test, &then)| When { test, then }));
+        Ok(cx.expr(Case { whens, otherwise: values[tests.len()] }))
+    }
+
+    pub(super) fn coalesce(
+        &mut self,
+        input: &mut Relation<'a>,
+        call: &df::expr::ScalarFunction,
+    ) -> Result<Expr<'a>> {
+        let (depth, mut values) = (self.guards.len(), Vec::new());
+        for arg in &call.args {
+            let arg = *values.push_mut(self.expr(input, arg)?);
+            self.guards.push(self.cx.expr(IsNull { arg }));
+        }
+        self.guards.truncate(depth);
+        let types = values.iter().map(|value| value.ty()).collect_vec();
+        let func = self.functions.scalar_function(self.cx, &call.func, &types, &[])?;
+        Ok(self.cx.expr(Coalesce { args: self.cast_all(&values, func.0.params)? }))
+    }
+}

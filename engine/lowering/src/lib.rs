@@ -1,0 +1,9 @@
+//! Between DataFusion and Weir's plan: functions, tables, import, and lowering to operators.
+//!
+//! It is a part of `weir-executor`, and has no stable interface of its own.
+
+pub mod functions;
+pub mod import;
+pub mod lower;
+pub mod placement;
+pub mod source;

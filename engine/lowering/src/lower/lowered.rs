@@ -1,0 +1,73 @@
+//! An operator that has been lowered, with where its columns are.
+
+use std::sync::Arc;
+
+use datafusion::arrow::compute::SortOptions;
+use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::physical_expr::{PhysicalExprRef, PhysicalSortExpr, expressions};
+use datafusion::physical_plan::projection::ProjectionExec;
+use itertools::Itertools;
+use weir_kernels::operator::Plan;
+use weir_plan::{Col, Cols, Key};
+
+/// An operator, and the column at each position of its output. A partial aggregate's state may
+/// take several positions.
+pub(super) struct Lowered {
+    pub plan: Plan,
+    pub cols: Vec<Col>,
+}
+
+impl Lowered {
+    pub fn at(&self, position: usize) -> (PhysicalExprRef, String) {
+        let name = self.plan.properties().eq_properties.schema().field(position).name();
+        (Arc::new(expressions::Column::new(name, position)), name.clone())
+    }
+
+    pub fn positions(&self, col: Col) -> impl Iterator<Item = usize> + '_ {
+        self.cols.iter().positions(move |other| *other == col)
+    }
+
+    pub fn column(&self, col: Col) -> Result<PhysicalExprRef> {
+        self.position(col).map(|at| self.at(at).0)
+    }
+
+    pub fn position(&self, col: Col) -> Result<usize> {
+        self.positions(col)
+            .next()
+            .ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
+    }
+
+    pub fn kept(&self, needed: Cols) -> Vec<usize> {
+        self.cols.iter().positions(|col| needed.contains(*col)).collect()
+    }
+
+    pub fn selected(self, positions: &[usize]) -> Result<Self> {
+        if positions.iter().copied().eq(0..self.cols.len()) {
+            return Ok(self);
+        }
+        let plan =
+            ProjectionExec::try_new(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
+        Ok(Self { plan: Arc::new(plan), cols: positions.iter().map(|&at| self.cols[at]).collect() })
+    }
+
+    /// Exactly these columns, in this order.
+    pub fn arranged(self, cols: impl IntoIterator<Item = Col>) -> Result<Self> {
+        let positions = cols.into_iter().flat_map(|col| self.positions(col)).collect_vec();
+        self.selected(&positions)
+    }
+
+    pub fn ordering(&self, keys: &[Key]) -> Result<Vec<PhysicalSortExpr>> {
+        keys.iter()
+            .map(|key| {
+                Ok(PhysicalSortExpr::new(
+                    self.column(key.col)?,
+                    SortOptions::new(key.descending, key.nulls_first),
+                ))
+            })
+            .collect()
+    }
+
+    pub fn with(self, plan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
+        Ok(Self { plan: plan(self.plan)?, cols: self.cols })
+    }
+}

@@ -1,0 +1,148 @@
+//! Windows.
+
+use std::sync::Arc;
+
+use datafusion::common::{Result, internal_err};
+use datafusion::logical_expr::WindowFunctionDefinition;
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_plan::InputOrderMode;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
+use itertools::{Either, Itertools};
+use weir_kernels::accumulators::{Frame, Framed, for_sliding};
+use weir_kernels::operator::Plan;
+use weir_kernels::operators;
+use weir_kernels::operators::{Call, SlidingCall, WindowCall};
+use weir_plan::{Agg, Col, Cols, Window};
+
+use super::Lowering;
+use super::lowered::Lowered;
+use crate::functions::{Callable, WindowKind, builder, or_constant};
+
+impl<'a> Lowering<'a, '_> {
+    /// How one call runs: in one pass, or else over a frame of nearby rows.
+    fn batched_call(
+        &self,
+        call: &Agg<'a>,
+        input: &Lowered,
+    ) -> Result<Either<WindowCall, SlidingCall>> {
+        let mut args = or_constant(call.func, self.scalars(input).exprs(call.args)?);
+        let constant =
+            |at: usize| call.args.get(at).map(|arg| self.functions.constant(self.cx, *arg));
+        Ok(match self.functions.window_kind(call.func) {
+            Some(WindowKind::Ranking(ranking)) => Either::Left(WindowCall::Ranking(ranking)),
+            Some(WindowKind::Running { fold, peers }) => {
+                Either::Left(WindowCall::Running { fold, peers, arg: args.remove(0) })
+            }
+            Some(WindowKind::Whole) => {
+                let function =
+                    builder(self.functions, call.func, args.clone(), input.plan.schema());
+                Either::Left(WindowCall::Whole(Call {
+                    function: Arc::new(function?.build()?),
+                    args,
+                    filter: None,
+                    takes_state: false,
+                    gives_state: false,
+                }))
+            }
+            Some(WindowKind::Sliding(function, frame)) => {
+                Either::Right(SlidingCall { function, frame, arg: args.remove(0) })
+            }
+            Some(WindowKind::Shift(direction)) => {
+                let rows = constant(1).map_or(Ok(1), |rows| i64::try_from(rows?))?;
+                let by = (rows as isize).saturating_mul(direction).max(-isize::MAX);
+                let result = self.functions.data_type(call.func.0.result);
+                let default = constant(2).map(|value| value?.cast_to(&result)).transpose()?;
+                Either::Right(SlidingCall {
+                    function: Framed::First(default.filter(|value| !value.is_null())),
+                    frame: Frame { first: by, last: by },
+                    arg: args.remove(0),
+                })
+            }
+            None => return internal_err!("`{}` cannot run on batches", call.func.name()),
+        })
+    }
+
+    fn batched(
+        &self,
+        window: Window<'a>,
+        partition: Vec<PhysicalExprRef>,
+        order: Vec<PhysicalExprRef>,
+        mut rows: Lowered,
+    ) -> Result<Lowered> {
+        let (mut plain, mut sliding) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+        for call in window.calls {
+            match self.batched_call(call, &rows)? {
+                Either::Left(lowered) => plain.extend([(call.col, lowered)]),
+                Either::Right(lowered) => sliding.extend([(call.col, lowered)]),
+            }
+        }
+        let extended = |rows: &Lowered, added: &[Col]| {
+            self.extended(rows, &(0..rows.cols.len()).collect_vec(), added)
+        };
+        if !plain.0.is_empty() {
+            let (schema, cols) = extended(&rows, &plain.0);
+            let window =
+                operators::Window { partition: partition.clone(), order, calls: plain.1, schema };
+            rows = Lowered { plan: operators::window(window, rows.plan)?, cols };
+        }
+        if !sliding.0.is_empty() {
+            let (schema, cols) = extended(&rows, &sliding.0);
+            let window = operators::Sliding { partition, calls: sliding.1, schema };
+            rows = Lowered { plan: operators::sliding(window, rows.plan)?, cols };
+        }
+        Ok(rows)
+    }
+
+    pub(super) fn window(&mut self, window: Window<'a>, needed: Cols<'a>) -> Result<Lowered> {
+        let input = self.lower(window.input, needed)?;
+        let partition: Vec<_> =
+            window.partition.iter().map(|col| input.column(col)).try_collect()?;
+        let (order, scalars) = (input.ordering(window.order)?, self.scalars(&input));
+        if window.batched {
+            let order = order.into_iter().map(|key| key.expr).collect();
+            return self.batched(window, partition, order, input);
+        }
+        let call = |call: &Agg<'a>| {
+            let Callable::Window { function, frame, ignore_nulls } =
+                self.functions.callable(call.func)
+            else {
+                return internal_err!("`{}` is not a window function", call.func.name());
+            };
+            let (name, args) =
+                (call.func.name().to_owned(), or_constant(call.func, scalars.exprs(call.args)?));
+            let filter = call.filter.map(|filter| scalars.expr(filter)).transpose()?;
+            let function = match function {
+                WindowFunctionDefinition::AggregateUDF(udf) if !frame.is_ever_expanding() => {
+                    for_sliding(udf, &self.functions.data_type(call.func.0.result)).into()
+                }
+                other => other,
+            };
+            create_window_expr(
+                &function,
+                name,
+                &args,
+                &partition,
+                &order,
+                frame,
+                input.plan.schema(),
+                ignore_nulls,
+                call.distinct,
+                filter,
+            )
+        };
+        let calls: Vec<_> = window.calls.iter().map(call).try_collect()?;
+        let plan: Plan = match calls.iter().all(|call| call.uses_bounded_memory()) {
+            true => Arc::new(BoundedWindowAggExec::try_new(
+                calls,
+                input.plan,
+                InputOrderMode::Sorted,
+                !partition.is_empty(),
+            )?),
+            false => Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?),
+        };
+        Ok(Lowered {
+            plan,
+            cols: input.cols.into_iter().chain(window.calls.iter().map(|call| call.col)).collect(),
+        })
+    }
+}
