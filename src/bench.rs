@@ -122,14 +122,12 @@ impl Bench {
             self.queries.as_deref().map_or_else(|| Ok(demo::queries(self.scale)), read_queries)?;
         ensure!(!queries.is_empty(), "the folder of queries has no .sql file");
         let data = self.data.clone().map_or_else(|| demo::generated(self.scale), Ok)?;
-        let weir = match self.plugin {
-            true => {
-                self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?
-            }
-            false => Contestant::Weir(Box::new(self.engine.session(Some(data.clone()), None)?)),
-        };
-        let (mut contestants, mut out, mut all) =
-            ([weir, Contestant::Context(self.stock(&data).await?)], std::io::stdout(), Vec::new());
+        let weir = if self.plugin {
+            self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?
+        } else { Contestant::Weir(Box::new(self.engine.session(Some(data.clone()), None)?)) };
+        let mut contestants = [weir, Contestant::Context(self.stock(&data).await?)];
+        let mut out = std::io::stdout();
+        let mut all = Vec::new();
         writeln!(
             out,
             "{:<16}{:>22}{:>22}{:>9}",

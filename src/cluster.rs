@@ -108,7 +108,8 @@ impl Cluster {
             return Ok(Vec::new());
         };
         // Other users of this machine can reach a loopback port.
-        let (secret, db) = (uuid::Uuid::new_v4().to_string(), session.share_tables()?);
+        let secret = uuid::Uuid::new_v4().to_string();
+        let db = session.share_tables()?;
         let mut nodes = (0..count)
             .map(|_| start(engine, count, &db, data, &secret))
             .collect::<Result<Vec<_>>>()?;

@@ -17,7 +17,8 @@ pub fn of_machine() -> Option<u64> {
 }
 
 fn resident() -> Option<u64> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let own = sysinfo::get_current_pid().ok()?;
     let memory = ProcessRefreshKind::nothing().with_memory().without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, memory);
     Some(system.process(own)?.memory())

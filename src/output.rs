@@ -57,7 +57,8 @@ impl Output {
         mut rows: SendableRecordBatchStream,
         starting: impl FnOnce(),
     ) -> Result<()> {
-        let (mut out, empty) = (io::stdout().lock(), RecordBatch::new_empty(rows.schema()));
+        let mut out = io::stdout().lock();
+        let empty = RecordBatch::new_empty(rows.schema());
         if let Format::Table = self.format {
             let mut batches = vec![empty];
             batches.extend(rows.try_collect::<Vec<_>>().await?);
@@ -72,8 +73,8 @@ impl Output {
             )?);
         }
         // Nothing is written before the first rows, so a query that fails at once writes nothing.
-        let (mut next, mut header) =
-            (Some(rows.try_next().await?.unwrap_or(empty)), !self.no_header);
+        let mut next = Some(rows.try_next().await?.unwrap_or(empty));
+        let mut header = !self.no_header;
         starting();
         while let Some(batch) = next {
             let mut text = Vec::new();

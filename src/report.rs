@@ -48,7 +48,8 @@ fn place(error: &DataFusionError, statement: &str) -> Option<Range<usize>> {
     }
     // The parser gives its place only in words.
     let DataFusionError::SQL(error, _) = error.find_root() else { return None };
-    let (text, words) = (error.to_string(), Regex::new(r"Line: (\d+), Column: (\d+)$").ok()?);
+    let text = error.to_string();
+    let words = Regex::new(r"Line: (\d+), Column: (\d+)$").ok()?;
     let start = match words.captures(&text) {
         Some(found) => offset(statement, found[1].parse().ok()?, found[2].parse().ok()?)?,
         None => text.ends_with("found: EOF").then(|| statement.trim_end().len())?,

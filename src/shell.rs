@@ -24,7 +24,8 @@ fn history_file() -> Result<PathBuf> {
 
 pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()> {
     let config = Config::builder().max_history_size(REMEMBERED_STATEMENTS)?.build();
-    let (mut editor, mut splitter) = (DefaultEditor::with_config(config)?, Splitter::default());
+    let mut editor = DefaultEditor::with_config(config)?;
+    let mut splitter = Splitter::default();
     // Without a file for it, the history lasts as long as the shell.
     let history = history_file().ok();
     _ = history.as_ref().map(|file| editor.load_history(file));

@@ -49,7 +49,8 @@ async fn script(
     mut input: impl BufRead,
     handle: &mut impl Handler,
 ) -> Result<()> {
-    let (mut splitter, mut line) = (Splitter::default(), String::new());
+    let mut splitter = Splitter::default();
+    let mut line = String::new();
     while input.read_line(&mut line)? > 0 {
         for statement in splitter.push(&std::mem::take(&mut line)) {
             handle(session, &statement).await.map_err(|error| located(error, &statement))?;

@@ -29,7 +29,8 @@ fn in_word(c: char) -> bool {
 impl Splitter {
     /// The statements that this line completes.
     pub fn push(&mut self, line: &str) -> Vec<String> {
-        let (mut complete, mut rest) = (Vec::new(), line.trim_start_matches('\u{feff}'));
+        let mut complete = Vec::new();
+        let mut rest = line.trim_start_matches('\u{feff}');
         while let Some(first) = rest.chars().next() {
             if first == ';' && matches!(self.within, Within::Code) {
                 complete.extend(self.finish());

@@ -41,11 +41,8 @@ impl Verify {
             ensure!(faults == 0, "{faults} of them showed a fault");
             return Ok(());
         }
-        let rules: Vec<_> = match self.rules.is_empty() {
-            true => optimizer.rules().collect(),
-            false => {
-                self.rules.iter().map(|name| optimizer.rule(name)).collect::<Result<_, _>>()?
-            }
+        let rules: Vec<_> = if self.rules.is_empty() { optimizer.rules().collect() } else {
+            self.rules.iter().map(|name| optimizer.rule(name)).collect::<Result<_, _>>()?
         };
         let effort = Effort { firings: self.firings as usize, seed: self.seed };
         let verifier = Verifier::new(optimizer, effort)?;

@@ -30,7 +30,8 @@ fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 }
 
 fn planning(optimizer: &Optimizer, text: &str) -> f64 {
-    let (arena, catalog) = (Arena::default(), SampleCatalog::default());
+    let arena = Arena::default();
+    let catalog = SampleCatalog::default();
     let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
     cx.query.set(Query::on(1, 2));
     let query = plan::parse(&cx, &catalog, text).expect("valid notation");
@@ -42,7 +43,8 @@ fn checking(sources: &[Source]) -> f64 {
 }
 
 fn main() -> Result<(), Error> {
-    let (plain, loaded) = (Optimizer::default(), Optimizer::default().with_rules(&RULES)?);
+    let plain = Optimizer::default();
+    let loaded = Optimizer::default().with_rules(&RULES)?;
     for text in PLANS {
         let [without, with] = best(2000, [&|| planning(&plain, text), &|| planning(&loaded, text)]);
         println!(

@@ -100,7 +100,8 @@ impl MaterializedViews for Namespace {
         let Some(state) = session.as_any().downcast_ref() else {
             return Ok(Vec::new());
         };
-        let (mut fresh, mut stamps) = (Vec::new(), None);
+        let mut fresh = Vec::new();
+        let mut stamps = None;
         let snapshot = self.store.snapshot();
         for table in snapshot.values() {
             let Some(view) = table.entry.definition.view.as_ref().filter(|view| view.materialized)

@@ -12,7 +12,7 @@ use datafusion::common::{
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::physical_plan::ExecutionPlan;
+
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -81,7 +81,8 @@ impl Namespace {
 
     /// The binder's error for a table that it cannot find, with the name most like it.
     pub fn suggesting(&self, error: DataFusionError) -> DataFusionError {
-        let (message, names) = (error.find_root().message().into_owned(), self.table_names());
+        let message = error.find_root().message().into_owned();
+        let names = self.table_names();
         let missing = message.strip_prefix("table '").and_then(|it| it.strip_suffix("' not found"));
         let bare = missing.and_then(|name| name.splitn(3, '.').last());
         let Some(near) = bare.and_then(|name| nearest(name, names.iter().map(String::as_str)))

@@ -22,7 +22,7 @@ use weir_lowering::lower::{Lowering, Workers};
 use weir_lowering::source::{Source, Sources, is_work_table};
 use weir_optimizer::{Optimizer, Placements};
 use weir_plan::sample::SampleTable;
-use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table, TableFacts};
+use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table};
 use weir_storage::Handle;
 
 use crate::traced;
@@ -194,7 +194,8 @@ impl Planner {
         query: &LogicalPlan,
         tables: &mut QueryTables,
     ) -> Result<Vec<usize>> {
-        let (mut found, mut file_columns) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut file_columns = Vec::new();
         let scanned = import::sources(query)?;
         let is_listing = |table| source_as_provider(table).is_ok_and(|it| it.is::<ListingTable>());
         if scanned.iter().any(|(_, table)| is_listing(table)) {
@@ -291,8 +292,10 @@ impl Planner {
 
 /// The types of a query's columns once its operands are coerced, which the binder's schema leaves open.
 pub(crate) fn result_types(session: &dyn Session, query: &LogicalPlan) -> Result<Vec<DataType>> {
-    let (arena, functions, settings, any) =
-        (Arena::default(), Functions::new(session)?, Settings::default(), SampleTable::new("", 0));
+    let arena = Arena::default();
+    let functions = Functions::new(session)?;
+    let settings = Settings::default();
+    let any = SampleTable::new("", 0);
     let cx = Cx::new(&arena, &functions, &settings);
     let tables = |table: &Arc<dyn TableSource>| (!is_work_table(table)).then_some(Table(&any));
     let cols = if let RelOp::Output(output) = import(&cx, &functions, &tables, query)?.op() {

@@ -88,7 +88,8 @@ pub struct Progress(Option<Arc<dyn ExecutionPlan>>);
 impl Progress {
     /// The rows that its scans on this node have given so far.
     pub fn rows_read(&self) -> usize {
-        let (mut open, mut rows) = (Vec::from_iter(&self.0), 0);
+        let mut open = Vec::from_iter(&self.0);
+        let mut rows = 0;
         while let Some(plan) = open.pop() {
             let inputs = plan.children();
             let metrics = plan.metrics().filter(|_| inputs.is_empty());
@@ -230,13 +231,15 @@ impl Session {
 
     /// Some small tables, to run plans on that are not made from SQL. Leave them unchanged while it is in use.
     pub async fn workbench(&mut self, names: &[&str]) -> Result<Workbench> {
-        let (mut tables, mut contents) = (QueryTables::default(), Vec::new());
+        let mut tables = QueryTables::default();
+        let mut contents = Vec::new();
         for name in names {
             let table = self.context.table(*name).await?;
             self.planner.find_tables(&self.state, table.logical_plan(), &mut tables).await?;
             contents.push(table.collect().await?);
         }
-        let (state, tasks) = (self.state.clone(), self.tasks.clone());
+        let state = self.state.clone();
+        let tasks = self.tasks.clone();
         Ok(Workbench { state, tasks, sources: tables.sources, contents })
     }
 

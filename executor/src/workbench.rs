@@ -41,7 +41,8 @@ impl Workbench {
         settings: &Settings,
         work: impl for<'a> FnOnce(&Cx<'a>, &'a Bench<'a>) -> T,
     ) -> Result<T> {
-        let (arena, functions) = (Arena::default(), Functions::new(&self.state)?);
+        let arena = Arena::default();
+        let functions = Functions::new(&self.state)?;
         let bench = Bench { workbench: self, functions, assumed: Default::default() };
         Ok(work(&Cx::new(&arena, &bench.functions, settings), &bench))
     }
@@ -95,10 +96,7 @@ impl Bench<'_> {
             placeholder_aggregate(&self.functions, func, false)?.create_accumulator()?;
         for row in rows {
             let args = row.iter().map(|arg| self.functions.constant(cx, *arg)?.to_array());
-            match row.is_empty() {
-                true => state.update_batch(&[ScalarValue::from(true).to_array()?])?,
-                false => state.update_batch(&args.collect::<Result<Vec<_>>>()?)?,
-            }
+            if row.is_empty() { state.update_batch(&[ScalarValue::from(true).to_array()?])? } else { state.update_batch(&args.collect::<Result<Vec<_>>>()?)? }
         }
         Ok(self.functions.literal(cx, &state.evaluate()?))
     }

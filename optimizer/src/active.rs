@@ -148,7 +148,8 @@ impl<'a> ActiveRules<'a, '_> {
             trace.tried(stage, before, None);
             for (binder, registered) in self.binders.iter().zip(&optimizer.sets) {
                 for &(id, offer) in &binder.offers {
-                    let (rule, after) = (&registered.set.rules[id], Node::Rel(offer));
+                    let rule = &registered.set.rules[id];
+                    let after = Node::Rel(offer);
                     trace.fired(self.cx, Step { rule, before, after });
                 }
             }

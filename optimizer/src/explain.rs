@@ -129,7 +129,8 @@ fn obstacle<'a>(cx: &Cx<'a>, keys: &[(Col, Col)], left: Rel<'a>, right: Rel<'a>)
     let pairs: Vec<_> = traced.iter().flatten().copied().collect();
     let computed = traced.iter().find_map(|pair: &Result<_, String>| pair.clone().err());
     let between = |a: Table, b: Table| {
-        let (one, other) = (a.design(), b.design());
+        let one = a.design();
+        let other = b.design();
         let paired = |(x, y): (&usize, &usize)| pairs.contains(&((a, *x), (b, *y)));
         let columns = |table: Table| {
             let names: Vec<_> = table

@@ -82,11 +82,8 @@ impl Optimizer {
         self.schedule(None)?;
         self.rewrite_phases = self.phases.len();
         self.schedule(Some(SEARCH))?;
-        match self.declared().count() == self.phases.len() {
-            true => Ok(self),
-            false => {
-                Err(Error::Registration("they follow a phase that is not registered".to_owned()))
-            }
+        if self.declared().count() == self.phases.len() { Ok(self) } else {
+            Err(Error::Registration("they follow a phase that is not registered".to_owned()))
         }
     }
 

@@ -34,13 +34,11 @@ pub(crate) fn run<'a>(
     if !rules.any_on(phase) {
         return Ok(plan);
     }
-    let (cx, scalars, fuel) = (
-        rules.cx,
-        phase.matchers.has_scalar_rules(),
-        BASE_FUEL
-            + FUEL_PER_NODE * u64::from(plan.size())
-            + FUEL_PER_EXPR * rules.cx.expr_count() as u64,
-    );
+    let cx = rules.cx;
+    let scalars = phase.matchers.has_scalar_rules();
+    let fuel = BASE_FUEL
+        + FUEL_PER_NODE * u64::from(plan.size())
+        + FUEL_PER_EXPR * rules.cx.expr_count() as u64;
     let mut rewriter =
         Rewriter { cx, rules, phase, scalars, fuel, looping: IndexSet::new(), error: None };
     let result = match phase.info.traversal {
@@ -91,7 +89,8 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn settle(&mut self, mut rel: Rel<'a>) -> Rel<'a> {
-        let (cx, bit) = (self.cx, self.phase.bit);
+        let cx = self.cx;
+        let bit = self.phase.bit;
         while rel.settled().get() & bit == 0 && self.error.is_none() {
             let before = rel;
             rel = deeper(|| rel.map_inputs(cx, |input| self.settle(input)));
@@ -108,7 +107,8 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn settle_scalar(&mut self, mut expr: Expr<'a>) -> Expr<'a> {
-        let (cx, bit) = (self.cx, self.phase.bit);
+        let cx = self.cx;
+        let bit = self.phase.bit;
         while expr.settled().get() & bit == 0 && self.error.is_none() {
             expr = deeper(|| expr.map_inputs(cx, |input| self.settle_scalar(input)));
             let Some(result) = self.fire_on_scalar(expr, Carried::Nothing) else { break };
@@ -119,9 +119,11 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn visit(&mut self, original: Rel<'a>, context: Carried<'a>) -> Rel<'a> {
-        let (cx, down) = (self.cx, self.phase.info.traversal == Traversal::Down);
+        let cx = self.cx;
+        let down = self.phase.info.traversal == Traversal::Down;
         let node = if down { self.fire(original, context).unwrap_or(original) } else { original };
-        let (mut parent, mut position) = (node, 0);
+        let mut parent = node;
+        let mut position = 0;
         let mut rel = node.map_inputs(cx, |input| {
             let step = self.phase.info.context.map(|context| context.step);
             let result = deeper(|| {
@@ -147,7 +149,8 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn visit_scalar(&mut self, expr: Expr<'a>, context: Carried<'a>) -> Expr<'a> {
-        let (cx, down) = (self.cx, self.phase.info.traversal == Traversal::Down);
+        let cx = self.cx;
+        let down = self.phase.info.traversal == Traversal::Down;
         let expr = if down { self.fire_on_scalar(expr, context).unwrap_or(expr) } else { expr };
         let expr = deeper(|| expr.map_inputs(cx, |input| self.visit_scalar(input, context)));
         if down { expr } else { self.fire_on_scalar(expr, context).unwrap_or(expr) }

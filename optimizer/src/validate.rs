@@ -214,16 +214,11 @@ impl<'a> Validator<'a, '_> {
                 let sorted = |side: Delivered, cols: &mut dyn Iterator<Item = Col>| {
                     side.order.starts_with(weir_rules::compiled::ascending(cx, cx.collect(cols)))
                 };
-                let (lefts, rights) = (
-                    &mut join.keys.iter().map(|key| key.0),
-                    &mut join.keys.iter().map(|key| key.1),
-                );
+                let lefts = &mut join.keys.iter().map(|key| key.0);
+                let rights = &mut join.keys.iter().map(|key| key.1);
                 let merges = matches!(op, RelOp::MergeJoin(_));
                 (!merges || sorted(left, lefts) && sorted(right, rights))
-                    && match join.broadcast {
-                        true => shares_table(join.kind, left, right),
-                        false => left.pairs_with(right, join.keys, join.null_safe),
-                    }
+                    && if join.broadcast { shares_table(join.kind, left, right) } else { left.pairs_with(right, join.keys, join.null_safe) }
             }
             (RelOp::NestedLoopJoin(join), &[left, right]) => shares_table(join.kind, left, right),
             (RelOp::Recursive(_), _) => inputs.iter().all(|input| input.layout == Layout::Single),

@@ -9,7 +9,8 @@ weir_optimizer::rules!("tests/faulty");
 fn planned(nodes: i64, settings: &[(&str, &str)], query: &str) -> Result<String, Error> {
     let mut optimizer = Optimizer::default().with_rules(&RULES)?;
     settings.iter().try_for_each(|(name, value)| optimizer.set(name, value))?;
-    let (arena, catalog) = (Arena::default(), SampleCatalog::default());
+    let arena = Arena::default();
+    let catalog = SampleCatalog::default();
     let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
     cx.query.set(Query::on(nodes, 4));
     Ok(plan::print(&cx, optimizer.optimize(&cx, plan::parse(&cx, &catalog, query)?)?.plan))
@@ -68,8 +69,9 @@ fn a_rule_set_registers_once() {
 
 #[test]
 fn a_node_never_borrows_the_estimates_of_one_above_it() {
-    let (arena, catalog, optimizer) =
-        (Arena::default(), SampleCatalog::default(), Optimizer::default());
+    let arena = Arena::default();
+    let catalog = SampleCatalog::default();
+    let optimizer = Optimizer::default();
     let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
     let above: plan::Rel =
         plan::parse(&cx, &catalog, "Project [w := v] (Values [v] [[1], [2]])").unwrap();

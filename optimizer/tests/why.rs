@@ -10,11 +10,12 @@ weir_optimizer::rules!("tests/faulty");
 fn answers(rule: &str, settings: &[(&str, &str)], query: &str, parts: &[&str]) {
     let mut optimizer = Optimizer::default().with_rules(&RULES).unwrap();
     settings.iter().for_each(|(name, value)| optimizer.set(name, value).unwrap());
-    let (arena, catalog) = (Arena::default(), SampleCatalog::default());
+    let arena = Arena::default();
+    let catalog = SampleCatalog::default();
     let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
     cx.query.set(Query::on(1, 2));
-    let (input, trace) =
-        (plan::parse(&cx, &catalog, query).unwrap(), Trace::of(optimizer.rule(rule).unwrap()));
+    let input = plan::parse(&cx, &catalog, query).unwrap();
+    let trace = Trace::of(optimizer.rule(rule).unwrap());
     let (best, trace) = optimizer.trace(&cx, input, trace);
     let best = best.unwrap().plan;
     let why = trace.why(&cx, Some(best));

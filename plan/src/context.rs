@@ -177,8 +177,8 @@ impl<'a> Cx<'a> {
         let mut items = items.into_iter();
         let Some(first) = items.next() else { return &[] };
         let (least, most) = items.size_hint();
-        let (mut room, mut used) =
-            (self.bump.alloc_slice_fill_copy(1 + most.unwrap_or(least.max(3)), first), 1);
+        let mut room = self.bump.alloc_slice_fill_copy(1 + most.unwrap_or(least.max(3)), first);
+        let mut used = 1;
         for item in items {
             if used == room.len() {
                 let larger = self.bump.alloc_slice_fill_copy(2 * used, first);

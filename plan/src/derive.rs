@@ -52,9 +52,12 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32, fallible: bool) -> 
 }
 
 pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
-    let (mut inputs, mut read, mut made) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut uses, mut volatile, mut fallible) =
-        (Cols::default(), false, matches!(op, RelOp::OneRow(_)));
+    let mut inputs = Vec::new();
+    let mut read = Vec::new();
+    let mut made = Vec::new();
+    let mut uses = Cols::default();
+    let mut volatile = false;
+    let mut fallible = matches!(op, RelOp::OneRow(_));
     op.walk(false, &mut |leaf| match leaf {
         Leaf::Rel(input) => inputs.push(input),
         Leaf::Reads(col) => read.push(col),
@@ -65,8 +68,9 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
             fallible |= expr.fallible();
         }
     });
-    let (uses, made, inputs) =
-        (uses.union(cx, Cols::of(cx, &read)), Cols::of(cx, &made), cx.list(&inputs));
+    let uses = uses.union(cx, Cols::of(cx, &read));
+    let made = Cols::of(cx, &made);
+    let inputs = cx.list(&inputs);
     let across = |property: fn(Rel<'a>) -> Cols<'a>| match inputs {
         [only] => property(*only),
         all => Cols::union_of(cx, all.iter().map(move |input| property(*input))),

@@ -188,7 +188,8 @@ pub(crate) fn unevenness(
     for (bucket, rows) in table.design().rows_in(partitions, buckets) {
         *loads.entry(bucket % slots).or_default() += rows;
     }
-    let (most, all) = (loads.values().max().copied().unwrap_or(0), loads.values().sum::<u64>());
+    let most = loads.values().max().copied().unwrap_or(0);
+    let all = loads.values().sum::<u64>();
     (most as f64 * slots as f64 / all.max(1) as f64).max(1.0)
 }
 

@@ -24,7 +24,8 @@ pub fn check(sets: &[&RuleSet]) {
 /// [`check`] with tables of your own.
 pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
     let Some(set) = sets.last() else { return };
-    let (mut failures, mut edits) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
+    let mut failures = Vec::new();
+    let mut edits = IndexMap::<_, Vec<_>>::new();
     for rule in set.rules {
         for example in rule.examples {
             let problem = match (run(sets, rule, example, catalog), &example.outcome) {
@@ -89,7 +90,8 @@ fn run(
     example: &Example,
     catalog: &dyn Catalog,
 ) -> Result<(Option<String>, Vec<&'static str>), String> {
-    let (arena, mut settings) = (Arena::default(), Settings::default());
+    let arena = Arena::default();
+    let mut settings = Settings::default();
     sets.iter().for_each(|set| settings.declare(set.settings));
     let (changes, before) = settings_and_plan(example.before)?;
     for (name, value) in changes {
@@ -121,7 +123,8 @@ pub type Changes<'t> = Vec<(&'t str, &'t str)>;
 
 /// The settings that an example starts with, and the rest of it.
 pub fn settings_and_plan(example: &str) -> Result<(Changes<'_>, &str), &'static str> {
-    let (mut changes, mut rest) = (Vec::new(), example.trim_start());
+    let mut changes = Vec::new();
+    let mut rest = example.trim_start();
     while let Some((setting, after)) = rest.strip_prefix("SET ").and_then(|it| it.split_once(';')) {
         let (name, value) = setting.split_once('=').ok_or("SET takes `name = value;`")?;
         changes.push((name.trim(), value.trim()));

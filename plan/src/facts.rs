@@ -24,7 +24,8 @@ pub(crate) fn query(cx: &Cx) -> Query {
 pub(crate) fn resolve<'a>(cx: &Cx<'a>, name: &'a str, args: &'a [Type]) -> Func<'a> {
     cx.evaluator.resolve(cx, name, args).unwrap_or_else(|error| {
         cx.fail(error);
-        let (result, fails) = (Type::Null, Fails::Sometimes);
+        let result = Type::Null;
+        let fails = Fails::Sometimes;
         Func(cx.store(FuncInfo {
             name,
             handle: usize::MAX,

@@ -78,7 +78,8 @@ fn rescaled<'a>(cx: &Cx<'a>, expr: Expr<'a>, to: i64) -> Option<Bounds> {
 fn arithmetic<'a>(cx: &Cx<'a>, Call { func, args }: Call<'a>) -> Option<Bounds> {
     let (&[a, b], Fails::OnOverflow) = (args, func.0.fails) else { return None };
     let to = scale(func.0.result)?;
-    let (x, y) = (|| rescaled(cx, a, to), || rescaled(cx, b, to));
+    let x = || rescaled(cx, a, to);
+    let y = || rescaled(cx, b, to);
     match func.name() {
         "+" => x().zip(y()).and_then(|(x, y)| x.0.checked_add(y.0).zip(x.1.checked_add(y.1))),
         "-" => x().zip(y()).and_then(|(x, y)| x.0.checked_sub(y.1).zip(x.1.checked_sub(y.0))),

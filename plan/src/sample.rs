@@ -190,9 +190,11 @@ impl Evaluator for SampleEvaluator {
             "sum" => Fails::OnOverflow,
             _ => Fails::Never,
         };
-        let (volatile, mergeable, strict) =
-            (name == "random", name != "median", name != "only_row");
-        let (name, params) = (cx.text(name), cx.list(args));
+        let volatile = name == "random";
+        let mergeable = name != "median";
+        let strict = name != "only_row";
+        let name = cx.text(name);
+        let params = cx.list(args);
         Ok(Func(cx.store(FuncInfo {
             name,
             handle: 0,

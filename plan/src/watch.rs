@@ -83,7 +83,8 @@ impl Watch {
     pub(crate) fn leave(&self, start: Instant) {
         let mut tallies = self.tallies.borrow_mut();
         let tally = tallies.entry(self.running.take().unwrap_or_default()).or_default();
-        (tally.matched, tally.time) = (tally.matched + 1, tally.time + start.elapsed());
+        tally.matched += 1;
+        tally.time += start.elapsed();
     }
 
     /// Notes that a guard failed, and says whether the rule goes on all the same.

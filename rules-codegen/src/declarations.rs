@@ -43,7 +43,8 @@ fn wire(ty: &TokenStream, put: TokenStream, get: TokenStream) -> TokenStream {
 
 /// A variant goes by its position, and then its arguments.
 fn variant_wire(ty: &TokenStream, variants: Vec<(TokenStream, Vec<Ident>)>) -> TokenStream {
-    let (mut puts, mut gets) = (Vec::new(), Vec::new());
+    let mut puts = Vec::new();
+    let mut gets = Vec::new();
     for (number, (shape, args)) in (0i64..).zip(variants) {
         puts.push(
             quote!(#shape => { rt::Wire::put(#number, out); #(rt::Wire::put(#args, out);)* }),
@@ -72,7 +73,8 @@ impl Generator<'_> {
     }
 
     fn type_declaration(&self, named: usize, declared: &TypeDecl) -> TokenStream {
-        let (name, ty) = (self.type_name(named), self.ty(&Ty::Named(named)));
+        let name = self.type_name(named);
+        let ty = self.ty(&Ty::Named(named));
         let printed = self.is_base() && !declared.custom_notation;
         match &declared.shape {
             Shape::Extern => {
@@ -104,7 +106,8 @@ impl Generator<'_> {
     }
 
     fn record(&self, header: &Header, fields: &[Field]) -> TokenStream {
-        let (preamble, ty) = (preamble(header), self.record_type(&ident(&header.name), fields));
+        let preamble = preamble(header);
+        let ty = self.record_type(&ident(&header.name), fields);
         let names: Vec<_> = fields.iter().map(|field| ident(&field.name)).collect();
         let types = fields.iter().map(|field| self.ty(&field.ty));
         let defines = fields.iter().map(|field| field.defines);
@@ -113,20 +116,21 @@ impl Generator<'_> {
             quote!(#(rt::Walk::walk(self.#names, defining || #defines, visit);)*),
             quote!(Self { #(#names: rt::Walk::rebuild(self.#names, cx, change)),* }),
         );
-        let (put, get) = (
-            quote!(#(rt::Wire::put(self.#names, out);)*),
-            quote!(Some(Self { #(#names: rt::Wire::get(from)?),* })),
-        );
+        let put = quote!(#(rt::Wire::put(self.#names, out);)*);
+        let get = quote!(Some(Self { #(#names: rt::Wire::get(from)?),* }));
         let wire = self.is_base().then(|| wire(&ty, put, get));
         quote!(#preamble pub struct #ty { #(pub #names: #types),* } #walk #wire)
     }
 
     fn enumeration(&self, named: usize, variants: &[Variant]) -> TokenStream {
-        let (preamble, ty) =
-            (preamble(&self.program.types[named].header), self.ty(&Ty::Named(named)));
-        let (mut declared, mut visits, mut rebuilds) = (Vec::new(), Vec::new(), Vec::new());
+        let preamble = preamble(&self.program.types[named].header);
+        let ty = self.ty(&Ty::Named(named));
+        let mut declared = Vec::new();
+        let mut visits = Vec::new();
+        let mut rebuilds = Vec::new();
         for variant in variants {
-            let (name, (shape, args)) = (ident(&variant.name), variant_shape(variant));
+            let name = ident(&variant.name);
+            let (shape, args) = variant_shape(variant);
             let types = variant
                 .args
                 .iter()
@@ -161,10 +165,12 @@ impl Generator<'_> {
     }
 
     fn enum_notation(&self, named: usize, variants: &[Variant]) -> TokenStream {
-        let (mut writes, mut reads) = (Vec::new(), Vec::new());
+        let mut writes = Vec::new();
+        let mut reads = Vec::new();
         for variant in variants {
-            let (text, name, (shape, args)) =
-                (&variant.name, ident(&variant.name), variant_shape(variant));
+            let text = &variant.name;
+            let name = ident(&variant.name);
+            let (shape, args) = variant_shape(variant);
             let marks: Vec<_> = (0..args.len()).map(|i| if i == 0 { "(" } else { ", " }).collect();
             let close = if args.is_empty() { "" } else { ")" };
             writes.push(quote!(#shape => { out.text(#text); #(out.text(#marks); out.value(#args);)* out.text(#close); }));
@@ -258,13 +264,11 @@ impl Generator<'_> {
 
 fn field_notation(ty: &TokenStream, fields: &[Field]) -> TokenStream {
     let access = |field: &Field| {
-        let (text, name) = (&field.name, ident(&field.name));
-        match field.optional {
-            true => {
-                (quote!(out.optional(#text, self.#name);), quote!(#name: from.optional(#text)?))
-            }
-            false => (quote!(out.field(#text, self.#name);), quote!(#name: from.value()?)),
-        }
+        let text = &field.name;
+        let name = ident(&field.name);
+        if field.optional {
+            (quote!(out.optional(#text, self.#name);), quote!(#name: from.optional(#text)?))
+        } else { (quote!(out.field(#text, self.#name);), quote!(#name: from.value()?)) }
     };
     let (writes, reads): (Vec<_>, Vec<_>) = fields.iter().map(access).unzip();
     quote! {
@@ -278,7 +282,8 @@ fn field_notation(ty: &TokenStream, fields: &[Field]) -> TokenStream {
 /// A pattern for the variant, and the names that it gives the arguments.
 fn variant_shape(variant: &Variant) -> (TokenStream, Vec<Ident>) {
     let args: Vec<_> = (0..variant.args.len()).map(|i| format_ident!("arg{i}")).collect();
-    let (name, list) = (ident(&variant.name), parenthesized(args.iter().map(|arg| quote!(#arg))));
+    let name = ident(&variant.name);
+    let list = parenthesized(args.iter().map(|arg| quote!(#arg)));
     (quote!(Self::#name #list), args)
 }
 

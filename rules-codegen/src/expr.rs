@@ -32,16 +32,18 @@ impl Generator<'_> {
             ExprKind::Literal(value) => literal(value),
             ExprKind::Variable(name) => ident(name).to_token_stream(),
             ExprKind::Setting(name) => {
-                let (ty, default) =
-                    (self.ty(&value.ty), literal(&self.program.settings[name].default));
+                let ty = self.ty(&value.ty);
+                let default = literal(&self.program.settings[name].default);
                 quote!(cx.setting::<#ty>(#name, #default))
             }
             ExprKind::Call(name, args) => {
-                let (name, args) = (ident(name), self.exprs(args));
+                let name = ident(name);
+                let args = self.exprs(args);
                 quote!(self::#name(cx, #(#args),*))
             }
             ExprKind::Builtin(name, args) => {
-                let (name, args) = (ident(name), self.exprs(args));
+                let name = ident(name);
+                let args = self.exprs(args);
                 quote!(rt::#name(cx, #(#args),*))
             }
             ExprKind::Field(whole, name) => self.field(whole, name),
@@ -49,7 +51,8 @@ impl Generator<'_> {
             ExprKind::Update(node, fields) => self.update(node, fields),
             ExprKind::Variant(named, index, args) => {
                 let variant = &self.program.variants(*named)[*index];
-                let (owner, name) = (self.type_name(*named), ident(&variant.name));
+                let owner = self.type_name(*named);
+                let name = ident(&variant.name);
                 let args = self.variant_args(*named, variant, self.exprs(args).into_iter());
                 quote!(#owner::#name #args)
             }
@@ -87,7 +90,9 @@ impl Generator<'_> {
                 quote!(({ #(#bindings)* #result }))
             }
             ExprKind::If(test, yes, no) => {
-                let (test, yes, no) = (self.expr(test), self.expr(yes), self.expr(no));
+                let test = self.expr(test);
+                let yes = self.expr(yes);
+                let no = self.expr(no);
                 quote!((if (#test) { #yes } else { #no }))
             }
             ExprKind::Match(subject, arms) => self.choice(subject, arms),
@@ -120,8 +125,8 @@ impl Generator<'_> {
         let fields = quote!({ #(#names: #values),* });
         match ty {
             Ty::Node(sort, kind) => {
-                let (intern, name) =
-                    (intern(*sort), self.program.members(*kind).map(|it| ident(&it.header.name)));
+                let intern = intern(*sort);
+                let name = self.program.members(*kind).map(|it| ident(&it.header.name));
                 quote!(#intern(#(#name)* #fields))
             }
             Ty::Named(named) => {
@@ -139,9 +144,11 @@ impl Generator<'_> {
         let names: Vec<_> = fields.iter().map(|(name, _)| ident(name)).collect();
         let given: Vec<_> = (0..names.len()).map(|i| format_ident!("__field{i}")).collect();
         let values = fields.iter().map(|(_, value)| self.expr(value));
-        let (intern, node) = (intern(sort), self.expr(node));
+        let intern = intern(sort);
+        let node = self.expr(node);
         let arms = self.program.members(kinds).map(|operator| {
-            let (variant, name) = (op_variant(operator), ident(&operator.header.name));
+let variant = op_variant(operator);
+let name = ident(&operator.header.name);
             quote!((#variant(__op), (#(#given,)*)) => #intern(#name { #(#names: #given,)* ..*__op }),)
         });
         quote!((match (#node.op(), (#(#values,)*)) { #(#arms)* _ => unreachable!() }))
@@ -178,9 +185,11 @@ impl Generator<'_> {
     }
 
     fn closure(&self, params: &[(Pattern, Ty)], body: &Expr) -> TokenStream {
-        let (mut heads, mut bindings) = (Vec::new(), Vec::new());
+        let mut heads = Vec::new();
+        let mut bindings = Vec::new();
         for (i, (pattern, ty)) in params.iter().enumerate() {
-            let (name, ty) = (format_ident!("__param{i}"), self.ty(ty));
+            let name = format_ident!("__param{i}");
+            let ty = self.ty(ty);
             let head = plain(pattern).unwrap_or_else(|| {
                 bindings.push(self.binding(pattern, quote!(#name)));
                 quote!(#name)

@@ -18,8 +18,10 @@ impl Generator<'_> {
     }
 
     fn function(&self, function: &Function) -> TokenStream {
-        let (text, docs) = (&function.header.name, docs(&function.header));
-        let (name, result) = (ident(text), self.ty(&function.result));
+        let text = &function.header.name;
+        let docs = docs(&function.header);
+        let name = ident(text);
+        let result = self.ty(&function.result);
         let params: Vec<_> = function.params.iter().map(|param| ident(&param.name)).collect();
         let types: Vec<_> = function.params.iter().map(|param| self.ty(&param.ty)).collect();
         let mut body = match &function.body {

@@ -29,8 +29,9 @@ impl<'p> Generator<'p> {
 
     /// The types, functions, matchers and `RULES`. `folder` is where the sources' paths start.
     pub fn module(&self, folder: &str) -> TokenStream {
-        let (declarations, functions, rules) =
-            (self.declarations(), self.functions(), self.rule_set(folder));
+        let declarations = self.declarations();
+        let functions = self.functions();
+        let rules = self.rule_set(folder);
         quote!(#declarations #functions #rules)
     }
 

@@ -116,10 +116,7 @@ fn emit(branches: &[Branch]) -> TokenStream {
     };
     let in_order = branches.chunk_by(same_subject).map(run).collect();
     let always_tries = branches.iter().any(|branch| matches!(branch, Branch::Try(_)));
-    match always_tries || repeated_tests(branches) < REPEATS_WORTH_SCREENING {
-        true => in_order,
-        false => screened(branches, in_order),
-    }
+    if always_tries || repeated_tests(branches) < REPEATS_WORTH_SCREENING { in_order } else { screened(branches, in_order) }
 }
 
 impl Generator<'_> {
@@ -132,8 +129,8 @@ impl Generator<'_> {
                 let value = |name| {
                     way.bindings.iter().find(|(bound, _)| bound == name).map(|(_, value)| value)
                 };
-                let (function, args) =
-                    (function_name(rule), rule.bound.iter().map(|(name, _)| value(name)));
+                let function = function_name(rule);
+                let args = rule.bound.iter().map(|(name, _)| value(name));
                 let leaf = quote! {
                     if binder.enabled(#id) {
                         if let Some(result) = #function(binder, #root, #(#args),*) { return Some(result); }
@@ -142,7 +139,8 @@ impl Generator<'_> {
                 insert(&mut tree, &way.tests, leaf, true);
             }
         }
-        let (node, body) = (self.ty(&Ty::Node(rules[0].1.sort, 0)), emit(&tree));
+        let node = self.ty(&Ty::Node(rules[0].1.sort, 0));
+        let body = emit(&tree);
         quote! {
             fn #name<'a>(binder: &mut rt::Binder<'a, '_>, #root: #node) -> ::core::option::Option<#node> { #body None }
         }

@@ -41,7 +41,8 @@ pub(crate) fn op_enum(sort: Sort) -> Ident {
 
 /// The variant of `RelOp` or `ExprOp` that holds an operator.
 pub(crate) fn op_variant(operator: &Operator) -> TokenStream {
-    let (all, name) = (op_enum(operator.sort), ident(&operator.header.name));
+    let all = op_enum(operator.sort);
+    let name = ident(&operator.header.name);
     quote!(#all::#name)
 }
 
@@ -57,7 +58,8 @@ impl Generator<'_> {
             Ty::Node(Sort::Rel, _) | Ty::Need => quote!(rt::Rel<'a>),
             Ty::Node(Sort::Expr, _) => quote!(rt::Expr<'a>),
             Ty::Named(named) => {
-                let (name, lifetime) = (self.type_name(named), self.lifetime([ty]));
+                let name = self.type_name(named);
+                let lifetime = self.lifetime([ty]);
                 quote!(#name #lifetime)
             }
             Ty::List(item) => {

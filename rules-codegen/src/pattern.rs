@@ -81,7 +81,8 @@ impl Place {
     }
 
     fn part(&self, step: impl std::fmt::Display, value: TokenStream) -> Self {
-        let (path, label) = (self.name(&step).to_string(), format!("{}.{step}", self.label));
+        let path = self.name(&step).to_string();
+        let label = format!("{}.{step}", self.label);
         Self { value, path, label, around: self.around.clone(), group: self.memo, memo: self.memo }
     }
 }
@@ -197,7 +198,8 @@ impl Generator<'_> {
             }),
             Pattern::Variant(named, index, parts) => {
                 let variant = &self.program.variants(*named)[*index];
-                let (owner, name) = (self.type_name(*named), ident(&variant.name));
+                let owner = self.type_name(*named);
+                let name = ident(&variant.name);
                 let args =
                     parenthesized((0..parts.len()).map(|i| place.name(i)).map(|arg| quote!(#arg)));
                 parts.iter().enumerate().fold(
@@ -216,10 +218,8 @@ impl Generator<'_> {
             Pattern::List(items, gaps) => self.list(ways, items, gaps, place),
             Pattern::Or(arms) if pattern.variables().is_empty() => {
                 let any = label(&format!("any{}", place.path));
-                let (hit, place) = (
-                    quote!(break #any true;),
-                    &Place { path: place.name("or").to_string(), ..place.clone() },
-                );
+                let hit = quote!(break #any true;);
+                let place = &Place { path: place.name("or").to_string(), ..place.clone() };
                 let tries =
                     arms.iter().flat_map(|arm| self.ways(arm, place)).map(|way| way.around(&hit));
                 test(ways, Test::If(quote!((#any: { #(#tries)* false }))))
@@ -248,7 +248,8 @@ impl Generator<'_> {
             return fields.iter().fold(ways, field);
         }
         let one = |operator: &weir_rules_dsl::ir::Operator| {
-            let (variant, op) = (op_variant(operator), place.name(&operator.header.name));
+            let variant = op_variant(operator);
+            let op = place.name(&operator.header.name);
             let mut ways = test(
                 ways.clone(),
                 Test::Case { subject: quote!(#value.op()), shape: quote!(#variant(#op)) },
@@ -266,7 +267,8 @@ impl Generator<'_> {
 
     /// A field of a node that the checker knows to be one of `kinds`.
     pub(crate) fn node_field(&self, node: &TokenStream, kinds: Kinds, name: &str) -> TokenStream {
-        let (variants, field) = (self.program.members(kinds).map(op_variant), ident(name));
+        let variants = self.program.members(kinds).map(op_variant);
+        let field = ident(name);
         quote!((match #node.op() { #(#variants(op) => op.#field,)* _ => unreachable!() }))
     }
 
@@ -277,13 +279,15 @@ impl Generator<'_> {
         gaps: &[(usize, Option<String>)],
         place: &Place,
     ) -> Vec<Way> {
-        let (list, count) = (&place.value, items.len());
+        let list = &place.value;
+        let count = items.len();
         ways = match gaps {
             [] => test(ways, Test::Case { subject: quote!(#list.len()), shape: quote!(#count) }),
             _ => test(ways, Test::If(quote!(#list.len() >= #count))),
         };
         // How far right each run of elements is moved: none of it, by the search, or all the way.
-        let (skipped, slack) = (place.name("skipped"), quote!((#list.len() - #count)));
+        let skipped = place.name("skipped");
+        let slack = quote!((#list.len() - #count));
         let shifts = match gaps.len() {
             2 => {
                 ways = test(
@@ -295,7 +299,8 @@ impl Generator<'_> {
             _ => vec![quote!(), quote!(+ #slack)],
         };
         for (run, (at, name)) in gaps.iter().enumerate() {
-            let (from, to) = (&shifts[run], &shifts[run + 1]);
+            let from = &shifts[run];
+            let to = &shifts[run + 1];
             if let Some(name) = name {
                 ways = bind(ways, name, &quote!(&#list[#at #from..#at #to]));
             }

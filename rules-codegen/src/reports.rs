@@ -28,7 +28,8 @@ fn find_paths<'e>(value: &'e Expr, in_arm: bool, found: &mut IndexMap<String, &'
         found.insert(text, value);
         return;
     }
-    let (mut within, bound) = (IndexMap::new(), value.binds());
+    let mut within = IndexMap::new();
+    let bound = value.binds();
     let in_arm = in_arm || matches!(value.kind, ExprKind::Match(..));
     value.parts().into_iter().for_each(|part| find_paths(part, in_arm, &mut within));
     within.retain(|text, _| text.split('.').next().is_none_or(|root| !bound.contains(&root)));
@@ -69,15 +70,18 @@ impl Generator<'_> {
     }
 
     fn guard(&self, guard: &Guard) -> TokenStream {
-        let (name, required, source) =
-            (&guard.name.it, guard.required, &self.sources[guard.name.span.file]);
-        let (file, line) = (&source.path, source.line_of(guard.name.span.start) + 1);
+        let name = &guard.name.it;
+        let required = guard.required;
+        let source = &self.sources[guard.name.span.file];
+        let file = &source.path;
+        let line = source.line_of(guard.name.span.start) + 1;
         quote!(rt::Guard { name: #name, required: #required, file: #file, line: #line })
     }
 
     /// Reports a failed guard. It is true if the guard is being ignored.
     pub(crate) fn refuse(&self, guard: &Guard, test: &Expr) -> TokenStream {
-        let (guard, values) = (self.guard(guard), self.values_read(test));
+        let guard = self.guard(guard);
+        let values = self.values_read(test);
         quote!((cx.watch.is_on() && cx.watch.refuse(&#guard, &|| #values)))
     }
 

@@ -35,7 +35,8 @@ impl Generator<'_> {
         let names: Vec<_> = (0..groups.len()).map(|i| format_ident!("__matcher{i}")).collect();
         let matchers = groups.values().zip(&names).map(|(group, name)| self.matcher(name, group));
         let entries = groups.values().zip(&names).map(|(group, name)| {
-            let (stage, early) = (stage(group[0].1), group[0].1.early);
+            let stage = stage(group[0].1);
+            let early = group[0].1.early;
             let sort = if group[0].1.sort == Sort::Rel { quote!(Rel) } else { quote!(Expr) };
             quote!(rt::MatcherInfo { stage: #stage, early: #early, run: rt::Matcher::#sort(#name) })
         });
@@ -49,8 +50,9 @@ impl Generator<'_> {
             .map(|it| self.phase_info(it));
         let settings =
             self.program.settings.values().filter(|it| !it.header.imported).map(|setting| {
-                let (name, docs, default) =
-                    (&setting.header.name, &setting.header.docs, literal(&setting.default));
+let name = &setting.header.name;
+let docs = &setting.header.docs;
+let default = literal(&setting.default);
                 let default = match setting.ty {
                     Ty::Bool => quote!(Bool(#default)),
                     Ty::Int => quote!(Int(#default)),
@@ -85,8 +87,9 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
     }
 
     pub(crate) fn rule_function(&self, id: usize, rule: &Rule) -> TokenStream {
-        let (name, root, node) =
-            (function_name(rule), format_ident!("{ROOT}"), self.ty(&Ty::Node(rule.sort, 0)));
+        let name = function_name(rule);
+        let root = format_ident!("{ROOT}");
+        let node = self.ty(&Ty::Node(rule.sort, 0));
         let params = rule
             .bound
             .iter()
@@ -97,7 +100,8 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
         let context = context
             .filter(|context| rule.bound.iter().all(|(name, _)| *name != context.name))
             .map(|context| {
-                let (name, ty) = (ident(&context.name), self.ty(&context.ty));
+                let name = ident(&context.name);
+                let ty = self.ty(&context.ty);
                 quote!(let #name: #ty = binder.context.get();)
             });
         let alts = rule.alts.iter().map(|alt| {
@@ -110,7 +114,8 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
             let body = self.steps(&alt.steps, finish);
             quote!({ #body })
         });
-        let (text, body) = (&rule.header.name, self.steps(&rule.steps, alts.collect()));
+        let text = &rule.header.name;
+        let body = self.steps(&rule.steps, alts.collect());
         quote! {
             fn #name<'a>(binder: &mut rt::Binder<'a, '_>, #root: #node, #(#params),*) -> ::core::option::Option<#node> {
                 let cx = binder.cx;
@@ -138,21 +143,26 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
     }
 
     fn rule_info(&self, rule: &Rule) -> TokenStream {
-        let (name, stage, source) =
-            (&rule.header.name, stage(rule), &self.sources[rule.header.span.file]);
-        let (file, line) = (&source.path, source.line_of(rule.header.span.start) + 1);
+        let name = &rule.header.name;
+        let stage = stage(rule);
+        let source = &self.sources[rule.header.span.file];
+        let file = &source.path;
+        let line = source.line_of(rule.header.span.start) + 1;
         let when = optional(rule.when.as_ref().map(|test| {
             let test = self.expr(test);
             quote!({ fn when<'a>(cx: &rt::Cx<'a>) -> bool { #test } when })
         }));
         let reads = rule.when.as_ref().map_or(quote!(Vec::new()), |test| self.values_read(test));
-        let (budget, miss) = (rule.budget.unwrap_or(u32::MAX), self.miss(rule));
+        let budget = rule.budget.unwrap_or(u32::MAX);
+        let miss = self.miss(rule);
         let examples = rule.examples.iter().map(|example| {
-            let (before, line) =
-                (&example.before.it, source.line_of(example.before.span.start) + 1);
+            let before = &example.before.it;
+            let line = source.line_of(example.before.span.start) + 1;
             let outcome = match &example.outcome {
                 Outcome::Gives(after) => {
-                    let (text, start, end) = (&after.it, after.span.start, after.span.end);
+                    let text = &after.it;
+                    let start = after.span.start;
+                    let end = after.span.end;
                     quote!(Gives { text: #text, bytes: #start..#end })
                 }
                 Outcome::Stops(guard) => {
@@ -172,12 +182,15 @@ quote!(rt::SettingInfo { name: #name, docs: #docs, default: rt::Setting::#defaul
     }
 
     fn phase_info(&self, phase: &Phase) -> TokenStream {
-        let (name, after, reruns) =
-            (&phase.header.name, optional(phase.after.as_ref()), optional(phase.reruns.as_ref()));
+        let name = &phase.header.name;
+        let after = optional(phase.after.as_ref());
+        let reruns = optional(phase.reruns.as_ref());
         let traversal = format_ident!("{}", format!("{:?}", phase.traversal));
         let context = optional(phase.context.as_ref().map(|context| {
-            let (name, ty) = (ident(&context.name), self.ty(&context.ty));
-            let (start, step) = (self.expr(&context.start), self.expr(&context.step));
+let name = ident(&context.name);
+let ty = self.ty(&context.ty);
+let start = self.expr(&context.start);
+let step = self.expr(&context.step);
             quote! {{
                 fn __start<'a>(cx: &rt::Cx<'a>, root: rt::Rel<'a>) -> rt::Carried<'a> { rt::Carried::new::<#ty>(#start) }
                 fn __step<'a>(

@@ -327,7 +327,8 @@ impl Program {
 
     /// Whether a type, or any type within it, passes a test.
     pub fn holds(&self, ty: &Ty, test: impl Fn(&Ty) -> bool) -> bool {
-        let (mut open, mut seen) = (vec![ty], Vec::new());
+        let mut open = vec![ty];
+        let mut seen = Vec::new();
         while let Some(ty) = open.pop() {
             match ty {
                 _ if test(ty) => return true,

@@ -73,8 +73,8 @@ fn expand(call: &Call) -> TokenStream {
     }
     // A stable macro cannot warn, but using a deprecated item does.
     let lints = messages.zip(&diagnostics).map(|(message, diagnostic)| {
-        let (name, message) =
-            (format_ident!("{}", diagnostic.code.to_string()), format!("\n{message}"));
+        let name = format_ident!("{}", diagnostic.code.to_string());
+        let message = format!("\n{message}");
         quote!(const _: () = { #[deprecated(note = #message)] const #name: () = (); #name };)
     });
     let export = call.paths.first().filter(|_| call.exported).map(|path| {
@@ -90,7 +90,8 @@ fn expand(call: &Call) -> TokenStream {
             }
         }
     });
-    let (parent, module) = (&call.parent, Generator::new(&program, &sources).module(&folder));
+    let parent = &call.parent;
+    let module = Generator::new(&program, &sources).module(&folder);
     quote! {
         /// Generated from `.rules` files.
         #[allow(warnings, clippy::all, missing_docs)]
@@ -103,6 +104,7 @@ fn expand(call: &Call) -> TokenStream {
 
 /// The errors, and an empty rule set so that rustc adds none of its own.
 fn failure(call: &Call, errors: impl IntoIterator<Item = TokenStream>) -> TokenStream {
-    let (parent, errors) = (&call.parent, errors.into_iter());
+    let parent = &call.parent;
+    let errors = errors.into_iter();
     quote!(#(#errors)* pub static RULES: #parent::rt::RuleSet = #parent::rt::RuleSet::EMPTY;)
 }

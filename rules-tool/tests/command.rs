@@ -45,8 +45,8 @@ fn check_fails_on_errors_and_on_lints_only_when_strict() {
 #[test]
 fn fmt_rewrites_only_without_check() {
     let folder = tempfile::tempdir().unwrap();
-    let (file, messy) =
-        (folder.path().join("a.rules"), RULE.replace("    ", "").replace(" == ", "=="));
+    let file = folder.path().join("a.rules");
+    let messy = RULE.replace("    ", "").replace(" == ", "==");
     std::fs::write(&file, &messy).unwrap();
     assert_eq!(
         (run(folder.path(), &["fmt", "--check", "."]).0, std::fs::read_to_string(&file).unwrap()),
@@ -73,7 +73,8 @@ fn the_projects_own_rules_are_formatted_and_free_of_lints() {
 
 #[test]
 fn the_catalogue_is_current() {
-    let (path, (status, page)) = (workspace().join("docs/rules.md"), run(workspace(), &["doc"]));
+    let path = workspace().join("docs/rules.md");
+    let (status, page) = run(workspace(), &["doc"]);
     if std::env::var_os(weir_plan::examples::BLESS).is_some() {
         std::fs::write(&path, &page).unwrap();
     }
@@ -102,8 +103,8 @@ fn an_editor_gets_each_service() {
     let folder = tempfile::tempdir().unwrap();
     let mut server =
         tool(folder.path(), &["lsp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+    let mut input = server.stdin.take().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap());
     let mut exchange = |messages: Vec<Message>| -> Value {
         messages.into_iter().for_each(|message| message.write(&mut input).unwrap());
         Message::read(&mut output)

@@ -68,7 +68,8 @@ fn the_reference_names_each_function_of_the_language() {
 
 #[test]
 fn the_sql_page_gives_each_setting_with_its_default() {
-    let (page, optimizer) = (read("docs/sql.md"), weir_optimizer::Optimizer::default());
+    let page = read("docs/sql.md");
+    let optimizer = weir_optimizer::Optimizer::default();
     let listed = |(info, value): &(&weir_plan::runtime::SettingInfo, _)| {
         page.contains(&format!("| `{}` | {value} |", info.name))
     };

@@ -125,7 +125,8 @@ impl<'a, 'c> Search<'a, 'c> {
 
     /// The join of two planned sets, if it is legal.
     fn join(&mut self, a: InputSet, b: InputSet) -> Option<Best> {
-        let (first, second) = (*self.best.get(&a)?, *self.best.get(&b)?);
+        let first = *self.best.get(&a)?;
+        let second = *self.best.get(&b)?;
         let covers = |set: InputSet, input: InputSet| {
             self.requires[input.trailing_zeros() as usize] & !set == 0
         };
@@ -143,7 +144,8 @@ impl<'a, 'c> Search<'a, 'c> {
         };
         let keyed = (a | b) & self.attached != 0 && (self.is_attached(a) || self.is_attached(b))
             || self.graph.classes.iter().any(|(set, _)| set & a != 0 && set & b != 0);
-        let (small, large) = (first.rows.min(second.rows), first.rows.max(second.rows));
+        let small = first.rows.min(second.rows);
+        let large = first.rows.max(second.rows);
         let work =
             if keyed { BUILD * small + PROBE * large } else { PROBE * large * small.min(1e3) };
         let rows = self
@@ -239,8 +241,10 @@ impl<'a, 'c> Search<'a, 'c> {
     }
 
     fn order(&self, set: InputSet) -> Order<'a> {
-        let (cx, left) = (self.cx, self.best[&set].left);
-        let (right, position) = (set & !left, |set: InputSet| i64::from(set.trailing_zeros()));
+        let cx = self.cx;
+        let left = self.best[&set].left;
+        let right = set & !left;
+        let position = |set: InputSet| i64::from(set.trailing_zeros());
         let within = |class: &[(usize, Col)], set: InputSet| -> Vec<Col> {
             class.iter().filter(|(input, _)| set >> input & 1 == 1).map(|(_, col)| *col).collect()
         };

@@ -6,8 +6,9 @@ use weir_plan::{Arena, Cx, Rel, Settings, parse};
 
 #[test]
 fn matchers_that_fail_allocate_nothing() {
-    let (arena, settings, catalog) =
-        (Arena::default(), Settings::default(), SampleCatalog::default());
+    let arena = Arena::default();
+    let settings = Settings::default();
+    let catalog = SampleCatalog::default();
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
     // Each has the root of several rules' patterns, and fails all of them further down.
     let plans = [

@@ -6,7 +6,8 @@ use datafusion::arrow::util::display::array_value_to_string;
 
 /// The published amounts are rounded to two places, and some were computed in floating point.
 fn same(got: &str, published: &str) -> bool {
-    let (got, published) = (got.trim(), published.trim());
+    let got = got.trim();
+    let published = published.trim();
     let amounts = got
         .parse::<f64>()
         .ok()

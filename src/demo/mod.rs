@@ -31,8 +31,9 @@ impl Demo {
     pub async fn run(&self) -> Result<()> {
         let data = generated(self.scale)?;
         let db = self.stored.then(|| data.with_added_extension("db"));
-        let (mut session, mut out, mut total) =
-            (self.engine.session(Some(data.clone()), db.clone())?, std::io::stdout(), 0.0);
+        let mut session = self.engine.session(Some(data.clone()), db.clone())?;
+        let mut out = std::io::stdout();
+        let mut total = 0.0;
         if self.stored {
             stored::load(&mut session).await?;
         }
@@ -40,10 +41,8 @@ impl Demo {
         for (number, (name, sql)) in (1..).zip(queries(self.scale)) {
             let start = Instant::now();
             let batches = session.sql(&sql).await?;
-            let (ms, rows) = (
-                start.elapsed().as_secs_f64() * 1e3,
-                batches.iter().map(|batch| batch.num_rows()).sum::<usize>(),
-            );
+            let ms = start.elapsed().as_secs_f64() * 1e3;
+            let rows = batches.iter().map(|batch| batch.num_rows()).sum::<usize>();
             writeln!(out, "{name:<6}{rows:>8}{ms:>10.1}")?;
             total += ms;
             ensure!(

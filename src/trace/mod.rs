@@ -41,7 +41,8 @@ const NO_QUERY: &str = "there was no query among the statements";
 impl Why {
     pub async fn run(&self) -> Result<()> {
         let rule = Optimizer::default().rule(&self.rule)?;
-        let (inquiry, mut queries) = (Inquiry { rule: Some(rule.name.to_owned()), run: false }, 0);
+        let inquiry = Inquiry { rule: Some(rule.name.to_owned()), run: false };
+        let mut queries = 0;
         let explain = async |session: &mut Session, statement: &str| {
             let Some(traced) = session.trace(statement, &inquiry).await? else { return Ok(()) };
             queries += 1;
@@ -57,7 +58,8 @@ impl Why {
 impl Trace {
     pub async fn run(&self) -> Result<()> {
         let inquiry = Inquiry { rule: None, run: self.html.is_some() };
-        let (mut totals, mut pages) = (BTreeMap::<_, RuleCount>::new(), Vec::new());
+        let mut totals = BTreeMap::<_, RuleCount>::new();
+        let mut pages = Vec::new();
         let trace = async |session: &mut Session, statement: &str| {
             let Some(traced) = session.trace(statement, &inquiry).await? else { return Ok(()) };
             for (rule, count) in &traced.report.counts {

@@ -57,8 +57,8 @@ fn a_distinct_count_of_several_columns_skips_rows_with_a_null() {
 
 #[test]
 fn the_gate_keeps_one_stage_from_above_an_exchange() {
-    let (mut db, query) =
-        (tables(), "SELECT k + v AS a, k - v AS b, count(*) FROM t GROUP BY 1, 2");
+    let mut db = tables();
+    let query = "SELECT k + v AS a, k - v AS b, count(*) FROM t GROUP BY 1, 2";
     db.shows(query, "step=Single");
     db.run("SET enable_local_shuffle_agg = false");
     db.lacks(query, "step=Single");
@@ -177,8 +177,8 @@ fn each_rule_changes_what_runs_and_not_the_answer() {
 
 #[test]
 fn a_dictionary_stays_right_as_words_arrive_and_overflow() {
-    let (mut db, query) =
-        (tables(), "SELECT s, count(*) FROM words WHERE n > 0 GROUP BY s ORDER BY s LIMIT 3");
+    let mut db = tables();
+    let query = "SELECT s, count(*) FROM words WHERE n > 0 GROUP BY s ORDER BY s LIMIT 3";
     assert_eq!(db.run(query), "W2 1 | w1 1 | w3 1");
     assert_eq!(
         db.run(&format!("INSERT INTO words VALUES ('A', 1), ('w1', 1); {query}")),

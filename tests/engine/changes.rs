@@ -25,7 +25,8 @@ fn random_changes_agree_with_a_map_in_each_kind_of_table() {
     ];
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[3; 32]);
     for table in tables {
-        let (folder, mut model) = (tempfile::tempdir().unwrap(), BTreeMap::new());
+        let folder = tempfile::tempdir().unwrap();
+        let mut model = BTreeMap::new();
         let mut db = Db::at(folder.path());
         db.run(&format!("CREATE TABLE t {table}; SET datafusion.execution.batch_size = 64"));
         for round in 0..40 {

@@ -93,7 +93,8 @@ fn traffic(db: &mut Db, query: &str) -> Vec<String> {
 #[test]
 fn each_exchange_crosses_the_network_as_it_was_planned() {
     let folder = database();
-    let ((mut db, _nodes), mut alone) = (on_workers(folder.path(), 3), Db::at(folder.path()));
+    let (mut db, _nodes) = on_workers(folder.path(), 3);
+    let mut alone = Db::at(folder.path());
     db.run("SET replicated_scan_row_limit = 0");
     let join =
         |hint: &str| format!("SELECT count(*), sum(a.j + b.j) FROM a JOIN {hint} b ON a.k = b.k");
@@ -147,8 +148,8 @@ fn what_the_workers_cannot_run_stays_on_the_coordinator() {
 fn a_group_stays_colocated_as_workers_leave_and_return() {
     let folder = database();
     let (mut db, mut nodes) = on_workers(folder.path(), 3);
-    let (query, placed) =
-        ("SELECT count(*) FROM a JOIN b ON a.k = b.k", db.run("SHOW COLOCATE GROUP"));
+    let query = "SELECT count(*) FROM a JOIN b ON a.k = b.k";
+    let placed = db.run("SHOW COLOCATE GROUP");
     let address = nodes.pop().unwrap().url.replace("http://", "");
     assert_eq!(db.run(query), "30000", "the query is tried again on the others");
     assert!(placed.contains("node2: [") && !db.run("SHOW COLOCATE GROUP").contains("node2"));
@@ -164,20 +165,21 @@ fn a_group_stays_colocated_as_workers_leave_and_return() {
 
 #[test]
 fn a_worker_that_is_killed_never_shortens_a_result() {
-    let (folder, mut random) = (database(), TestRng::from_seed(RngAlgorithm::ChaCha, &[3; 32]));
+    let folder = database();
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[3; 32]);
     let queries = [SHUFFLED, "SELECT k FROM a ORDER BY k"]
         .map(|query| (query, Db::at(folder.path()).run(query)));
-    let (mut nodes, mut outcomes) = (Vec::new(), [0; 2]);
+    let mut nodes = Vec::new();
+    let mut outcomes = [0; 2];
     for round in 0..50 {
         nodes.resize_with(3, || Node::start(&["--db", folder.path().to_str().unwrap()]));
-        let (mut db, (query, answer)) = (Db::at(folder.path()), &queries[round % 2]);
+        let mut db = Db::at(folder.path());
+        let (query, answer) = &queries[round % 2];
         db.connect(&members(&nodes), credentials()).unwrap();
         let start = std::time::Instant::now();
         assert_eq!(db.run(query), *answer);
-        let (victim, delay) = (
-            nodes.swap_remove(random.next_u32() as usize % 3),
-            start.elapsed() * (random.next_u32() % 100) / 100,
-        );
+        let victim = nodes.swap_remove(random.next_u32() as usize % 3);
+        let delay = start.elapsed() * (random.next_u32() % 100) / 100;
         let killer = std::thread::spawn(move || {
             std::thread::sleep(delay);
             drop(victim);
@@ -199,7 +201,8 @@ fn a_worker_that_is_killed_never_shortens_a_result() {
 
 #[test]
 fn a_worker_is_safe_by_default() {
-    let (folder, files) = (database(), tempfile::tempdir().unwrap());
+    let folder = database();
+    let files = tempfile::tempdir().unwrap();
     let (status, _, said) = run(&["worker", "--listen", "0.0.0.0:0"], "");
     assert!(status == Some(1) && said.contains("needs a secret"), "{said}");
 
@@ -208,11 +211,9 @@ fn a_worker_is_safe_by_default() {
         std::fs::write(files.path().join(name), text).unwrap();
         files.path().join(name).display().to_string()
     };
-    let (certificate, key, secret) = (
-        file("cert", &certified.cert.pem()),
-        file("key", &certified.signing_key.serialize_pem()),
-        file("secret", "sesame\n"),
-    );
+    let certificate = file("cert", &certified.cert.pem());
+    let key = file("key", &certified.signing_key.serialize_pem());
+    let secret = file("secret", "sesame\n");
     let flags = [
         "--db",
         folder.path().to_str().unwrap(),
@@ -243,7 +244,8 @@ fn a_worker_is_safe_by_default() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 
-    let (bare, mut db) = ([Node::start(&[]), Node::start(&[])], Db::at(folder.path()));
+    let bare = [Node::start(&[]), Node::start(&[])];
+    let mut db = Db::at(folder.path());
     db.connect(&members(&bare), credentials()).unwrap();
     db.fails("SELECT sum(j) FROM a", "started without --db");
 }
@@ -253,7 +255,8 @@ fn a_worker_is_safe_by_default() {
 fn a_worker_on_loopback_admits_only_its_own_user() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (owner, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let owner = tempfile::tempdir().unwrap();
+    let other = tempfile::tempdir().unwrap();
     let as_user = |home: &Path, args: &[&str]| {
         let mut command = weir(args);
         command.env_remove("WEIR_SECRET").env("XDG_CONFIG_HOME", home);
@@ -278,7 +281,8 @@ fn a_worker_on_loopback_admits_only_its_own_user() {
 #[test]
 fn workers_read_a_partitioned_folder_whose_files_get_new_links() {
     let data = tempfile::tempdir().unwrap();
-    let (root, mut db) = (data.path().to_str().unwrap(), Db::over(data.path()));
+    let root = data.path().to_str().unwrap();
+    let mut db = Db::over(data.path());
     db.run(&format!(
         "COPY (SELECT value AS x, nullif(value % 3, 0) AS p FROM range(9)) TO '{root}/t/' STORED AS PARQUET PARTITIONED BY (p)"
     ));
@@ -310,8 +314,8 @@ fn one_flag_starts_workers_that_end_with_the_command() {
 fn plans_for_large_clusters_need_no_workers() {
     let folder = database();
     let mut db = Db::at(folder.path());
-    let (query, answer) =
-        ("SELECT count(*) FROM a JOIN b ON a.j = b.j AND b.k < 300", db.run(SHUFFLED));
+    let query = "SELECT count(*) FROM a JOIN b ON a.j = b.j AND b.k < 300";
+    let answer = db.run(SHUFFLED);
     db.shows(query, "(BROADCAST)");
     for nodes in [100, 1000] {
         db.run(&format!("SET planned_nodes = {nodes}"));

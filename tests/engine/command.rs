@@ -52,7 +52,8 @@ fn csv_has_only_rows() {
 #[test]
 fn each_statement_runs_as_soon_as_it_arrives() {
     let mut child = weir(&["sql", "--format", "csv", "--no-header", "--timing"]).spawn().unwrap();
-    let (mut input, mut said) = (child.stdin.take().unwrap(), String::new());
+    let mut input = child.stdin.take().unwrap();
+    let mut said = String::new();
     writeln!(input, "SELECT 0.1 + 0.2,\n 1e1;").unwrap();
     BufReader::new(child.stderr.take().unwrap()).read_line(&mut said).unwrap();
     assert!(

@@ -62,7 +62,8 @@ fn a_flipped_bit_names_its_file_or_changes_no_row() {
 fn a_backup_restored_under_an_open_session_is_kept() {
     for moves_folder in [true, false] {
         let root = tempfile::tempdir().unwrap();
-        let (folder, backup) = (root.path().join("db"), root.path().join("backup"));
+        let folder = root.path().join("db");
+        let backup = root.path().join("backup");
         let mut db = Db::at(&folder);
         db.run("CREATE TABLE t AS SELECT value AS a FROM range(100)");
         copy_folder(&folder, &backup);
@@ -78,7 +79,8 @@ fn a_backup_restored_under_an_open_session_is_kept() {
 
 #[test]
 fn runs_that_are_restored_before_their_catalog_outlast_a_write() {
-    let (folder, backup) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let backup = tempfile::tempdir().unwrap();
     let mut db = Db::at(folder.path());
     db.run("CREATE TABLE t AS SELECT value AS a FROM range(100)");
     copy_folder(folder.path(), backup.path());

@@ -11,7 +11,8 @@ use crate::db::Db;
 fn each_page_runs_from_top_to_bottom() {
     let block = Regex::new(r"(?s)```sql\n(.*?)```(?:\s*```text\n(.*?)\n```)?").unwrap();
     for page in [include_str!("../../docs/tables.md"), include_str!("../../docs/post-rules.md")] {
-        let (mut db, mut blocks) = (Db::after(""), 0);
+        let mut db = Db::after("");
+        let mut blocks = 0;
         for found in block.captures_iter(page) {
             let last = db.run(&found[1]);
             if let Some(shown) = found.get(2) {
@@ -35,7 +36,8 @@ fn each_command_runs() {
         .map(|page| std::fs::read_to_string(page).unwrap())
         .collect();
     let command = Regex::new(r"(?m)^weir (.*)|^\$ weir (.*)\n((?s).*?)```").unwrap();
-    let (word, mut commands) = (Regex::new(r#""([^"]*)"|(\S+)"#).unwrap(), 0);
+    let word = Regex::new(r#""([^"]*)"|(\S+)"#).unwrap();
+    let mut commands = 0;
     for found in command.captures_iter(&text) {
         let line = found.get(1).or(found.get(2)).unwrap().as_str().split(" > ").next().unwrap();
         let words = word.captures_iter(line).map(|it| it.get(1).or(it.get(2)).unwrap().as_str());

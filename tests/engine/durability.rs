@@ -53,7 +53,8 @@ fn a_kill_at_any_step_leaves_all_of_a_statement_or_none() {
         "DELETE FROM t WHERE k > 9",
         "UPDATE t SET batch = 7 WHERE k % 20 = 3",
     ] {
-        let (before, mut seen) = (contents(fresh().path()), Vec::new());
+        let before = contents(fresh().path());
+        let mut seen = Vec::new();
         for step in 0.. {
             let folder = fresh();
             let status = sql(folder.path(), &["-c", statement])
@@ -76,8 +77,8 @@ fn a_kill_at_any_step_leaves_all_of_a_statement_or_none() {
 
 fn kill_at_random(rounds: u32) {
     const ROWS: u32 = 2000;
-    let (folder, mut random) =
-        (tempfile::tempdir().unwrap(), TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let csv = folder.path().join("rows.csv");
     std::fs::write(&csv, (0..ROWS).map(|k| format!("0,{k}\n")).collect::<String>()).unwrap();
     for round in 0..rounds {

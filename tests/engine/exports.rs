@@ -17,7 +17,8 @@ pub fn contents(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 #[test]
 fn a_target_changes_only_if_the_statement_succeeds() {
     let data = tempfile::tempdir().unwrap();
-    let (root, mut db) = (data.path().display(), Db::over(data.path()));
+    let root = data.path().display();
+    let mut db = Db::over(data.path());
     for target in [
         format!("'{root}/a.parquet'"),
         format!("'{root}/b.csv'"),
@@ -42,7 +43,8 @@ fn a_target_changes_only_if_the_statement_succeeds() {
 #[test]
 fn a_file_can_be_replaced_by_a_query_of_itself() {
     let data = tempfile::tempdir().unwrap();
-    let (path, mut db) = (data.path().join("t.parquet"), Db::over(data.path()));
+    let path = data.path().join("t.parquet");
+    let mut db = Db::over(data.path());
     for query in ["SELECT value AS a FROM range(50000)", "SELECT a + 1 AS a FROM t"] {
         db.run(&format!("COPY ({query}) TO '{}'", path.display()));
     }
@@ -52,7 +54,8 @@ fn a_file_can_be_replaced_by_a_query_of_itself() {
 #[test]
 fn partition_keys_read_back_as_they_were_written() {
     let data = tempfile::tempdir().unwrap();
-    let (root, mut db) = (data.path().display(), Db::over(data.path()));
+    let root = data.path().display();
+    let mut db = Db::over(data.path());
     let rows = "VALUES (1, 0, 'a/b=c%20'), (2, NULL, ''), (3, -7, NULL)";
     for format in ["parquet", "csv"] {
         db.run(&format!(
@@ -68,7 +71,8 @@ fn partition_keys_read_back_as_they_were_written() {
 #[test]
 fn a_row_of_nulls_survives_csv() {
     let data = tempfile::tempdir().unwrap();
-    let (path, mut db) = (data.path().join("t.csv"), Db::over(data.path()));
+    let path = data.path().join("t.csv");
+    let mut db = Db::over(data.path());
     for columns in ["x", "x, x AS y"] {
         let query = format!("SELECT {columns} FROM (VALUES (1), (NULL), (3), (NULL)) v(x)");
         db.run(&format!("COPY ({query}) TO '{}'", path.display()));

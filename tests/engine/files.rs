@@ -64,7 +64,8 @@ fn csv_that_is_broken_or_ambiguous_names_the_cause() {
 #[test]
 fn a_changed_file_never_meets_its_old_metadata() {
     let folder = tempfile::tempdir().unwrap();
-    let (mut session, path) = (session_on(folder.path()), folder.path().join("t.parquet"));
+    let mut session = session_on(folder.path());
+    let path = folder.path().join("t.parquet");
     block_on(async {
         for (values, nulls) in [("(1), (2)", "0"), ("(NULL), (7)", "1")] {
             session
@@ -89,7 +90,8 @@ fn a_changed_file_never_meets_its_old_metadata() {
 #[test]
 fn a_folder_is_a_table_with_its_partition_columns() {
     let folder = tempfile::tempdir().unwrap();
-    let (mut session, root) = (session_on(folder.path()), folder.path().display().to_string());
+    let mut session = session_on(folder.path());
+    let root = folder.path().display().to_string();
     block_on(async {
         let source = "COPY (SELECT * FROM (VALUES (1, 'a'), (2, 'b')) v(x, part)) TO";
         session
@@ -137,8 +139,8 @@ fn a_marker_for_a_missing_value_is_null_except_among_text() {
 fn a_long_csv_file_is_read_in_stretches_that_lose_no_row() {
     for padding in [0, 500] {
         let row = |at| format!("\u{feff}a,{at},\"two\r\nlines\",{:padding$}\r\n\r\n", "");
-        let (folder, text) =
-            (tempfile::tempdir().unwrap(), (0..140_000).map(row).collect::<String>());
+        let folder = tempfile::tempdir().unwrap();
+        let text = (0..140_000).map(row).collect::<String>();
         std::fs::write(folder.path().join("t.csv"), format!("w,n,note,blank\r\n{text}")).unwrap();
         let mut session = session_on(folder.path());
         for (query, expected) in [

@@ -44,10 +44,8 @@ fn a_group_refuses_another_layout() {
             "same bucket column types: the group `g` has (INT), but `t` has (BIGINT)",
         ),
     ] {
-        let (create, message) = (
-            format!("CREATE TABLE t (k INT, w BIGINT) DISTRIBUTED BY {layout}"),
-            format!("Colocate tables should have {message}"),
-        );
+        let create = format!("CREATE TABLE t (k INT, w BIGINT) DISTRIBUTED BY {layout}");
+        let message = format!("Colocate tables should have {message}");
         db.fails(&format!("{create} 'colocate_with' = 'g')"), &message);
         db.run(&format!("{create} 'colocate_with' = '')"));
         db.fails("ALTER TABLE t SET (\"colocate_with\" = \"g\")", &message);
@@ -67,8 +65,8 @@ fn a_group_refuses_another_layout() {
 
 #[test]
 fn a_table_joins_and_leaves_a_group() {
-    let (mut db, query) =
-        (tables(), "SELECT count(*) FROM a JOIN other o ON a.k = o.k JOIN alone l ON o.k = l.k");
+    let mut db = tables();
+    let query = "SELECT count(*) FROM a JOIN other o ON a.k = o.k JOIN alone l ON o.k = l.k";
     let answer = db.run(query);
     db.run("ALTER TABLE other SET ('colocate_with' = 'g'); ALTER TABLE alone DISTRIBUTED BY HASH(k) PROPERTIES ('colocate_with' = 'g')");
     db.lacks(query, "colocate: false");
@@ -180,10 +178,8 @@ fn a_merge_join_wins_on_sorted_inputs_or_past_the_memory_limit() {
         )
     };
     let mut db = Db::after(&(big("a") + &big("b")));
-    let (sorted, unsorted) = (
-        "SELECT sum(a.v - b.v) FROM a JOIN b ON a.k = b.k",
-        "SELECT sum(a.k - b.k) FROM a JOIN b ON a.v = b.v",
-    );
+    let sorted = "SELECT sum(a.v - b.v) FROM a JOIN b ON a.k = b.k";
+    let unsorted = "SELECT sum(a.k - b.k) FROM a JOIN b ON a.v = b.v";
     db.lacks(unsorted, "MergeJoin");
     db.run("SET cbo_memory_cost_weight = 20");
     db.shows(sorted, "MergeJoin");

@@ -64,7 +64,8 @@ fn the_longest_statement_runs() {
 fn the_deepest_nesting_runs() {
     let depth = MAX_PARENTHESES - FRAME;
     assert_eq!(run(&format!("SELECT {}1{}", "(".repeat(depth), ")".repeat(depth))).unwrap(), "1");
-    let (opening, closing) = ("SELECT x + 1 AS x FROM (".repeat(depth / 2), ")".repeat(depth / 2));
+    let opening = "SELECT x + 1 AS x FROM (".repeat(depth / 2);
+    let closing = ")".repeat(depth / 2);
     assert_eq!(
         run(&format!("{opening}SELECT max(x) AS x FROM t{closing}")),
         Ok((2 + depth / 2).to_string())

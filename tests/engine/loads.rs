@@ -8,7 +8,8 @@ const ROWS: &str = "1 Ann 2024-01-13 1200.50 | 2 Bo 2024-02-01 NULL";
 
 /// The table's rows after the load, or its error. A load that fails must leave none.
 fn load(bytes: impl AsRef<[u8]>, options: &str) -> Result<String, String> {
-    let (folder, mut db) = (tempfile::tempdir().unwrap(), Db::after(TABLE));
+    let folder = tempfile::tempdir().unwrap();
+    let mut db = Db::after(TABLE);
     let path = folder.path().join("in.csv");
     std::fs::write(&path, bytes).unwrap();
     let outcome = db.attempt(&format!("COPY t FROM '{}' {options}", path.display()));
@@ -74,7 +75,8 @@ fn a_bad_row_fails_the_load_with_file_line_and_column() {
 
 #[test]
 fn what_copy_writes_it_loads() {
-    let (folder, mut db) = (tempfile::tempdir().unwrap(), Db::after(TABLE));
+    let folder = tempfile::tempdir().unwrap();
+    let mut db = Db::after(TABLE);
     db.run("INSERT INTO t VALUES (1, 'Ann', '2024-01-13', 1200.5), (2, 'Bo', '2024-02-01', NULL)");
     for file in ["out.csv", "out.parquet"] {
         let path = folder.path().join(file).display().to_string();

@@ -55,7 +55,8 @@ fn block_on<T>(test: impl Future<Output = T>) -> T {
 
 /// Each cell as text, as the `.slt` files write it.
 fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
-    let (options, mut rows) = (FormatOptions::new().with_null("NULL"), Vec::new());
+    let options = FormatOptions::new().with_null("NULL");
+    let mut rows = Vec::new();
     for batch in batches {
         let columns: Vec<_> = batch
             .columns()

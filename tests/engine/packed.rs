@@ -175,7 +175,8 @@ fn a_frame_of_nearby_rows_does_not_hold_its_partition() {
     let folder = tempfile::tempdir().unwrap();
     Db::at(folder.path())
         .run("CREATE TABLE t DUPLICATE KEY(k) AS SELECT value AS k FROM range(400000)");
-    let (db, memory_limit) = (Some(folder.path().to_owned()), Some(3 << 20));
+    let db = Some(folder.path().to_owned());
+    let memory_limit = Some(3 << 20);
     let mut tight = Db::with(SessionOptions { db, memory_limit, ..Default::default() });
     let steps = "SELECT k - lag(k, 2) OVER w + first_value(k) OVER (w ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS step FROM t WINDOW w AS (ORDER BY k)";
     assert_eq!(tight.run(&format!("SELECT sum(step) FROM ({steps})")), "799996");
@@ -218,7 +219,8 @@ fn what_outgrows_the_memory_limit_spills() {
     let mut roomy = Db::at(folder.path());
     roomy.run(&format!("{}; {}", numbers("a", 40_000), numbers("b", 70_000)));
     let limited = |bytes| {
-        let (db, memory_limit) = (Some(folder.path().to_owned()), Some(bytes));
+        let db = Some(folder.path().to_owned());
+        let memory_limit = Some(bytes);
         Db::with(SessionOptions { db, memory_limit, ..Default::default() })
     };
     let mut tight = limited(1 << 20);

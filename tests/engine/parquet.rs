@@ -91,7 +91,8 @@ proptest! {
 #[test]
 fn a_damaged_page_is_an_error_or_goes_unnoticed_but_never_a_panic() {
     let folder = tempfile::tempdir().unwrap();
-    let (mut session, path) = (session_on(folder.path()), folder.path().join("t.parquet"));
+    let mut session = session_on(folder.path());
+    let path = folder.path().join("t.parquet");
     block_on(async {
         let source = "SELECT value % 50 AS a, nullif(value, 7) AS b, 'text ' || (value % 9) AS c FROM range(200)";
         session
@@ -101,7 +102,8 @@ fn a_damaged_page_is_an_error_or_goes_unnoticed_but_never_a_panic() {
             ))
             .await
             .unwrap();
-        let (whole, mut errors) = (std::fs::read(&path).unwrap(), 0);
+        let whole = std::fs::read(&path).unwrap();
+        let mut errors = 0;
         for at in (4..whole.len() * 3 / 4).step_by(7) {
             let mut damaged = whole.clone();
             damaged[at] ^= 0xff;

@@ -58,7 +58,8 @@ fn chosen_plans() {
 #[test]
 fn out_of_time_the_search_gives_the_best_plan_so_far_and_says_so() {
     block_on(async {
-        let (mut session, query) = (session().await, format!("{} ORDER BY region", QUERIES[0].1));
+        let mut session = session().await;
+        let query = format!("{} ORDER BY region", QUERIES[0].1);
         let answer = rows(&mut session, &query).await.unwrap();
         session.set("new_planner_optimize_timeout", "0").unwrap();
         assert!(

@@ -99,7 +99,8 @@ fn statements_still_change_the_sessions_tables() {
 #[test]
 fn a_volatile_function_is_called_exactly_once_for_each_row() {
     block_on(async {
-        let (context, calls) = (context().await, Arc::new(AtomicI64::new(0)));
+        let context = context().await;
+        let calls = Arc::new(AtomicI64::new(0));
         let counter = calls.clone();
         let next = move |args: &[ColumnarValue]| {
             let rows = ColumnarValue::values_to_arrays(args)?[0].len();

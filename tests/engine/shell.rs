@@ -27,7 +27,8 @@ impl Terminal {
     fn press(&mut self, keys: &str, texts: &[&str]) {
         self.0.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
         for text in texts {
-            let (mut shown, mut byte) = (Vec::new(), [0]);
+            let mut shown = Vec::new();
+            let mut byte = [0];
             while !shown.ends_with(text.as_bytes()) {
                 let read = self.0.stdout.as_mut().unwrap().read_exact(&mut byte);
                 assert!(read.is_ok(), "no `{text}` in {}", String::from_utf8_lossy(&shown));

@@ -49,7 +49,8 @@ fn run_folder(folder: &Path, layouts: &[(usize, Settings)], workers: usize) {
     let mut files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.retain(|path| path.extension() == Some("slt".as_ref()));
     files.sort();
-    let (mut records, mut failures) = (0, Vec::new());
+    let mut records = 0;
+    let mut failures = Vec::new();
     crate::block_on(async {
         for file in &files {
             let options = SessionOptions {

@@ -119,11 +119,14 @@ fn the_plug_in_answers_as_datafusion_does() {
         Regex::new(r"(?i)^\s*explain|\b(now|random|rand|uuid|current_time|current_timestamp)\(")
             .unwrap();
     let ends_ordered = Regex::new(r"(?is)order\s+by[^()]*$").unwrap();
-    let (mut agreed, mut differing, mut unexcused) = (0, 0, Vec::new());
+    let mut agreed = 0;
+    let mut differing = 0;
+    let mut unexcused = Vec::new();
     crate::block_on(async {
         let files = files_under(&root.join("test_files")).into_iter();
         for file in files.filter(|file| chosen.is_match(&file.to_string_lossy())) {
-            let (stock, weir) = (Side::new(false), Side::new(true));
+            let stock = Side::new(false);
+            let weir = Side::new(true);
             for record in sqllogictest::parse_file::<DefaultColumnType>(&file).unwrap() {
                 let (place, sql, is_ordered) = match &record {
                     Record::Statement { loc, sql, .. } => (loc, sql, false),

@@ -207,8 +207,8 @@ fn compaction_keeps_the_rows_and_bounds_the_runs() {
             round % 2
         ));
     }
-    let (files, rows) =
-        (|| folder.path().join("runs").read_dir().unwrap().count(), "0 40 40 w10 | 1 40 39 w1");
+    let files = || folder.path().join("runs").read_dir().unwrap().count();
+    let rows = "0 40 40 w10 | 1 40 39 w1";
     assert!((2..16).contains(&files()), "{} files", files());
     assert_eq!(db.run("SELECT * FROM t ORDER BY k"), rows);
     assert_eq!(

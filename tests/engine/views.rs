@@ -34,7 +34,8 @@ fn a_fresh_view_replaces_a_query_or_subquery() {
 
 #[test]
 fn a_stale_view_is_not_used_until_it_is_refreshed() {
-    let (mut db, sum) = (with_view(), format!("SELECT sum(total) FROM ({TOTALS})"));
+    let mut db = with_view();
+    let sum = format!("SELECT sum(total) FROM ({TOTALS})");
     db.run("ALTER TABLE t COMPACT");
     db.shows(&sum, "totals");
     for (change, total) in [
@@ -55,7 +56,8 @@ fn a_stale_view_is_not_used_until_it_is_refreshed() {
 #[test]
 fn a_view_is_stale_once_a_view_or_file_under_it_changes() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, mut db) = (folder.path().join("f.csv"), with_view());
+    let path = folder.path().join("f.csv");
+    let mut db = with_view();
     std::fs::write(&path, "n\n1\n").unwrap();
     let query = format!("SELECT sum(n * v) FROM '{}', some", path.display());
     db.run(&format!(
@@ -88,8 +90,8 @@ fn a_view_is_stale_after_a_change_that_no_plan_displays() {
             "CREATE OR REPLACE VIEW rates AS SELECT * FROM (VALUES (3, 1), (4, 1), (5, 1), (6, 1), (1, 1), (2, {last})) r(k, rate)"
         )
     };
-    let (mut db, query) =
-        (with_view(), "SELECT sum(v * rate) AS total FROM t JOIN above USING (k)");
+    let mut db = with_view();
+    let query = "SELECT sum(v * rate) AS total FROM t JOIN above USING (k)";
     db.run(&format!(
         "{}; CREATE VIEW above AS SELECT * FROM rates; CREATE MATERIALIZED VIEW m AS {query}",
         rates(1)
@@ -100,7 +102,8 @@ fn a_view_is_stale_after_a_change_that_no_plan_displays() {
 
 #[test]
 fn a_view_is_stale_under_a_setting_that_changes_its_meaning() {
-    let (mut db, query) = (with_view(), "SELECT nullif(v, 9) AS v FROM t ORDER BY 1 LIMIT 1");
+    let mut db = with_view();
+    let query = "SELECT nullif(v, 9) AS v FROM t ORDER BY 1 LIMIT 1";
     db.run(&format!("CREATE MATERIALIZED VIEW m AS {query}; SET datafusion.sql_parser.default_null_ordering = 'nulls_first'"));
     assert!(db.run("SHOW MATERIALIZED VIEWS").starts_with("m false"));
 }

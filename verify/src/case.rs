@@ -25,10 +25,7 @@ impl Case {
     /// A query around a text in the form of an example, if that is a plan that can run.
     pub fn complete(text: &str, database: &Database, rng: &mut Rng) -> Option<Self> {
         let (changes, plan) = settings_and_plan(text).ok()?;
-        let plan = match plan.starts_with("Output ") {
-            true => plan.to_owned(),
-            false => with_output(plan, database, rng)?,
-        };
+        let plan = if plan.starts_with("Output ") { plan.to_owned() } else { with_output(plan, database, rng)? };
         let mut settings = Vec::new();
         // Tiny tables would otherwise always be read as one stream, and joined in one way.
         if rng.usize(..5) > 0 {
@@ -36,7 +33,8 @@ impl Case {
             settings.push(("cbo_random_plan_seed".to_owned(), rng.u32(1..1000).to_string()));
         }
         settings.extend(changes.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
-        let (nodes, streams) = ([1, 1, 2, 3][rng.usize(..4)], [1, 2, 2, 3][rng.usize(..4)]);
+        let nodes = [1, 1, 2, 3][rng.usize(..4)];
+        let streams = [1, 2, 2, 3][rng.usize(..4)];
         Some(Self { settings, off: Vec::new(), plan, nodes, streams, direct: rng.usize(..4) > 0 })
     }
 }

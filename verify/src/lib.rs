@@ -65,7 +65,8 @@ impl Finding {
 
 impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self { tried, fired, .. }, RuleInfo { name, file, line, .. }) = (self, self.rule);
+        let Self { tried, fired, .. } = self;
+        let RuleInfo { name, file, line, .. } = self.rule;
         match &self.counterexample {
             Some(example) => write!(f, "UNSOUND      {name} ({file}:{line})\n\n{example}"),
             None if *fired == 0 => write!(
@@ -92,8 +93,8 @@ impl Verifier {
         let mut rng = Rng::with_seed(effort.seed);
         let rows: Vec<_> = (0..DATABASES).map(|_| tables::random_rows(&mut rng)).collect();
         let databases = in_parallel(&rows, |rows| Database::new(rows.clone()));
-        let (databases, examples) =
-            (databases.into_iter().collect::<Result<_>>()?, seeds::examples(&optimizer));
+        let databases = databases.into_iter().collect::<Result<_>>()?;
+        let examples = seeds::examples(&optimizer);
         Ok(Self { optimizer, effort, databases, examples })
     }
 

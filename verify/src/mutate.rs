@@ -42,7 +42,8 @@ fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> Option<T> {
 /// A text in the form of an example, after up to three changes.
 pub fn varied(text: &str, optimizer: &Optimizer, database: &Database, rng: &mut Rng) -> String {
     let plan = settings_and_plan(text).map_or(text, |(_, plan)| plan);
-    let (mut settings, mut plan) = (text[..text.len() - plan.len()].to_owned(), plan.to_owned());
+    let mut settings = text[..text.len() - plan.len()].to_owned();
+    let mut plan = plan.to_owned();
     for _ in 0..[0, 1, 1, 1, 1, 2, 2, 3][rng.usize(..8)] {
         let changed = match rng.usize(..10) {
             0 => {
@@ -128,7 +129,8 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn number(&mut self, cols: Cols<'a>) -> Option<String> {
-        let (col, constant) = (self.number_column(cols)?, pick(self.rng, &NUMBERS)?);
+        let col = self.number_column(cols)?;
+        let constant = pick(self.rng, &NUMBERS)?;
         Some(match self.rng.usize(..16) {
             0..3 => constant.to_string(),
             3 => format!("COALESCE({col}, {constant})"),
@@ -141,7 +143,8 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn test(&mut self, cols: Cols<'a>) -> Option<String> {
-        let (op, constant) = (pick(self.rng, COMPARISONS)?, pick(self.rng, &NUMBERS)?);
+        let op = pick(self.rng, COMPARISONS)?;
+        let constant = pick(self.rng, &NUMBERS)?;
         Some(match self.rng.usize(..16) {
             0 | 1 => format!("({} IS NULL)", self.any_column(cols)?),
             2 => format!("(NOT {})", self.test(cols)?),
@@ -159,7 +162,8 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn call(&mut self, cols: Cols<'a>) -> Option<String> {
-        let (name, func) = (self.name(), pick(self.rng, AGGREGATES)?);
+        let name = self.name();
+        let func = pick(self.rng, AGGREGATES)?;
         Some(match self.rng.usize(..10) {
             0 => format!("{name} := count()"),
             3 => format!(
@@ -182,13 +186,15 @@ impl<'a> Writer<'a, '_> {
 
     /// A new operator above `rel`. Only at the top may it hide columns.
     fn wrapped(&mut self, rel: Rel<'a>, whole: &str, reach: Cols<'a>, top: bool) -> Option<String> {
-        let (cols, inner) = (rel.cols(), print(self.cx, rel));
+        let cols = rel.cols();
+        let inner = print(self.cx, rel);
         let table = pick(self.rng, &NAMES).filter(|it| !whole.contains(&format!("Scan {it}")));
         let key = self.any_column(cols)?;
         Some(match self.rng.usize(..if top { 12 } else { 10 }) {
             0..3 => format!("Filter [{}] ({inner})", self.test(reach)?),
             3 => {
-                let (skip, fetch) = (self.rng.usize(..2), self.rng.usize(..4));
+                let skip = self.rng.usize(..2);
+                let fetch = self.rng.usize(..4);
                 format!(
                     "Limit {skip} {fetch} [{}] ({inner})",
                     if self.rng.bool() { &key } else { "" }
@@ -203,7 +209,8 @@ impl<'a> Writer<'a, '_> {
             }
             6 => format!("Window [{key}] [] [{}] ({inner})", self.call(cols)?),
             7..10 => {
-                let (table, kind) = (table?, pick(self.rng, JOINS)?);
+                let table = table?;
+                let kind = pick(self.rng, JOINS)?;
                 let on = format!(
                     "{} = {table}.{}",
                     self.number_column(cols)?,
@@ -245,7 +252,8 @@ impl<'a> Writer<'a, '_> {
                 let old = pick(self.rng, &all)?;
                 let new =
                     if old.ty() == Type::Bool { self.test(reach) } else { self.number(reach) };
-                let (old, new) = (print(self.cx, old), new?);
+                let old = print(self.cx, old);
+                let new = new?;
                 // The same change in every place keeps what a rule needs to be equal.
                 Some(text.replacen(&old, &new, if self.rng.bool() { 1 } else { 2 }))
             }
@@ -253,7 +261,9 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn reshaped(&mut self, plan: Rel<'a>) -> Option<String> {
-        let (cx, whole, all) = (self.cx, print(self.cx, plan), plan.nodes().collect_vec());
+        let cx = self.cx;
+        let whole = print(self.cx, plan);
+        let all = plan.nodes().collect_vec();
         (0..4).find_map(|_| {
             let rel = pick(self.rng, &all)?;
             let given = Cols::union_of(cx, rel.inputs().iter().map(|input| input.cols()));

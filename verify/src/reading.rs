@@ -17,7 +17,8 @@ pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>
         let loose = parse(cx, bench, text).ok()?;
         let strict = typed(cx, bench, loose);
         let plan = strict.unwrap_or(loose);
-        let (mut settled, mut defined) = (true, HashSet::default());
+        let mut settled = true;
+        let mut defined = HashSet::default();
         for rel in plan.nodes() {
             let mut fits = rel.op().is_logical();
             rel.op().walk(false, &mut |leaf| {

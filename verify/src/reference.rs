@@ -85,7 +85,8 @@ impl<'a, 'c> Reference<'a, 'c> {
 
     fn value(&mut self, expr: Expr<'a>, row: &Row<'a>) -> Outcome<Expr<'a>> {
         self.pick(row, expr.cols().iter())?;
-        let (cx, bound) = (self.cx, self.bound(expr, row));
+        let cx = self.cx;
+        let bound = self.bound(expr, row);
         let value = self.values.entry(bound).or_insert_with(|| cx.evaluator.evaluate(cx, bound));
         value.ok_or_else(|| Stop::Fails(format!("`{}` fails", weir_plan::print(cx, bound))))
     }
@@ -205,7 +206,9 @@ impl<'a, 'c> Reference<'a, 'c> {
         let padding = |side: Rel<'a>| {
             side.cols().iter().map(|col| self.constant(Value::Null, col)).collect_vec()
         };
-        let (no_left, no_right, mut rows) = (padding(left), padding(right), Vec::new());
+        let no_left = padding(left);
+        let no_right = padding(right);
+        let mut rows = Vec::new();
         let lefts = self.rel(left, outer)?;
         let fixed =
             right.outer().disjoint(left.cols()).then(|| self.rel(right, outer)).transpose()?;
@@ -237,7 +240,8 @@ impl<'a, 'c> Reference<'a, 'c> {
     }
 
     fn window(&mut self, it: weir_plan::Window<'a>, outer: &Row<'a>) -> Outcome<Vec<Row<'a>>> {
-        let (input, mut rows) = (self.rel(it.input, outer)?, Vec::new());
+        let input = self.rel(it.input, outer)?;
+        let mut rows = Vec::new();
         for group in self.groups(input, it.partition)? {
             let group = self.sorted(group, it.order)?;
             for (at, row) in group.iter().enumerate() {
@@ -258,7 +262,8 @@ impl<'a, 'c> Reference<'a, 'c> {
         it: weir_plan::Recursive<'a>,
         outer: &Row<'a>,
     ) -> Outcome<Vec<Row<'a>>> {
-        let (mut all, mut next) = (Vec::new(), (it.start, it.seeds));
+        let mut all = Vec::new();
+        let mut next = (it.start, it.seeds);
         while all.len() <= MOST_ROWS / 4 {
             let known = all.len();
             for row in self.rel(next.0, outer)? {
@@ -289,7 +294,8 @@ impl<'a, 'c> Reference<'a, 'c> {
     }
 
     fn rows_of(&mut self, rel: Rel<'a>, outer: &Row<'a>) -> Outcome<Vec<Row<'a>>> {
-        let (cx, mut rows) = (self.cx, Vec::new());
+        let cx = self.cx;
+        let mut rows = Vec::new();
         let named =
             |cols: &[Col], values: Vec<Expr<'a>>| with(outer, cols.iter().copied().zip(values));
         match *rel.op() {
@@ -359,7 +365,8 @@ impl<'a, 'c> Reference<'a, 'c> {
                 }
             }
             RelOp::MatchCopies(it) => {
-                let (lefts, rights) = (self.rel(it.left, outer)?, self.rel(it.right, outer)?);
+                let lefts = self.rel(it.left, outer)?;
+                let rights = self.rel(it.right, outer)?;
                 let mut spare: Vec<_> = rights
                     .iter()
                     .map(|row| self.pick(row, it.pairs.iter().map(|it| it.1)))

@@ -32,12 +32,16 @@ impl Verifier {
             }));
         let own = self.examples.iter().filter(|(name, _)| *name == rule.name);
         let mut pool: Vec<_> = own.map(|(_, text)| text.clone()).collect();
-        let (examples, mut nearest, mut fired_before) = (pool.len(), 0, 0);
+        let examples = pool.len();
+        let mut nearest = 0;
+        let mut fired_before = 0;
         let wanted = self.effort.firings * if dropped.is_some() { 10 } else { 1 };
         let most = |fired| if fired == 0 { LONGEST_SEARCH } else { wanted * PATIENCE };
         while finding.fired < wanted && finding.tried < most(finding.fired) {
             if examples == 0 && finding.fired == fired_before + FIRINGS_PER_START {
-                (pool, nearest, fired_before) = (Vec::new(), 0, finding.fired);
+                pool = Vec::new();
+                nearest = 0;
+                fired_before = finding.fired;
             }
             let is_seeking = finding.fired == fired_before;
             let database = &self.databases[rng.usize(..self.databases.len())];

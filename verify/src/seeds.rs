@@ -12,7 +12,8 @@ pub fn examples(optimizer: &Optimizer) -> Vec<(&'static str, String)> {
     let catalog = SampleCatalog::default();
     let seed = |example: &str| {
         let text = settings_and_plan(example).ok()?.1;
-        let (arena, settings) = (Arena::default(), &example[..example.len() - text.len()]);
+        let arena = Arena::default();
+        let settings = &example[..example.len() - text.len()];
         let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
         let plan = match is_plan(text) {
             true => print(&cx, logical(&cx, parse(&cx, &catalog, text).ok()?)),

@@ -34,7 +34,8 @@ pub fn broken_example(
 ) -> Option<String> {
     rule.examples.iter().find_map(|example| {
         let (changes, text) = settings_and_plan(example.before).ok()?;
-        let (arena, catalog) = (Arena::default(), SampleCatalog::default());
+        let arena = Arena::default();
+        let catalog = SampleCatalog::default();
         let mut optimizer = optimizer.clone();
         changes.iter().try_for_each(|(name, value)| optimizer.set(name, value)).ok()?;
         let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());

@@ -13,7 +13,8 @@ use crate::trial::{Fault, Judge, Verdict};
 fn smaller(case: &Case, database: &Database) -> Vec<Case> {
     let without_operator = database.workbench.with(&Settings::default(), |cx, bench| {
         let plan = read(cx, bench, &case.plan)?;
-        let (whole, below) = (print(cx, plan), plan.nodes().skip(1));
+        let whole = print(cx, plan);
+        let below = plan.nodes().skip(1);
         let pairs = below.flat_map(|rel| rel.inputs().iter().map(move |input| (rel, *input)));
         Some(
             pairs
@@ -60,7 +61,8 @@ pub fn smallest(judge: &Judge, mut case: Case, database: &Database, mut fault: F
     for at in (0..rows.len()).rev() {
         let fewer = [&rows[..at], &rows[at + 1..]].concat();
         if let Some(found) = Database::new(fewer.clone()).ok().and_then(|it| wrong(&case, &it)) {
-            (rows, fault) = (fewer, found);
+            rows = fewer;
+            fault = found;
         }
     }
     let mut text = String::new();

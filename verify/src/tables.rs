@@ -50,7 +50,10 @@ pub fn random_rows(rng: &mut Rng) -> TableRows {
         let count = if rng.usize(..10) == 0 { 0 } else { rng.usize(2..9) };
         for at in 0..if table == "f" { keys.len() } else { count } {
             let mut number = || NUMBERS[rng.usize(..NUMBERS.len())];
-            let (k, x, y, i) = (number(), number(), number(), number());
+            let k = number();
+            let x = number();
+            let y = number();
+            let i = number();
             let (k, x) = match table {
                 "f" => (keys[at], x),
                 "e" => (k, keys[rng.usize(..keys.len())]),

@@ -237,15 +237,13 @@ impl<'o> Judge<'o> {
 
     /// Also the guards that failed in the rule.
     pub fn judge(&self, case: &Case, database: &Database) -> (Verdict, Vec<&'static Guard>) {
-        let (on, mut refused) = ((case, database), Vec::new());
+        let on = (case, database);
+        let mut refused = Vec::new();
         let direct = case.direct && self.optimizer.is_rewrite(self.rule);
         // A plan with no meaning may break any rule, so none is shown one.
         let Some(truth) = self.truth(on, 0) else { return (Verdict::Unknown, refused) };
         let attempt = self.on_plan(on, "", |cx, bench, optimizer, plan| {
-            let attempt = match direct {
-                true => self.directly(cx, bench, plan),
-                false => self.in_optimizer(cx, bench, optimizer, plan),
-            };
+            let attempt = if direct { self.directly(cx, bench, plan) } else { self.in_optimizer(cx, bench, optimizer, plan) };
             refused.extend(cx.watch.refusals.take().iter().map(|refusal| refusal.guard));
             attempt
         });

@@ -52,7 +52,8 @@ fn loopback_bytes() -> Result<f64> {
 async fn measured<T>(
     query: impl Future<Output = std::result::Result<T, DataFusionError>>,
 ) -> Result<Option<[f64; 2]>> {
-    let (before, start) = (loopback_bytes()?, Instant::now());
+    let before = loopback_bytes()?;
+    let start = Instant::now();
     let finished = tokio::time::timeout(PATIENCE, query).await.is_ok_and(|rows| rows.is_ok());
     Ok(finished
         .then_some([start.elapsed().as_secs_f64() * 1e3, (loopback_bytes()? - before) / 1e6]))
@@ -78,7 +79,8 @@ async fn main() -> Result<()> {
     let [data, queries, count] = &args[..] else {
         return Err("usage: cluster DATA QUERIES WORKERS".into());
     };
-    let (data, count) = (PathBuf::from(data), count.parse()?);
+    let data = PathBuf::from(data);
+    let count = count.parse()?;
     if queries == "--serve" {
         return serve(
             data,
@@ -87,8 +89,9 @@ async fn main() -> Result<()> {
         )
         .await;
     }
-    let (secret, mut children, mut members) =
-        (uuid::Uuid::new_v4().to_string(), Vec::new(), Vec::new());
+    let secret = uuid::Uuid::new_v4().to_string();
+    let mut children = Vec::new();
+    let mut members = Vec::new();
     for number in 0..count {
         let mut command = Command::new(std::env::current_exe()?);
         let mut child = command
@@ -125,7 +128,8 @@ async fn main() -> Result<()> {
         "{:<8}{:>22}{:>22}{:>22}",
         "ms, MB", "Weir", "no intermediate", "datafusion-distributed"
     );
-    let (mut totals, mut counted) = ([[0.0; 2]; 3], 0);
+    let mut totals = [[0.0; 2]; 3];
+    let mut counted = 0;
     let line = |cells: &[Option<[f64; 2]>]| {
         cells
             .iter()
@@ -138,7 +142,8 @@ async fn main() -> Result<()> {
         .into_iter()
         .filter(|(_, path)| path.extension() == Some("sql".as_ref()))
     {
-        let (sql, mut cells) = (std::fs::read_to_string(path)?, Vec::new());
+        let sql = std::fs::read_to_string(path)?;
+        let mut cells = Vec::new();
         for intermediate in ["true", "false"] {
             weir.set("enable_intermediate_aggregations", intermediate)?;
             cells.push(measured(weir.sql(&sql)).await?);

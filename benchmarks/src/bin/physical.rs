@@ -133,7 +133,8 @@ async fn main() -> Result<()> {
         for (rule, both, query) in ROWS {
             let (setting, on) = if both.contains('_') { (Some(both), "") } else { (None, both) };
             setting.map(|name| session.set(name, "true")).transpose()?;
-            let (off, mut best) = (format!("{on},{rule}"), [f64::MAX; 2]);
+            let off = format!("{on},{rule}");
+            let mut best = [f64::MAX; 2];
             for _ in 0..RUNS {
                 best = [
                     best[0].min(time(&mut session, on, query).await?),

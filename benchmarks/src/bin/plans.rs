@@ -48,7 +48,9 @@ async fn main() -> Result<()> {
         memory_limit: Some(4 << 30),
         ..Default::default()
     };
-    let (mut session, mut all_errors, mut gaps) = (Session::new(options)?, Vec::new(), Vec::new());
+    let mut session = Session::new(options)?;
+    let mut all_errors = Vec::new();
+    let mut gaps = Vec::new();
     let mut files: Vec<_> =
         std::fs::read_dir(queries)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
     files.sort();

@@ -170,6 +170,9 @@ impl std::fmt::Debug for Connector {
     }
 }
 
+/// How long a worker has to say that it is there.
+pub(crate) const PROBE_TIME: Duration = Duration::from_secs(5);
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -188,6 +191,3 @@ mod tests {
         );
     }
 }
-
-/// How long a worker has to say that it is there.
-pub(crate) const PROBE_TIME: Duration = Duration::from_secs(5);

@@ -167,11 +167,9 @@ impl Receiver {
             .map(|table| self.roots.receive(table, &self.opened).map(Arc::new))
             .try_collect()?;
         let functions = message.handles.functions(zoned.as_ref().unwrap_or(&self.state))?;
-        let (arena, settings, tables) = (
-            Arena::default(),
-            Settings::default(),
-            sources.iter().map(|source| source.table()).collect_vec(),
-        );
+        let arena = Arena::default();
+        let settings = Settings::default();
+        let tables = sources.iter().map(|source| source.table()).collect_vec();
         let cx = Cx::new(&arena, &functions, &settings);
         cx.query.set(Query::on(message.nodes.len() as i64, message.streams));
         let parts: Option<((_, _), (_, i64))> =

@@ -33,10 +33,8 @@ static STOCK: LazyLock<Arc<TaskContext>> = LazyLock::new(|| {
 });
 
 fn written(callable: &Callable) -> Option<(Expr, bool)> {
-    let (null, treatment) = (
-        || df::lit(ScalarValue::Null),
-        |ignore: &bool| ignore.then_some(NullTreatment::IgnoreNulls),
-    );
+    let null = || df::lit(ScalarValue::Null);
+    let treatment = |ignore: &bool| ignore.then_some(NullTreatment::IgnoreNulls);
     let is_checked = |udf: &df::AggregateUDF| udf.inner().downcast_ref::<CheckedSum>().is_some();
     Some(match callable {
         Callable::Binary(op) => (df::binary_expr(null(), *op, null()), false),
@@ -57,8 +55,8 @@ fn written(callable: &Callable) -> Option<(Expr, bool)> {
         }
         Callable::Window { function, frame, ignore_nulls } => {
             let mut call = WindowFunction::new(function.clone(), Vec::new());
-            (call.params.window_frame, call.params.null_treatment) =
-                (frame.as_ref().clone(), treatment(ignore_nulls));
+            call.params.window_frame = frame.as_ref().clone();
+            call.params.null_treatment = treatment(ignore_nulls);
             // Reading a frame back checks it against the sort keys.
             call.params.order_by = vec![df::col("key").sort(true, false)];
             (

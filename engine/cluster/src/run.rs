@@ -44,14 +44,16 @@ impl Distributed {
         context: &TaskContext,
         measured: bool,
     ) -> Result<(Plan, SendableRecordBatchStream)> {
-        let (query, mut stages) = (Uuid::new_v4(), 1..);
+        let query = Uuid::new_v4();
+        let mut stages = 1..;
         let numbered = reset_plan_states(self.head.clone())?.transform_up(|node| {
             let Some((boundary, Stage::Local(mut stage))) =
                 node.as_network_boundary().map(|it| (it, it.input_stage().clone()))
             else {
                 return Ok(Transformed::no(node));
             };
-            (stage.query_id, stage.num) = (query, stages.next().unwrap_or_default());
+            stage.query_id = query;
+            stage.num = stages.next().unwrap_or_default();
             Ok(Transformed::yes(boundary.with_input_stage(Stage::Local(stage))? as Plan))
         })?;
         let config = self.cluster.configure(context.session_config(), &self.peers);
@@ -94,7 +96,8 @@ impl Distributed {
                 Ok(None) => break,
                 Ok(Some(first)) => {
                     let explained = move |error| {
-                        let (query, alive) = (self.clone(), alive.clone());
+                        let query = self.clone();
+                        let alive = alive.clone();
                         async move { Err(query.lost(&query.losses(&alive).await, error)) }
                     };
                     return Ok(futures::stream::iter([Ok(first)])
@@ -124,7 +127,8 @@ impl Distributed {
         let measured = reports
             .await
             .map_err(|_| exec_datafusion_err!("a worker did not report what it had sent"))??;
-        let (mut lines, mut total) = (Vec::new(), 0);
+        let mut lines = Vec::new();
+        let mut total = 0;
         measured.apply(|node| {
             if let Some(boundary) = node.as_network_boundary() {
                 let metrics = node.metrics().unwrap_or_default();
@@ -139,8 +143,8 @@ impl Distributed {
                     it.children().first().copied()
                 })
                 .find_map(label_of);
-                let (tasks, rows) =
-                    (boundary.input_stage().task_count(), metrics.output_rows().unwrap_or(0));
+                let tasks = boundary.input_stage().task_count();
+                let rows = metrics.output_rows().unwrap_or(0);
                 lines.push(format!(
                     "{}: tasks={tasks}, rows={rows}, bytes={bytes}",
                     fragment.unwrap_or(node.name())
@@ -178,7 +182,8 @@ impl Operator for Analysis {
     }
 
     fn run(&self, Run { schema, context, .. }: Run) -> Result<Batches> {
-        let (query, chosen) = (self.0.clone(), self.1.clone());
+        let query = self.0.clone();
+        let chosen = self.1.clone();
         let shown = async move {
             let texts = StringArray::from(vec![chosen, query.traffic(context).await?.join("\n")]);
             Ok(RecordBatch::try_new(

@@ -56,10 +56,7 @@ fn only_fragments(event: WorkerPlanRewriteEvent) -> Result<WorkerPlanRewriteEven
             || node.is::<RepartitionExec>()
             || node.is::<BroadcastExec>()
     };
-    match event.plan.exists(|node| Ok(!known(node)))? {
-        true => exec_err!("a worker runs only Weir's plans"),
-        false => Ok(WorkerPlanRewriteEventResponse::new(event.plan)),
-    }
+    if event.plan.exists(|node| Ok(!known(node)))? { exec_err!("a worker runs only Weir's plans") } else { Ok(WorkerPlanRewriteEventResponse::new(event.plan)) }
 }
 
 impl Worker {
@@ -105,10 +102,9 @@ impl Worker {
         let WorkerOptions { db, data, memory_limit, credentials, trust_any_plan, .. } =
             self.options;
         let state = SessionStateBuilder::new().with_default_features().build();
-        let (receiver, connector) = (
-            Arc::new(Receiver { roots: Roots { db, data }, state, opened: Default::default() }),
-            Connector::new(credentials.clone()),
-        );
+        let receiver =
+            Arc::new(Receiver { roots: Roots { db, data }, state, opened: Default::default() });
+        let connector = Connector::new(credentials.clone());
         let session = move |query: WorkerQueryContext| {
             let mut builder = query
                 .builder

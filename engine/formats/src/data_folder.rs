@@ -32,7 +32,8 @@ impl DataFolder {
     }
 
     fn entries<T>(&self, read: impl FnOnce(&Entries) -> T) -> Result<T> {
-        let (version, mut listing) = (Version::of(self.root.clone())?, self.listing.lock());
+        let version = Version::of(self.root.clone())?;
+        let mut listing = self.listing.lock();
         if listing.0.as_ref() != Some(&version) {
             listing.1.clear();
             for entry in self.root.read_dir().map_err(|error| version.error(error))? {
@@ -109,9 +110,6 @@ impl SchemaProvider for DataFolder {
     }
 
     fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        match self.table_exist(name) {
-            true => exec_err!("`{name}` is a file in the data folder, which Weir never changes"),
-            false => Ok(None),
-        }
+        if self.table_exist(name) { exec_err!("`{name}` is a file in the data folder, which Weir never changes") } else { Ok(None) }
     }
 }

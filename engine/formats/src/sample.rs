@@ -25,8 +25,8 @@ pub fn sampled_rows(rows: usize, parts: usize) -> Vec<u32> {
         return (0..rows as u32).collect();
     }
     // Evenly spaced runs would keep step with a column that cycles.
-    let (stride, jitter) =
-        (rows / runs, |run: usize| (run as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) as usize >> 33);
+    let stride = rows / runs;
+    let jitter = |run: usize| (run as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) as usize >> 33;
     (0..runs)
         .map(|run| run * stride + jitter(run) % (stride - RUN_ROWS + 1))
         .flat_map(|start| start as u32..(start + RUN_ROWS) as u32)

@@ -79,9 +79,6 @@ impl Version {
     /// Opens the file, if it is still this version.
     pub fn open(&self) -> Result<File> {
         let file = File::open(&self.path).map_err(|error| self.error(error))?;
-        match self.immutable || Stamp::from(file.metadata()?) == self.stamp {
-            true => Ok(file),
-            false => Err(self.error("the file changed while the query ran")),
-        }
+        if self.immutable || Stamp::from(file.metadata()?) == self.stamp { Ok(file) } else { Err(self.error("the file changed while the query ran")) }
     }
 }

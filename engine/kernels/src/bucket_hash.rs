@@ -22,13 +22,11 @@ pub(super) fn mix(column: &ArrayRef, hashes: &mut [u64]) -> Result<()> {
     fn each<B: AsRef<[u8]>>(column: &dyn Array, hashes: &mut [u64], bytes: impl Fn(usize) -> B) {
         let nulls = column.nulls();
         for (row, hash) in hashes.iter_mut().enumerate() {
-            *hash = match nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                true => XxHash64::oneshot(*hash, NULL),
-                false => XxHash64::oneshot(*hash, bytes(row).as_ref()),
-            };
+            *hash = if nulls.is_some_and(|nulls| nulls.is_null(row)) { XxHash64::oneshot(*hash, NULL) } else { XxHash64::oneshot(*hash, bytes(row).as_ref()) };
         }
     }
-    let (whole, column) = (column, column.as_ref());
+    let whole = column;
+    let column = column.as_ref();
     downcast_integer_array!(
         column => each(column, hashes, |row| (i128::from(column.value(row)) as u64).to_le_bytes()),
         DataType::Utf8View => {

@@ -10,11 +10,9 @@ pub fn in_parallel<T: Send, R: Send>(
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let items: Vec<_> = items.into_iter().collect();
-    let (helpers, queue, done) = (
-        threads.min(items.len()).max(1) - 1,
-        Mutex::new(items.into_iter().enumerate()),
-        Mutex::new(Vec::new()),
-    );
+    let helpers = threads.min(items.len()).max(1) - 1;
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let done = Mutex::new(Vec::new());
     let drain = || {
         for (at, item) in std::iter::from_fn(|| queue.lock().next()) {
             let result = work(item);

@@ -42,10 +42,8 @@ mod tests {
         for copies in [1, 2] {
             let mut moved = 0;
             for bucket in 0..500 {
-                let (before, after) = (
-                    replicas("g", bucket, copies, &nodes[..4]),
-                    replicas("g", bucket, copies, &nodes),
-                );
+                let before = replicas("g", bucket, copies, &nodes[..4]);
+                let after = replicas("g", bucket, copies, &nodes);
                 assert!(
                     before.starts_with(
                         &after.iter().copied().filter(|node| *node != 4).collect_vec()

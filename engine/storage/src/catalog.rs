@@ -218,7 +218,8 @@ impl Catalog {
         if let Some(lost) = checksums.iter().flatten().find(|it| !tables.contains_key(it.0)) {
             return Err(format!("the file is damaged: it has no entry for `{}`", lost.0).into());
         }
-        (self.tables, self.seen) = (Arc::new(tables), Some(commits));
+        self.tables = Arc::new(tables);
+        self.seen = Some(commits);
         Ok(())
     }
 

@@ -39,7 +39,8 @@ pub fn check_like(ours: &Draft, theirs: &Draft) -> Result<()> {
             "Colocate tables should have same {what}: the group `{group}` has {theirs}, but `{name}` has {ours}"
         )
     };
-    let (wanted, given) = (&theirs.definition, &ours.definition);
+    let wanted = &theirs.definition;
+    let given = &ours.definition;
     let scheduled = Schedule::of(given, &ours.schema)?.map(|schedule| schedule.buckets);
     let mut counts = [given.buckets]
         .into_iter()

@@ -55,7 +55,8 @@ impl Transaction {
     /// Leaves each bucket one run if `fully`, and otherwise only few. One whose totals may overflow is
     /// merged whole, so that this write fails rather than every later read.
     pub async fn compact(&self, table: &mut Draft, fully: bool) -> Result<()> {
-        let (mut homes, mut pieces) = (Vec::new(), Vec::new());
+        let mut homes = Vec::new();
+        let mut pieces = Vec::new();
         for at in 0..table.partitions.len() {
             let runs = std::mem::take(&mut table.partitions[at].runs);
             let by_bucket = runs.into_iter().into_group_map_by(|run| run.bucket);
@@ -131,8 +132,9 @@ impl Transaction {
             return self.merge(table, &parts, threads);
         }
         let rows = self.merged_rows(table, runs)?;
-        let (mut file, mut held, mut size) =
-            (RunFile::create(self, &table.schema, runs[0].bucket)?, Vec::new(), (0, 0));
+        let mut file = RunFile::create(self, &table.schema, runs[0].bucket)?;
+        let mut held = Vec::new();
+        let mut size = (0, 0);
         let mut write = |held: Vec<RecordBatch>, rows| {
             file.append(rows, threads, |at| {
                 Ok(concat(&held.iter().map(|batch| batch.column(at).as_ref()).collect_vec())?)

@@ -102,7 +102,8 @@ impl Definition {
 
     /// An empty value removes the property.
     pub fn set_property(&mut self, name: &str, value: &str) -> Result<()> {
-        let (name, value) = (name.trim().to_lowercase(), value.trim());
+        let name = name.trim().to_lowercase();
+        let value = value.trim();
         let name = name.strip_prefix("default.").unwrap_or(&name);
         if !PROPERTIES.contains(&name) {
             return plan_err!(
@@ -121,8 +122,8 @@ impl Definition {
 
     /// Refuses what does not fit together.
     pub fn check(&self, schema: &Schema) -> Result<()> {
-        let (name, data_type) =
-            (|at: usize| schema.field(at).name(), |at: usize| schema.field(at).data_type());
+        let name = |at: usize| schema.field(at).name();
+        let data_type = |at: usize| schema.field(at).data_type();
         if schema.fields().is_empty() {
             return plan_err!("a table needs a column");
         } else if let Some(twice) =

@@ -28,7 +28,8 @@ pub struct Deletion(Vec<Numbered>);
 
 impl Deletion {
     pub fn new(transaction: &Transaction, table: &Draft) -> Result<Self> {
-        let (mut runs, mut next) = (Vec::new(), 0);
+        let mut runs = Vec::new();
+        let mut next = 0;
         for run in table.partitions.iter().flat_map(|partition| &partition.runs) {
             let first = next;
             let number = |group: &RowGroup| {

@@ -47,7 +47,8 @@ impl Schedule {
                 "dynamic partitions need `dynamic_partition.time_unit` and `dynamic_partition.end`"
             );
         };
-        let (unit, start) = (Unit::parse(unit)?, number("start", i32::MIN.into(), -1)?);
+        let unit = Unit::parse(unit)?;
+        let start = number("start", i32::MIN.into(), -1)?;
         let data_type = match definition.partitioning {
             Some(Partitioning { column, unit: None }) => schema.field(column).data_type().clone(),
             _ => DataType::Null,

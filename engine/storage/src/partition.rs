@@ -167,8 +167,8 @@ impl Unit {
             Self::Month | Self::Quarter => "%Y%m",
             Self::Year => "%Y",
         };
-        let (low, high) =
-            (Edge::at(start, data_type)?, Edge::at(self.add(start, count)?, data_type)?);
+        let low = Edge::at(start, data_type)?;
+        let high = Edge::at(self.add(start, count)?, data_type)?;
         Some(Partition::new(
             format!("{prefix}{}", start.format(format)),
             Some(low),

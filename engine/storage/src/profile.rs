@@ -82,13 +82,13 @@ impl ColumnProfile {
             Point::Number(number) => Step::Number(*number),
             Point::Text(text) => Step::Text(text.clone()),
         };
-        (self.sampled_distinct, self.histogram) =
-            (sampled.distinct, sampled.histogram.iter().map(step).collect());
+        self.sampled_distinct = sampled.distinct;
+        self.histogram = sampled.histogram.iter().map(step).collect();
     }
 
     fn sketched(&self) -> Option<f64> {
-        let (size, registers) =
-            (REGISTERS as f64, || self.sketch.bytes().map(|letter| letter.saturating_sub(EMPTY)));
+        let size = REGISTERS as f64;
+        let registers = || self.sketch.bytes().map(|letter| letter.saturating_sub(EMPTY));
         let harmonic = 0.7213 * size * size
             / registers().map(|rank| 1.0 / (1u64 << rank.min(63)) as f64).sum::<f64>();
         let unused = registers().filter(|rank| *rank == 0).count() as f64;
@@ -107,8 +107,8 @@ impl ColumnProfile {
             Step::Text(text) => Point::Text(text.clone()),
         };
         let null_share = self.nulls as f64 / written.max(1) as f64;
-        let (filled, distinct) =
-            (rows as f64 * (1.0 - null_share), self.sketched().unwrap_or(self.sampled_distinct));
+        let filled = rows as f64 * (1.0 - null_share);
+        let distinct = self.sketched().unwrap_or(self.sampled_distinct);
         // Within the sketch's error of being all different, they most likely are.
         let distinct = if distinct > 0.94 * filled { filled } else { distinct };
         ColumnStats {

@@ -144,7 +144,8 @@ impl StoredTable {
     }
 
     pub fn statistics(&self) -> Result<Arc<Statistics>> {
-        let (profile, rows) = (self.profile()?, self.rows());
+        let profile = self.profile()?;
+        let rows = self.rows();
         let gather = || {
             let known =
                 profile.columns.iter().map(|column| column.stats(rows, profile.rows)).collect();

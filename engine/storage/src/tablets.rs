@@ -104,7 +104,8 @@ impl Operator for Tablets {
     }
 
     fn run(&self, Run { stream, context, busy, .. }: Run) -> Result<Batches> {
-        let (reader, tablets) = (self.reader.clone(), self.streams[stream].clone());
+        let reader = self.reader.clone();
+        let tablets = self.streams[stream].clone();
         Ok(futures::stream::once(async move { reader.read(tablets, &context, &busy) })
             .try_flatten()
             .boxed())

@@ -92,7 +92,8 @@ impl<'t> Writer<'t> {
 
     /// Takes columns of the table's types.
     pub fn push(&mut self, columns: Vec<ArrayRef>) -> Result<Result<(), BadRow>> {
-        let (rows, first) = (columns[0].len(), self.seen);
+        let rows = columns[0].len();
+        let first = self.seen;
         let bad = |row: usize, column, problem| {
             Ok(Err(BadRow { row: first + row as u64, columns: vec![column], problem }))
         };
@@ -114,7 +115,8 @@ impl<'t> Writer<'t> {
         let by = self.table.definition.partitioning;
         let values =
             by.map(|by| Edge::of_rows(&columns[by.column])).transpose()?.unwrap_or_default();
-        let (value, mut row) = (|row: usize| values.get(row).and_then(Option::as_ref), 0);
+        let value = |row: usize| values.get(row).and_then(Option::as_ref);
+        let mut row = 0;
         while row < rows {
             let at = match self.partition_for(value(row)) {
                 Ok(at) => at,
@@ -133,7 +135,8 @@ impl<'t> Writer<'t> {
             }
         }
         let batch = weir_kernels::batch::batch(&self.table.schema, columns, rows)?;
-        (self.seen, self.held_rows) = (self.seen + rows as u64, self.held_rows + rows);
+        self.seen += rows as u64;
+        self.held_rows += rows;
         // A row also has its position and its key for sorting.
         self.held_bytes += bytes_of(&batch) + 24 * rows;
         self.held.push(batch);
@@ -149,7 +152,8 @@ impl<'t> Writer<'t> {
         {
             return Ok(at);
         }
-        let (data_type, buckets) = (self.table.partition_type(), self.table.definition.buckets);
+        let data_type = self.table.partition_type();
+        let buckets = self.table.definition.buckets;
         let new = match (self.table.definition.partitioning, value) {
             (Some(Partitioning { unit: Some(_), .. }), None) => Some(Partition {
                 only_null: true,
@@ -175,7 +179,8 @@ impl<'t> Writer<'t> {
         let threads = self.transaction.threads.min(1 + rows.num_rows() / THREAD_ROWS);
         let group_rows =
             (ROW_GROUP_BYTES * rows.num_rows() / self.held_bytes.max(1)).clamp(1, ROW_GROUP_ROWS);
-        (self.held_rows, self.held_bytes) = (0, 0);
+        self.held_rows = 0;
+        self.held_bytes = 0;
         self.table.profile.rows += rows.num_rows() as u64;
         in_parallel(
             threads,
@@ -249,7 +254,8 @@ struct Flush<'f> {
 
 impl Flush<'_> {
     fn tablet(&self, tablet: &mut Tablet, bucket: usize) -> Result<()> {
-        let (mut picked, definition) = (std::mem::take(&mut tablet.held), &self.table.definition);
+        let mut picked = std::mem::take(&mut tablet.held);
+        let definition = &self.table.definition;
         if picked.is_empty() {
             return Ok(());
         }
@@ -265,7 +271,8 @@ impl Flush<'_> {
             }
             last_key = picked.last().map(|row| keys.row(*row as usize).owned());
         }
-        let (mut rows, mut picked) = (self.rows.clone(), UInt32Array::from(picked));
+        let mut rows = self.rows.clone();
+        let mut picked = UInt32Array::from(picked);
         if let Some(combiner) = Combiner::of(definition, &(0..rows.num_columns()).collect_vec()) {
             rows = combiner.combine(&take_record_batch(&rows, &picked)?)?;
             picked = (0..rows.num_rows() as u32).collect();

@@ -29,7 +29,8 @@ fn add_partitions(
     }
     check_like(&asked, table)?;
     layout::check(&transaction.tables, &asked)?;
-    let (ours, theirs) = (&table.definition, &asked.definition);
+    let ours = &table.definition;
+    let theirs = &asked.definition;
     let other = |name: &String| {
         name != "replication_num" && ours.properties.get(name) != theirs.properties.get(name)
     };
@@ -47,7 +48,8 @@ fn add_partitions(
 impl Commands<'_> {
     pub(super) async fn alter(&self, name: &str, change: Change) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let (mut table, mut shrinks) = (draft_of(&transaction, name, "table")?, false);
+        let mut table = draft_of(&transaction, name, "table")?;
+        let mut shrinks = false;
         match change {
             Change::Rename(new) => return self.rename(transaction, table, self.stored_name(new)?),
             Change::AddPartitions {

@@ -162,7 +162,8 @@ impl Commands<'_> {
     pub(super) async fn create_view(&self, view: &CreateView, sql: &str) -> Result<Outcome> {
         let Some(name) = self.name_to_create(&view.name)? else { return Ok(Outcome::Elsewhere) };
         result_types(self.state, &view.input)?;
-        let (mut transaction, stored) = (self.begin().await?, view_of(sql, false));
+        let mut transaction = self.begin().await?;
+        let stored = view_of(sql, false);
         // Bound as its readers will bind it, so that one that would read itself is refused now.
         if transaction.tables.contains_key(name) {
             self.namespace.bind(self.state, name, &stored).await?;

@@ -68,7 +68,8 @@ impl Values {
     }
 
     fn repeated(&self) -> Result<LogicalPlanBuilder> {
-        let (values, copies) = (self.columns.iter().cloned().map(Expr::from), "copies of the key");
+        let values = self.columns.iter().cloned().map(Expr::from);
+        let copies = "copies of the key";
         self.rows
             .clone()
             .aggregate(values.clone(), [count_all().alias(copies)])?
@@ -107,8 +108,8 @@ impl Commands<'_> {
             let name = self.stored_name(parent.clone())?;
             let other =
                 (name != table.name).then(|| draft_of(transaction, &name, "table")).transpose()?;
-            let (parent, columns) =
-                (other.as_ref().unwrap_or(table), layout::positions(table, columns)?);
+            let parent = other.as_ref().unwrap_or(table);
+            let columns = layout::positions(table, columns)?;
             let mut unique = parent
                 .definition
                 .unique_keys

@@ -79,7 +79,8 @@ pub(super) fn add_range(table: &mut Draft, range: &Range, buckets: usize) -> Res
             )
         }
         Range::Every { start, end, count, unit } => {
-            let (mut low, end) = (Edge::parse(start, &data_type)?, Edge::parse(end, &data_type)?);
+            let mut low = Edge::parse(start, &data_type)?;
+            let end = Edge::parse(end, &data_type)?;
             while low < end {
                 let next = match (unit, &low) {
                     (Some(unit), _) if data_type.is_temporal() => low

@@ -109,7 +109,8 @@ impl File {
 impl Files {
     /// Gives `take` the table's columns for each few thousand rows, until it returns false.
     fn read(&self, mut take: impl FnMut(Result<Vec<ArrayRef>>) -> bool) -> Result<()> {
-        let (mut seen, mut more) = (0, true);
+        let mut seen = 0;
+        let mut more = true;
         self.starts.lock().clear();
         for file in &self.files {
             self.starts.lock().push(seen);
@@ -149,7 +150,8 @@ impl Origin for Files {
     fn place(&self, row: u64) -> String {
         let starts = self.starts.lock().clone();
         let at = starts.partition_point(|start| *start <= row).saturating_sub(1);
-        let (file, row) = (&self.files[at], row - starts[at]);
+        let file = &self.files[at];
+        let row = row - starts[at];
         let line = if let Format::Csv(csv) = &file.format { csv.line_of(row).ok() } else { None };
         match line {
             Some(line) => format!("{}: line {line}", file.version.path.display()),
@@ -158,7 +160,8 @@ impl Origin for Files {
     }
 
     fn find(&self, columns: &[usize], values: &RecordBatch) -> Option<u64> {
-        let (mut seen, mut found) = (0, None);
+        let mut seen = 0;
+        let mut found = None;
         let search = |rows: Result<Vec<ArrayRef>>| {
             let Ok(rows) = rows else { return false };
             let orders = columns
@@ -188,7 +191,8 @@ impl Commands<'_> {
         let transaction = self.begin().await?;
         let mut table = draft_of(&transaction, name, "table")?;
         layout::keep_schedule(&mut table)?;
-        let (schema, listed) = (table.schema.clone(), layout::positions(&table, &load.columns)?);
+        let schema = table.schema.clone();
+        let listed = layout::positions(&table, &load.columns)?;
         let columns = if listed.is_empty() {
             schema.fields().to_vec()
         } else {
@@ -201,8 +205,8 @@ impl Commands<'_> {
         if files.is_empty() {
             return plan_err!("{}: there is no CSV or Parquet file there", load.path);
         }
-        let (handle, mut defaults) =
-            (self.namespace.handle(transaction.table(name)?.clone())?, Vec::new());
+        let handle = self.namespace.handle(transaction.table(name)?.clone())?;
+        let mut defaults = Vec::new();
         for field in schema.fields() {
             let default = handle.get_column_default(field.name()).filter(|_| {
                 files.iter().any(|file| !file.fields.contains(field) && file.key(field).is_none())
@@ -217,7 +221,8 @@ impl Commands<'_> {
         }
         let files = Arc::new(Files { files, schema, defaults, starts: Mutex::default() });
         // The files are read on a thread of their own while the rows before are sorted and written.
-        let ((sender, mut receiver), source) = (tokio::sync::mpsc::channel(32), files.clone());
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(32);
+        let source = files.clone();
         let reader =
             std::thread::spawn(move || source.read(|rows| sender.blocking_send(rows).is_ok()));
         let ending = futures::stream::once(async move {

@@ -123,8 +123,8 @@ impl Commands<'_> {
                 };
                 for (name, members) in groups(&tables) {
                     let first = members[0].draft()?;
-                    let (buckets, replicas) =
-                        (first.definition.buckets, first.definition.replicas());
+                    let buckets = first.definition.buckets;
+                    let replicas = first.definition.replicas();
                     rows.push([
                         name.to_owned(),
                         members.iter().map(|table| &table.name).join(", "),
@@ -191,7 +191,8 @@ impl Commands<'_> {
 
     /// A statement that makes an empty table like this one.
     fn create_statement(&self, table: &Draft) -> Result<String> {
-        let (definition, mut elements) = (&table.definition, Vec::new());
+        let definition = &table.definition;
+        let mut elements = Vec::new();
         let comment = |text: &Option<String>| {
             text.as_deref().map(|text| format!("COMMENT {}", quoted_text(text)))
         };

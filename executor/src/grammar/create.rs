@@ -21,7 +21,8 @@ pub(super) fn create(parser: &mut Parser, or_replace: bool, materialized: bool) 
     let table = CreateTableBuilder::new(parser.parse_object_name(false)?)
         .or_replace(or_replace)
         .if_not_exists(if_absent);
-    let (mut clauses, mut columns) = (Clauses { materialized, ..Clauses::default() }, Vec::new());
+    let mut clauses = Clauses { materialized, ..Clauses::default() };
+    let mut columns = Vec::new();
     if parser.at(Token::LParen) {
         columns.extend(parser.list(|parser| clauses.element(parser))?.into_iter().flatten());
     }
@@ -81,10 +82,8 @@ impl Clauses {
             return Ok(None);
         }
         let written = parser.parse_data_type()?;
-        let (own, mut column) = (
-            normalized(&name),
-            Column { declared: Some(written.to_string()), ..Column::default() },
-        );
+        let own = normalized(&name);
+        let mut column = Column { declared: Some(written.to_string()), ..Column::default() };
         loop {
             if let Some(merge) = Merge::ALL.into_iter().find(|merge| parser.eat(merge.name())) {
                 set_once(&mut column.merge, merge.name().to_owned(), "a column's function")?;
@@ -170,7 +169,8 @@ impl Clauses {
             if !self.key.is_empty() {
                 return refusal("a table has one sort key");
             }
-            (self.key, self.aggregate) = (parser.list(Words::name)?, aggregate);
+            self.key = parser.list(Words::name)?;
+            self.aggregate = aggregate;
             if self.key.is_empty() {
                 return refusal("a key needs a column");
             }

@@ -63,7 +63,8 @@ pub(super) fn named_range(parser: &mut Parser) -> Parsed<Range> {
 /// `START (a) END (b) EVERY (INTERVAL n UNIT)`, or `EVERY (n)` for numbers.
 pub(super) fn series(parser: &mut Parser) -> Parsed<Range> {
     let mut value = |word| parser.need(word).and_then(|()| only(parser.list(Words::text)?));
-    let (start, end) = (value("START")?, value("END")?);
+    let start = value("START")?;
+    let end = value("END")?;
     parser.need("EVERY")?;
     let (count, unit) = only(parser.list(|parser| {
         let timed = parser.eat("INTERVAL");

@@ -24,7 +24,8 @@ pub(super) fn command(parser: &mut Parser) -> Parsed<Option<Command>> {
     Ok(Some(if parser.eat("ALTER TABLE") {
         Command::Alter(name(parser)?, change(parser)?)
     } else if parser.eat("TRUNCATE TABLE") || parser.eat("TRUNCATE") {
-        let (table, some) = (name(parser)?, parser.eat("PARTITION") || parser.eat("PARTITIONS"));
+        let table = name(parser)?;
+        let some = parser.eat("PARTITION") || parser.eat("PARTITIONS");
         let partitions = match (some, parser.at(Token::LParen)) {
             (false, _) => Vec::new(),
             (true, true) if parser.peek_nth_token_ref(1).token != Token::RParen => {
@@ -78,10 +79,7 @@ pub(super) fn command(parser: &mut Parser) -> Parsed<Option<Command>> {
 
 fn change(parser: &mut Parser) -> Parsed<Change> {
     let properties =
-        |parser: &mut Parser| match parser.eat("PROPERTIES") || parser.at(Token::LParen) {
-            true => layout::properties(parser),
-            false => Ok(Vec::new()),
-        };
+        |parser: &mut Parser| if parser.eat("PROPERTIES") || parser.at(Token::LParen) { layout::properties(parser) } else { Ok(Vec::new()) };
     let one = parser.eat("ADD PARTITION");
     Ok(if one || parser.eat("ADD PARTITIONS") {
         Change::AddPartitions {

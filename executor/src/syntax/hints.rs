@@ -20,8 +20,9 @@ pub(crate) struct Hints(Vec<(Location, String)>);
 impl Hints {
     /// Takes the hints out of the tokens.
     pub fn take(tokens: &mut Vec<TokenWithSpan>) -> Result<Self> {
-        let (mut hints, mut after_join, mut open) =
-            (Vec::<(Location, String)>::new(), false, false);
+        let mut hints = Vec::<(Location, String)>::new();
+        let mut after_join = false;
+        let mut open = false;
         tokens.retain(|next| {
             match (&next.token, hints.last_mut().filter(|_| open)) {
                 (Token::Whitespace(_), _) => return true,
@@ -30,7 +31,8 @@ impl Hints {
                 (word, Some((_, words))) => *words += &format!(" {word}").to_lowercase(),
                 (Token::LBracket, None) if after_join => {
                     hints.push((next.span.start, String::new()));
-                    (open, after_join) = (true, false);
+                    open = true;
+                    after_join = false;
                 }
                 (other, None) => {
                     after_join =

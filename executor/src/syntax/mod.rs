@@ -86,12 +86,9 @@ pub(crate) fn parse_one<T>(
     };
     pass_ends(&mut parser);
     let statement = read(&mut parser).map_err(|error| {
-        match error.to_string().contains("RecursionLimitExceeded") {
-            true => plan_datafusion_err!(
-                "the statement is nested deeper than the limit of {MAX_PARENTHESES}"
-            ),
-            false => error,
-        }
+        if error.to_string().contains("RecursionLimitExceeded") { plan_datafusion_err!(
+            "the statement is nested deeper than the limit of {MAX_PARENTHESES}"
+        ) } else { error }
     })?;
     match (pass_ends(&mut parser), parser.parser.peek_token()) {
         (_, next) if next == Token::EOF => Ok((statement, hints)),
@@ -214,7 +211,8 @@ fn balance_unions(body: &mut SetExpr) {
         value_keyword: false,
         rows: Vec::new(),
     });
-    let (mut rest, mut branches) = (std::mem::replace(body, blank), Vec::new());
+    let mut rest = std::mem::replace(body, blank);
+    let mut branches = Vec::new();
     loop {
         match rest {
             SetExpr::SetOperation { op: link, set_quantifier: kind, left, right }

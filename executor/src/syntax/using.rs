@@ -312,7 +312,8 @@ fn joined(
     let mut left = columns_of(&mut from.relation)?;
     for join in &mut from.joins {
         use JoinOperator as J;
-        let (mut right, kind) = (columns_of(&mut join.relation)?, join.join_operator.clone());
+        let mut right = columns_of(&mut join.relation)?;
+        let kind = join.join_operator.clone();
         let names: Vec<_> = match constraint(&mut join.join_operator) {
             Some(JoinConstraint::Using(names)) => names
                 .iter()
@@ -329,7 +330,8 @@ fn joined(
             }
             _ => Vec::new(),
         };
-        let (whole_right, mut test) = (right.clone(), Expr::value(ast::Value::Boolean(true)));
+        let whole_right = right.clone();
+        let mut test = Expr::value(ast::Value::Boolean(true));
         for name in &names {
             let only = |side: &[Visible]| {
                 itertools::Itertools::exactly_one(
@@ -337,7 +339,8 @@ fn joined(
                 )
                 .ok()
             };
-            let (at, partner) = (only(&left)?, right.remove(only(&right)?).value);
+            let at = only(&left)?;
+            let partner = right.remove(only(&right)?).value;
             let binary = |left, op, right| Expr::BinaryOp {
                 left: Box::new(left),
                 op,

@@ -65,7 +65,8 @@ pub(super) struct CostModel<'a, 'c> {
 
 impl<'a, 'c> CostModel<'a, 'c> {
     pub fn new(cx: &'c Cx<'a>) -> Self {
-        let (nodes, streams) = (cx.query.get().nodes as f64, cx.query.get().streams as f64);
+        let nodes = cx.query.get().nodes as f64;
+        let streams = cx.query.get().streams as f64;
         let weight = |setting: settings::Number| setting.get(cx).clamp(0.0, 1e12);
         let network = if nodes > 1.0 { weight(settings::NETWORK_WEIGHT) } else { 0.0 };
         Self {
@@ -88,7 +89,8 @@ impl<'a, 'c> CostModel<'a, 'c> {
     }
 
     fn scan(&self, scan: TableScan<'a>, output: Size) -> f64 {
-        let (cx, TableScan { table, partitions, buckets, .. }) = (self.cx, scan);
+        let cx = self.cx;
+        let TableScan { table, partitions, buckets, .. } = scan;
         let rows = |partitions, buckets| {
             table.design().rows_in(partitions, buckets).map(|(_, rows)| rows as f64).sum::<f64>()
         };

@@ -127,7 +127,8 @@ impl<'a, 'c> Memo<'a, 'c> {
     /// Learns which of a group's columns matter from the first operator that reads it.
     pub fn note_reader(&mut self, parent: GroupId, op: Rel<'a>, group: GroupId) {
         if self[group].output.is_none() {
-            let (cx, first) = (self.cx, self[group].first);
+            let cx = self.cx;
+            let first = self[group].first;
             let above = self[parent].output.map_or(Cols::default(), |(cols, _)| cols);
             let cols = first
                 .cols()

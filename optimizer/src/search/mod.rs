@@ -66,14 +66,15 @@ pub(crate) fn run<'a>(
     plan: Rel<'a>,
     deadline: Option<Instant>,
 ) -> Result<Optimized<'a>, Error> {
-    let (cx, prunes) = (rules.cx, rules.trace.is_none());
+    let cx = rules.cx;
+    let prunes = rules.trace.is_none();
     [Stage::Transform, Stage::Implement].into_iter().for_each(|stage| rules.begin(stage));
     let mut memo = Memo::new(cx);
     let group = memo.insert(plan);
     let root =
         (group, memo.goal(group, Required { dist: Dist::Any, order: &[], ctes: Cols::default() }));
-    let (tasks, size_limit) =
-        (vec![Task::OptimizeGroup(root, f64::INFINITY)], settings::MEMO_LIMIT.get(cx) as usize);
+    let tasks = vec![Task::OptimizeGroup(root, f64::INFINITY)];
+    let size_limit = settings::MEMO_LIMIT.get(cx) as usize;
     let model = CostModel::new(cx);
     let mut search = Search {
         cx,
@@ -160,7 +161,8 @@ impl<'a> Search<'a, '_, '_> {
             Task::EnforceAndCost(costing) => self.enforce_and_cost(costing),
             Task::Conclude(goal) => {
                 let goal = &mut self.memo[goal];
-                (goal.open, goal.lower_bound) = (false, goal.upper_bound);
+                goal.open = false;
+                goal.lower_bound = goal.upper_bound;
             }
         }
     }
@@ -177,7 +179,8 @@ impl<'a> Search<'a, '_, '_> {
                 Task::ExploreGroup(id.0),
             ]);
         };
-        (self.memo[id].open, self.memo[id].upper_bound) = (true, bound);
+        self.memo[id].open = true;
+        self.memo[id].upper_bound = bound;
         self.tasks.push(Task::Conclude(id));
         for &op in physical.iter().rev() {
             let lists: Vec<_> =
@@ -262,8 +265,8 @@ impl<'a> Search<'a, '_, '_> {
         self.weighed(goal, op, Ok(price));
         if cost < best {
             let goal = &mut self.memo[goal];
-            (goal.best, goal.upper_bound) =
-                (Some(Winner { op, inputs, enforcers, delivered, cost, bare }), cost);
+            goal.best = Some(Winner { op, inputs, enforcers, delivered, cost, bare });
+            goal.upper_bound = cost;
         }
     }
 
@@ -278,13 +281,15 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     fn weighed(&self, goal: GoalId, op: Rel<'a>, outcome: Result<Price, GoalId>) {
-        let (goal, outcome) = (record::key(goal), outcome.map_err(record::key));
+        let goal = record::key(goal);
+        let outcome = outcome.map_err(record::key);
         self.rules.note(|trace| trace.candidates.push(Candidate { goal, op, outcome }));
     }
 
     /// Follows a goal to its winner, and that to the goals recorded for its inputs.
     fn extract(&self, goal: GoalId) -> Rel<'a> {
-        let (cx, logical) = (self.cx, self.memo[goal.0].first);
+        let cx = self.cx;
+        let logical = self.memo[goal.0].first;
         let winner = self.memo[goal].best.expect("the inputs of a winner have winners");
         let mut inputs = winner.inputs.iter().map(|input| deeper(|| self.extract(*input)));
         let plan = match winner.op.op() {

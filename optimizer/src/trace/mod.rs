@@ -144,7 +144,8 @@ impl<'a> Trace<'a> {
                 self.own.insert(after);
             }
         } else if own || !self.marked.is_empty() {
-            let (old, new) = (nodes(before), nodes(after));
+            let old = nodes(before);
+            let new = nodes(after);
             if own && after.op().is_physical() && !self.chosen.is_empty() {
                 self.marked.extend(new.difference(&old));
             }

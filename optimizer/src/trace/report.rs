@@ -59,7 +59,8 @@ pub(super) fn diff<'a>(cx: &Cx<'a>, step: Step<'a>) -> Vec<String> {
         }
         _ => return Vec::new(),
     };
-    let (old, new) = (nodes(before), nodes(after));
+    let old = nodes(before);
+    let new = nodes(after);
     let changed = |rel| !(old.contains(&rel) && new.contains(&rel));
     let [before, after] = [before, after].map(|plan| outline(cx, plan, changed));
     // A node that only moves up or down is no change, so depth is left out of the comparison.

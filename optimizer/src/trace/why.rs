@@ -87,7 +87,8 @@ impl<'a> Trace<'a> {
             (!self.chosen.contains(&it.goal), (price.total / best.total.max(1.0)).to_bits())
         };
         if let Some((it, price, (winner, best))) = priced.min_by_key(rank) {
-            let (required, ours) = (&self.goal(it.goal).required, summary(cx, it.op));
+            let required = &self.goal(it.goal).required;
+            let ours = summary(cx, it.op);
             if self.own.contains(&winner) {
                 return format!(
                     "lost on cost further up: it wins where {required} is required, but the operator that requires that lost.\n    {ours}, {price}"
@@ -118,12 +119,10 @@ impl<'a> Trace<'a> {
 
 fn rejected(cx: &Cx) -> String {
     let refusals = cx.watch.refusals.borrow();
-    let mut text = match refusals.is_empty() {
-        true => "matched, but gave back what it was given.".to_owned(),
-        false => "was rejected by a guard.".to_owned(),
-    };
+    let mut text = if refusals.is_empty() { "matched, but gave back what it was given.".to_owned() } else { "was rejected by a guard.".to_owned() };
     for refusal in refusals.iter() {
-        let (guard, values) = (refusal.guard, listed(&refusal.values));
+        let guard = refusal.guard;
+        let values = listed(&refusal.values);
         let entry = format!("\n  {guard}{values}");
         if !text.contains(&entry) {
             text += &entry;

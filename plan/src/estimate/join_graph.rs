@@ -49,7 +49,8 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
             kind => growth(cx, kind, input.on, &rels, input.rel),
         };
         let factors = inputs.iter().map(factor).collect();
-        let (classes, filters) = (Vec::new(), Vec::new());
+        let classes = Vec::new();
+        let filters = Vec::new();
         let mut graph = Self {
             cx,
             rels,
@@ -196,7 +197,9 @@ pub(super) fn growth<'a>(
     left: &[Rel<'a>],
     right: Rel<'a>,
 ) -> f64 {
-    let (mut probed, mut built, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+    let mut probed = Vec::new();
+    let mut built = Vec::new();
+    let mut rest = Vec::new();
     let within = |expr: Expr<'a>, other: Expr<'a>| {
         expr.cols().subset(right.cols()) && other.cols().disjoint(right.cols())
     };
@@ -218,8 +221,8 @@ pub(super) fn growth<'a>(
             None => rest.push(pred),
         }
     }
-    let (rows, left_rows) =
-        (right.rows(cx), left.iter().map(|rel| rel.rows(cx)).fold(1.0, f64::max));
+    let rows = right.rows(cx);
+    let left_rows = left.iter().map(|rel| rel.rows(cx)).fold(1.0, f64::max);
     let spread =
         if built.is_empty() { 1.0 } else { key_spread(&probed, &built, [left_rows, rows]) };
     let share = selectivity(cx, &[left, &[right]].concat(), &rest);

@@ -256,7 +256,8 @@ pub(crate) fn distinct_rows<'a>(cx: &Cx<'a>, rel: Rel<'a>, cols: Cols<'a>) -> f6
         return 1.0;
     }
     let columns: Vec<_> = cols.iter().map(|col| find(cx, &[rel], col)).collect();
-    let (possible, rows) = (combinations(&columns, |column| column.present), rel.rows(cx));
+    let possible = combinations(&columns, |column| column.present);
+    let rows = rel.rows(cx);
     // Rows fall at random among the combinations, but each value that is present does occur.
     let least = columns.iter().map(|column| column.present).fold(1.0, f64::max);
     (possible * -(-rows / possible).exp_m1()).max(least).min(rows)
@@ -274,6 +275,7 @@ pub(crate) fn null_share<'a>(cx: &Cx<'a>, rel: Rel<'a>, col: Col) -> f64 {
 }
 
 pub(crate) fn match_share<'a>(cx: &Cx<'a>, left: Rel<'a>, a: Col, right: Rel<'a>, b: Col) -> f64 {
-    let (a, b) = (find(cx, &[left], a), find(cx, &[right], b));
+    let a = find(cx, &[left], a);
+    let b = find(cx, &[right], b);
     (b.present / a.spread(b)).min(1.0)
 }

@@ -73,7 +73,8 @@ fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {
     };
     match kind {
         JoinKind::Inner => {
-            let (mut inputs, mut preds) = (Vec::new(), on.to_vec());
+            let mut inputs = Vec::new();
+            let mut preds = on.to_vec();
             [left, right].into_iter().for_each(|side| flatten(side, &mut inputs, &mut preds));
             let mut graph = JoinGraph::new(cx, &inputs, &preds);
             graph.rows(graph.all())

@@ -51,7 +51,8 @@ fn bound<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], pred: Expr<'a>) -> Option<(Expr<'a>
     else {
         return None;
     };
-    let (value, column) = (point(b)?, of_expr(cx, scope, a));
+    let value = point(b)?;
+    let column = of_expr(cx, scope, a);
     let histogram =
         column.stats().map(|stats| stats.histogram.as_slice()).filter(|points| points.len() > 1)?;
     let inclusive = matches!(op, Comparison::Le | Comparison::Gt);
@@ -72,8 +73,8 @@ fn bound<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], pred: Expr<'a>) -> Option<(Expr<'a>
 
 /// The share of rows equal to a constant. A value that fills several steps of the histogram is common.
 fn equal(column: Lineage, value: Expr) -> f64 {
-    let (histogram, value) =
-        (column.stats().map_or(&[][..], |stats| &stats.histogram), point(value));
+    let histogram = column.stats().map_or(&[][..], |stats| &stats.histogram);
+    let value = point(value);
     let upto = |inclusive: bool| {
         histogram.partition_point(|point| {
             Some(point) < value.as_ref() || inclusive && Some(point) == value.as_ref()

@@ -79,7 +79,9 @@ fn tree<'a>(
     mut note: impl FnMut(Rel<'a>) -> String,
     opens: impl Fn(Rel<'a>) -> bool,
 ) -> Vec<String> {
-    let (mut printer, mut lines, mut open) = (Printer::new(cx, true), Vec::new(), vec![(plan, 0)]);
+    let mut printer = Printer::new(cx, true);
+    let mut lines = Vec::new();
+    let mut open = vec![(plan, 0)];
     while let Some((rel, depth)) = open.pop() {
         printer.value(*rel.op());
         lines.push(format!("{}{}{}", "  ".repeat(depth), printer.take(), note(rel)));

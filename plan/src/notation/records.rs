@@ -63,7 +63,8 @@ impl<'a> Notation<'a> for Key {
     }
 
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let (col, descending) = (from.value()?, from.eat("DESC"));
+        let col = from.value()?;
+        let descending = from.eat("DESC");
         let nulls_first = if from.eat("NULLS") { from.word()? == "FIRST" } else { descending };
         Ok(Key { col, descending, nulls_first })
     }
@@ -90,7 +91,8 @@ impl<'a> Notation<'a> for Agg<'a> {
         from.expect(":=")?;
         let name = from.word()?;
         from.expect("(")?;
-        let (distinct, args) = (from.eat("DISTINCT"), from.list::<Expr>("", ")")?);
+        let distinct = from.eat("DISTINCT");
+        let args = from.list::<Expr>("", ")")?;
         let order = if from.eat("ORDER") { from.value()? } else { &[][..] };
         let filter = if from.eat("WHERE") { Some(from.value()?) } else { None };
         Ok(Agg { col, func: from.function(name, args)?, args, distinct, order, filter })

@@ -174,7 +174,8 @@ impl<'a> Reader<'a, '_> {
         };
         let mut left = operand(self)?;
         while Level::of_operator(self.peek()) == level {
-            let (name, right) = (self.word()?, operand(self)?);
+            let name = self.word()?;
+            let right = operand(self)?;
             left = self.call(name, &[left, right])?;
         }
         Ok(left)

@@ -106,7 +106,9 @@ pub fn list_partition<'a, A: Copy>(
     list: &[A],
     test: impl Fn(A) -> bool,
 ) -> (&'a [A], &'a [A]) {
-    let (all, mut passed, mut failed) = (cx.bump.alloc_slice_copy(list), 0, list.len());
+    let all = cx.bump.alloc_slice_copy(list);
+    let mut passed = 0;
+    let mut failed = list.len();
     for &item in list {
         if test(item) {
             all[passed] = item;

@@ -51,7 +51,8 @@ impl Checker {
     }
 
     pub(super) fn header(&self, item: &Item) -> Header {
-        let (name, span) = (item.name.it.clone(), item.name.span);
+        let name = item.name.it.clone();
+        let span = item.name.span;
         Header {
             name,
             docs: item.docs.clone(),
@@ -105,7 +106,8 @@ impl Checker {
             _ => &["allow"],
         };
         self.attributes(&item.attributes, item.kind.span, known);
-        let (name, header) = (item.name.it.clone(), self.header(item));
+        let name = item.name.it.clone();
+        let header = self.header(item);
         match item.kind.it {
             ItemKind::Enum(_) | ItemKind::Struct(_) | ItemKind::ExternType => {
                 let custom_notation = has(&item.attributes, "custom_notation");
@@ -174,8 +176,8 @@ impl Checker {
                 field.name.span,
                 &["defines", "unordered", "optional"],
             );
-            let (ty, unordered) =
-                (self.declared_type(&field.ty), has(&field.attributes, "unordered"));
+            let ty = self.declared_type(&field.ty);
+            let unordered = has(&field.attributes, "unordered");
             if unordered && ty != Ty::list(Ty::EXPR) {
                 self.mismatch(&Ty::list(Ty::EXPR), &ty, field.ty.span);
             }
@@ -208,7 +210,8 @@ impl Checker {
     }
 
     fn declare_signature(&mut self, item: &Item) {
-        let (name, header) = (item.name.it.clone(), self.header(item));
+        let name = item.name.it.clone();
+        let header = self.header(item);
         match &item.kind.it {
             ItemKind::Enum(variants) => {
                 self.distinct(variants.iter().map(|(name, _)| name));
@@ -250,7 +253,8 @@ impl Checker {
                     .insert(name, ir::Setting { header, ty, default: default.it.clone(), choices });
             }
             ItemKind::Fn { cached, params, result, .. } => {
-                let (params, result) = (self.fields(params), self.declared_type(result));
+                let params = self.fields(params);
+                let result = self.declared_type(result);
                 self.program.functions.insert(
                     name,
                     ir::Function { header, params, result, cached: *cached, body: None },
@@ -269,7 +273,8 @@ impl Checker {
                     other => (Traversal::Fixpoint, Some(other.to_owned())),
                 };
                 let context = context.as_ref().map(|context| {
-                    let (name, ty) = (context.name.it.clone(), self.carried_type(&context.ty));
+                    let name = context.name.it.clone();
+                    let ty = self.carried_type(&context.ty);
                     if traversal == Traversal::Fixpoint {
                         self.error(
                             Code::Order,
@@ -307,7 +312,9 @@ impl Checker {
 
     /// The checks that need every type's fields.
     fn check_shape(&mut self, item: &Item) {
-        let (name, span, program) = (&item.name.it, item.name.span, &self.program);
+        let name = &item.name.it;
+        let span = item.name.span;
+        let program = &self.program;
         let (code, problem) = match &item.kind.it {
             ItemKind::Fn { body: None, .. }
                 if program.holds(&program.functions[name].result, |ty| {
@@ -362,7 +369,8 @@ impl Checker {
             let fields = self.program.struct_fields(named).iter().map(|field| &field.ty);
             fields.chain(args.filter(move |arg| **arg != Ty::Named(named)))
         };
-        let (mut open, mut seen): (Vec<_>, _) = (inline(index).collect(), HashSet::new());
+        let mut open: Vec<_> = inline(index).collect();
+        let mut seen = HashSet::new();
         while let Some(ty) = open.pop() {
             match ty {
                 Ty::Option(item) => open.push(item),

@@ -116,7 +116,8 @@ impl Checker {
         }
         if let Some(index) = self.variable(&name.it) {
             self.scope[index].used = true;
-            let (ty, definition) = (self.scope[index].ty.clone(), self.scope[index].span);
+            let ty = self.scope[index].ty.clone();
+            let definition = self.scope[index].span;
             self.refer(name.span, definition, Some(ty.clone()));
             return Expr { kind: ExprKind::Variable(name.it.clone()), ty };
         }
@@ -195,11 +196,13 @@ impl Checker {
 
     fn choice(&mut self, subject: &ast::Expr, arms: &[ast::Arm], hint: Option<&Ty>) -> Expr {
         let value = self.expr(subject, None);
-        let (ty, part) = (self.program.resolve(&value.ty), self.part(&value));
+        let ty = self.program.resolve(&value.ty);
+        let part = self.part(&value);
         let variable =
             if let ExprKind::Variable(name) = &value.kind { self.variable(name) } else { None };
         let errors = self.errors.len();
-        let (mut heads, mut values) = (Vec::new(), Vec::<(Expr, Span)>::new());
+        let mut heads = Vec::new();
+        let mut values = Vec::<(Expr, Span)>::new();
         for arm in arms {
             self.scoped(|checker| {
                 let pattern = checker.whole_pattern(&arm.pattern, &ty, part);

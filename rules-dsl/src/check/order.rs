@@ -120,14 +120,17 @@ impl Checker {
             else {
                 continue;
             };
-            let (rivals, kinds, unguarded) =
-                (certain.entry(phase).or_default(), rule.pattern.kinds(), self.unguarded(rule));
+            let rivals = certain.entry(phase).or_default();
+            let kinds = rule.pattern.kinds();
+            let unguarded = self.unguarded(rule);
             for &(_, first) in rivals.iter().filter(|(others, _)| others & kinds != 0) {
                 let rival = &self.program.rules[first];
                 if rule.header.imported || !overlap(&rival.pattern, &rule.pattern) {
                     continue;
                 }
-                let (name, other, span) = (&rule.header.name, &rival.header.name, rule.header.span);
+                let name = &rule.header.name;
+                let other = &rival.header.name;
+                let span = rule.header.span;
                 let (code, message) = if unmatched(&self.program, &[&rival.pattern], &rule.pattern)
                     .is_none()
                 {
@@ -165,7 +168,8 @@ impl Checker {
 }
 
 fn follows(rule: usize, first: usize, earlier: &[Vec<usize>]) -> bool {
-    let (mut open, mut seen) = (vec![rule], std::collections::HashSet::new());
+    let mut open = vec![rule];
+    let mut seen = std::collections::HashSet::new();
     while let Some(rule) = open.pop() {
         open.extend(earlier[rule].iter().filter(|&&it| seen.insert(it)));
     }

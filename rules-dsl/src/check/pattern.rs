@@ -48,7 +48,8 @@ impl Checker {
         ty: &Ty,
         part: Option<Part>,
     ) -> Pattern {
-        let (ty, span) = (self.program.resolve(ty), pattern.span);
+        let ty = self.program.resolve(ty);
+        let span = pattern.span;
         match &pattern.it {
             PatternKind::Wild => Pattern::Wild,
             PatternKind::Rest => {
@@ -120,7 +121,8 @@ impl Checker {
             _ => None,
         };
         let shorter = if items.iter().all(|it| gap(it).is_some()) { part } else { within(part) };
-        let (mut elements, mut gaps) = (Vec::new(), Vec::new());
+        let mut elements = Vec::new();
+        let mut gaps = Vec::new();
         for pattern in items {
             let Some(name) = gap(pattern) else {
                 elements.push(self.pattern(pattern, &item, within(part)));
@@ -231,7 +233,8 @@ impl Checker {
             self.unknown("declared SQL function", name, names(&self.program.sql_functions));
             return Pattern::Wild;
         };
-        let (arity, definition) = (function.arity, function.header.span);
+        let arity = function.arity;
+        let definition = function.header.span;
         self.refer(name.span, definition, None);
         self.called.insert(name.it.clone());
         self.arity(name, arity, args.len());

@@ -106,7 +106,8 @@ impl Checker {
 
     pub(super) fn field(&mut self, whole: &ast::Expr, name: &Name) -> Expr {
         let whole = self.expr(whole, None);
-        let (ty, fields) = (self.program.resolve(&whole.ty), self.fields_of(&whole.ty));
+        let ty = self.program.resolve(&whole.ty);
+        let fields = self.fields_of(&whole.ty);
         let shown = Name { it: self.program.show(&ty), span: name.span };
         let Some(field) = self.record_field(&shown, &ty, &fields, name) else {
             if let Some(error) = self.errors.last_mut().filter(|error| error.span == name.span) {

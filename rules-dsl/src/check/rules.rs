@@ -8,7 +8,8 @@ use crate::{Code, Span};
 
 impl Checker {
     pub(super) fn rule(&mut self, item: &Item, rule: &ast::Rule) {
-        let (kind, errors) = (rule.kind, self.errors.len());
+        let kind = rule.kind;
+        let errors = self.errors.len();
         let context = self.rule_phase(&item.name, rule);
         let mut checked = ir::Rule {
             header: self.header(item),
@@ -31,8 +32,8 @@ impl Checker {
             if let Some((name, span, ty)) = context {
                 checker.supply(&name, span, ty);
             }
-            let (start, root) =
-                (checker.scope.len(), if kind.in_memo() { Ty::REL } else { checker.infer_later() });
+            let start = checker.scope.len();
+            let root = if kind.in_memo() { Ty::REL } else { checker.infer_later() };
             checked.pattern = checker.whole_pattern(&rule.pattern, &root, None);
             checked.bound =
                 checker.scope[start..].iter().map(|it| (it.name.clone(), it.ty.clone())).collect();
@@ -98,7 +99,8 @@ impl Checker {
             .context
             .as_ref()
             .map(|context| (context.name.clone(), context.span, context.ty.clone()));
-        let (physical, reruns) = (phase.physical, phase.reruns.clone());
+        let physical = phase.physical;
+        let reruns = phase.reruns.clone();
         if let Some(original) = reruns {
             self.error(
                 Code::Stage,

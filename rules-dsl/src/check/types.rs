@@ -123,7 +123,8 @@ impl Checker {
 
     /// The value as a `wanted`: lists of columns and sets convert both ways, and Int to Float.
     pub(super) fn coerce(&mut self, value: Expr, wanted: &Ty, span: Span) -> Expr {
-        let (found, wanted) = (self.program.resolve(&value.ty), self.program.resolve(wanted));
+        let found = self.program.resolve(&value.ty);
+        let wanted = self.program.resolve(wanted);
         match (&found, &wanted) {
             (Ty::Int, Ty::Float) => return builtin("int_to_float", vec![value], wanted),
             (Ty::List(item), Ty::Cols) if self.unify(item, &Ty::Col) => {
@@ -153,7 +154,8 @@ impl Checker {
     }
 
     pub(super) fn mismatch(&mut self, wanted: &Ty, found: &Ty, span: Span) {
-        let (wanted, found) = (self.program.show(wanted), self.program.show(found));
+        let wanted = self.program.show(wanted);
+        let found = self.program.show(found);
         let error = self.error(Code::Type, span, format!("expected `{wanted}`, found `{found}`"));
         if wanted == format!("[{found}]") {
             error.fix("put it in `[ ]`");

@@ -80,7 +80,8 @@ fn describe(rule: Rule) -> Option<String> {
 /// Parses a broken item again, alone, to learn where it goes wrong.
 pub(super) fn explain(file: usize, broken: &Pair) -> Diagnostic {
     let text = broken.as_str();
-    let (mut at, mut expected) = (0, Vec::new());
+    let mut at = 0;
+    let mut expected = Vec::new();
     if let Err(error) = Grammar::parse(Rule::one_item, text) {
         let (InputLocation::Pos(start) | InputLocation::Span((start, _))) = error.location;
         at = start.min(text.trim_end().len());

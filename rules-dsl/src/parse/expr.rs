@@ -21,7 +21,8 @@ fn two_way(value: Expr, pattern: Pattern, yes: Expr, no: Expr) -> ExprKind {
 
 impl Builder {
     pub(super) fn expr(&mut self, pair: Pair) -> Expr {
-        let (rule, span) = (pair.as_rule(), self.span(&pair));
+        let rule = pair.as_rule();
+        let span = self.span(&pair);
         if matches!(rule, Rule::number | Rule::string | Rule::boolean) {
             return At { it: ExprKind::Literal(self.literal(pair)), span };
         }
@@ -82,7 +83,8 @@ impl Builder {
         }
         let mut value = self.expr(parts.pop());
         while let Some(postfix) = parts.0.pop_front_if(|part| part.as_rule() != Rule::infix) {
-            let (rule, span) = (postfix.as_rule(), value.span.to(self.span(&postfix)));
+            let rule = postfix.as_rule();
+            let span = value.span.to(self.span(&postfix));
             let mut inner = Parts::of(postfix);
             let it = match (inner.pop(), inner.next()) {
                 (pattern, _) if rule == Rule::test => {
@@ -105,8 +107,9 @@ impl Builder {
         let span = self.span(&branch);
         let mut branch = Parts::of(branch);
         let pattern = branch.pop_if(Rule::pattern).map(|pattern| self.pattern(pattern));
-        let (test, yes, no) =
-            (self.expr(branch.pop()), self.expr(branch.pop()), self.if_chain(parts));
+        let test = self.expr(branch.pop());
+        let yes = self.expr(branch.pop());
+        let no = self.if_chain(parts);
         let it = match pattern {
             Some(pattern) => two_way(test, pattern, yes, no),
             None => ExprKind::If(Box::new(test), Box::new(yes), Box::new(no)),

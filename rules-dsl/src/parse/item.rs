@@ -8,7 +8,8 @@ impl Builder {
         let mut parts = Parts::of(pair);
         let (docs, attributes) = self.preamble(&mut parts);
         let pair = parts.pop();
-        let (rule, span) = (pair.as_rule(), self.span(&pair));
+        let rule = pair.as_rule();
+        let span = self.span(&pair);
         let mut parts = Parts::of(pair);
         if rule == Rule::example {
             return self.example(parts, span);
@@ -27,7 +28,8 @@ impl Builder {
                 fields: self.fields(parts.pop()),
             },
             Rule::setting_item => {
-                let (ty, value) = (self.ty(parts.pop()), parts.pop());
+                let ty = self.ty(parts.pop());
+                let value = parts.pop();
                 ItemKind::Setting {
                     ty,
                     default: At { span: self.span(&value), it: self.literal(value) },
@@ -52,7 +54,8 @@ impl Builder {
     }
 
     fn preamble(&mut self, parts: &mut Parts) -> (String, Vec<ast::Attribute>) {
-        let (mut docs, mut attributes) = (Vec::new(), Vec::new());
+        let mut docs = Vec::new();
+        let mut attributes = Vec::new();
         loop {
             if let Some(doc) = parts.pop_if(Rule::doc) {
                 docs.push(doc.as_str()["///".len()..].trim());
@@ -93,7 +96,9 @@ impl Builder {
     }
 
     pub(super) fn ty(&self, pair: Pair) -> ast::Type {
-        let (rule, span, text) = (pair.as_rule(), self.span(&pair), pair.as_str());
+        let rule = pair.as_rule();
+        let span = self.span(&pair);
+        let text = pair.as_str();
         let mut parts = Parts::of(pair);
         let it = match rule {
             Rule::list_ty => TypeKind::List(Box::new(self.ty(parts.pop()))),
@@ -106,8 +111,9 @@ impl Builder {
 
     fn context(&mut self, pair: Pair) -> ast::Context {
         let mut parts = Parts::of(pair);
-        let (name, ty, start) =
-            (self.name(parts.pop()), self.ty(parts.pop()), self.expr(parts.pop()));
+        let name = self.name(parts.pop());
+        let ty = self.ty(parts.pop());
+        let start = self.expr(parts.pop());
         let arms = parts.pop();
         let span = self.span(&arms);
         let node = Box::new(At { it: ExprKind::Name("node".to_owned()), span });

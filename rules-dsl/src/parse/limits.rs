@@ -15,7 +15,8 @@ pub(super) fn check(file: usize, text: &str) -> Result<(), Diagnostic> {
         let message = format!("this file is larger than the limit of {MAX_FILE_BYTES} bytes");
         return Err(Diagnostic::new(Code::Syntax, Span { file, start: 0, end: 0 }, message));
     }
-    let (mut depth, mut outer) = (0, Vec::new());
+    let mut depth = 0;
+    let mut outer = Vec::new();
     for token in tokens(text) {
         // Items do not end in a separator, so each one's body starts the count again.
         if outer.is_empty() && token.text == "{" {

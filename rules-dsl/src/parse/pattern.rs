@@ -10,7 +10,8 @@ fn variable(name: Name) -> PatternKind {
 
 impl Builder {
     pub(super) fn pattern(&mut self, pair: Pair) -> Pattern {
-        let (rule, span) = (pair.as_rule(), self.span(&pair));
+        let rule = pair.as_rule();
+        let span = self.span(&pair);
         if matches!(rule, Rule::signed | Rule::string | Rule::boolean) {
             return At { it: PatternKind::Literal(self.literal(pair)), span };
         }

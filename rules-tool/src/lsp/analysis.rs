@@ -108,11 +108,9 @@ impl Analysis {
 
     fn offset(&self, position: Position) -> usize {
         let source = &self.sources[self.file];
-        let (start, end, mut units) = (
-            source.line_start(position.line as usize),
-            source.line_start(position.line as usize + 1),
-            0,
-        );
+        let start = source.line_start(position.line as usize);
+        let end = source.line_start(position.line as usize + 1);
+        let mut units = 0;
         let past = |(_, c): &(usize, char)| {
             units += c.len_utf16();
             units > position.character as usize || *c == '\n'
@@ -189,7 +187,8 @@ impl Analysis {
     }
 
     pub fn completions(&self, position: Position) -> Vec<CompletionItem> {
-        let (program, offset) = (&self.program, self.offset(position));
+        let program = &self.program;
+        let offset = self.offset(position);
         let before = self.sources[self.file].text[..offset]
             .trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
         let item = |label: &str, kind, detail| CompletionItem {

@@ -89,7 +89,8 @@ impl Grammar {
 
     pub fn statement(&mut self) -> String {
         self.aliases = 0;
-        let (types, depth) = (self.types(1..4), self.pick(&[1, 1, 2, 2, 3]));
+        let types = self.types(1..4);
+        let depth = self.pick(&[1, 1, 2, 2, 3]);
         Some(self.query(&types, &Scope::new(), depth, false))
             .filter(|text| text.len() < 2500)
             .unwrap_or_else(|| self.statement())
@@ -147,7 +148,8 @@ impl Grammar {
         } else if depth <= 0 || self.chance(50) {
             return self.leaf(ty, scope);
         }
-        let (a, b) = (self.value(ty, scope, depth - 1), self.value(ty, scope, depth - 1));
+        let a = self.value(ty, scope, depth - 1);
+        let b = self.value(ty, scope, depth - 1);
         match self.rng.usize(..100) {
             0..15 => format!("coalesce({a}, {b})"),
             15..30 => {
@@ -165,7 +167,8 @@ impl Grammar {
 
     fn test(&mut self, scope: &Scope, depth: i32) -> String {
         let ty = Some(self.ty()).filter(|ty| *ty != Bool).unwrap_or(Int);
-        let (not, below) = (self.pick(&["", "not "]), depth - 1);
+        let not = self.pick(&["", "not "]);
+        let below = depth - 1;
         let value = |this: &mut Self| this.value(ty, scope, below);
         let test = match if depth > 0 { self.rng.usize(..100) } else { self.rng.usize(60..100) } {
             0..22 => {
@@ -183,7 +186,8 @@ impl Grammar {
                 format!("{} {not}in ({})", value(self), self.query(&[ty], scope, below, false))
             }
             52..60 => {
-                let (op, word) = (self.pick(&COMPARISONS[3..]), self.pick(&["any", "all"]));
+                let op = self.pick(&COMPARISONS[3..]);
+                let word = self.pick(&["any", "all"]);
                 let query = self.query(&[ty], scope, below, false);
                 format!("{} {op} {word} (select * from ({query}) {})", value(self), self.alias())
             }
@@ -246,23 +250,19 @@ impl Grammar {
             ];
             let kind = self.pick(&kinds);
             let added = if kind == "lateral" {
-                let (alias, types) = (self.alias(), [Int, self.ty()]);
+                let alias = self.alias();
+                let types = [Int, self.ty()];
                 let query = self.query(&types, &both(outer, &scope), depth - 1, false);
-                text += &match self.chance(50) {
-                    true => format!(" cross join lateral ({query}) {alias}"),
-                    false => format!(" left join lateral ({query}) {alias} on true"),
-                };
+                text += &if self.chance(50) { format!(" cross join lateral ({query}) {alias}") } else { format!(" left join lateral ({query}) {alias} on true") };
                 numbered(&alias, &types)
             } else {
                 let (table, added) = self.table(outer, depth);
-                let (all, mut on) = (both(&scope, &added), String::new());
+                let all = both(&scope, &added);
+                let mut on = String::new();
                 if kind != "cross" {
-                    on = match self.chance(75) {
-                        true => {
-                            format!(" on {} = {}", self.leaf(Int, &scope), self.leaf(Int, &added))
-                        }
-                        false => format!(" on {}", self.test(&all, 0)),
-                    };
+                    on = if self.chance(75) {
+                        format!(" on {} = {}", self.leaf(Int, &scope), self.leaf(Int, &added))
+                    } else { format!(" on {}", self.test(&all, 0)) };
                     let reach = if kind.is_empty() { both(outer, &all) } else { all };
                     let word = self.pick(&["and", "and", "or"]);
                     on +=
@@ -326,7 +326,8 @@ impl Grammar {
     }
 
     fn with_cte(&mut self, types: &[Ty], outer: &Scope, depth: i32, one_row: bool) -> String {
-        let (name, mut own) = (self.alias(), vec![Int, self.ty()]);
+        let name = self.alias();
+        let mut own = vec![Int, self.ty()];
         let definition = if self.chance(30) {
             own[1] = Int;
             let reach = both(outer, &numbered(&name, &own));
@@ -356,7 +357,8 @@ impl Grammar {
             .map(|_| self.pick(scope))
             .unique_by(|it| it.0.clone())
             .collect();
-        let (list, reach) = (keys.iter().map(|key| &key.0).join(", "), both(outer, &keys));
+        let list = keys.iter().map(|key| &key.0).join(", ");
+        let reach = both(outer, &keys);
         let note = if outer.is_empty() { "" } else { CORRELATED_TOTAL };
         let by = match self.rng.usize(..6) {
             0 => format!("{note}rollup({list})"),
@@ -372,15 +374,12 @@ impl Grammar {
             }
         };
         let items = types.iter().map(item).collect();
-        let having = self.maybe(40, |this| match this.chance(50) {
-            true => format!(
-                " having {} {} {}",
-                this.aggregate(Int, scope, 0),
-                this.pick(&COMPARISONS),
-                this.value(Int, &reach, depth)
-            ),
-            false => format!(" having {}", this.test(&reach, depth)),
-        });
+        let having = self.maybe(40, |this| if this.chance(50) { format!(
+            " having {} {} {}",
+            this.aggregate(Int, scope, 0),
+            this.pick(&COMPARISONS),
+            this.value(Int, &reach, depth)
+        ) } else { format!(" having {}", this.test(&reach, depth)) });
         (items, format!(" group by {by}{having}"))
     }
 
@@ -406,15 +405,12 @@ impl Grammar {
         let (from, scope) = self.joins(outer, depth);
         let reach = both(outer, &scope);
         let mut rest = self.maybe(75, |this| {
-            let first = match !outer.is_empty() && this.chance(60) {
-                true => format!(
-                    "{} {} {}",
-                    this.leaf(Int, &scope),
-                    this.pick(&COMPARISONS),
-                    this.leaf(Int, outer)
-                ),
-                false => this.test(&reach, depth),
-            };
+            let first = if !outer.is_empty() && this.chance(60) { format!(
+                "{} {} {}",
+                this.leaf(Int, &scope),
+                this.pick(&COMPARISONS),
+                this.leaf(Int, outer)
+            ) } else { this.test(&reach, depth) };
             format!(
                 " where {first}{}",
                 this.maybe(30, |this| format!(" and {}", this.test(&reach, depth)))

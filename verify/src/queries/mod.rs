@@ -75,7 +75,8 @@ async fn run(session: &mut Session, query: &str) -> Result<Outcome> {
         }
         Ok(Ok(Ok(batches))) => batches,
     };
-    let (options, mut rows) = (FormatOptions::new().with_null("NULL"), Vec::new());
+    let options = FormatOptions::new().with_null("NULL");
+    let mut rows = Vec::new();
     for batch in &batches {
         let columns: Vec<_> =
             batch.columns().iter().map(|it| ArrayFormatter::try_new(it, &options)).try_collect()?;
@@ -114,7 +115,8 @@ impl Comparison {
             })
         };
         let mut first = session(2, None)?;
-        let (db, mut members) = (Some(first.share_tables()?), Vec::new());
+        let db = Some(first.share_tables()?);
+        let mut members = Vec::new();
         for name in ["one", "two", "three"] {
             let options = WorkerOptions { db: db.clone(), ..Default::default() };
             let worker = Worker::listen(([127, 0, 0, 1], 0).into(), options).await?;
@@ -153,10 +155,11 @@ impl Comparison {
     }
 
     async fn batch(&self, seed: u64, count: usize, report: &impl Fn(&str)) -> Result<Compared> {
-        let (mut grammar, mut rng, mut sessions) =
-            (Grammar::new(seed), Rng::with_seed(!seed), self.sessions().await?);
-        let (tables, queries) =
-            (grammar.tables(), (0..count).map(|_| grammar.statement()).collect_vec());
+        let mut grammar = Grammar::new(seed);
+        let mut rng = Rng::with_seed(!seed);
+        let mut sessions = self.sessions().await?;
+        let tables = grammar.tables();
+        let queries = (0..count).map(|_| grammar.statement()).collect_vec();
         let plain = tables.iter().map(|(statement, _)| format!("{statement};")).join(" ");
         let designed =
             tables.iter().map(|(statement, design)| format!("{statement}{design};")).collect_vec();
@@ -189,8 +192,8 @@ impl Comparison {
                     continue;
                 }
             };
-            let ((flags, other), settings) =
-                (&mut sessions[[1, 2, 2, 2, 3][rng.usize(..5)]], self.settings(&mut rng));
+            let (flags, other) = &mut sessions[[1, 2, 2, 2, 3][rng.usize(..5)]];
+            let settings = self.settings(&mut rng);
             settings.iter().try_for_each(|(name, value)| other.set(name, value))?;
             match run(other, query).await? {
                 Outcome::Rows(others) if others == rows => {}

@@ -43,7 +43,8 @@ async fn generate(data: &Path, rows: usize) -> Result<()> {
 }
 
 async fn stock(data: &Path) -> Result<SessionContext> {
-    let (context, folder) = (SessionContext::new(), data.display());
+    let context = SessionContext::new();
+    let folder = data.display();
     for (name, _) in named(TABLES) {
         context
             .register_parquet(name, format!("{folder}/{name}.parquet"), Default::default())
@@ -108,7 +109,8 @@ fn summarize(
     let mut ratios: Vec<_> = all.iter().filter_map(ratio).collect();
     ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean = (ratios.iter().map(|it| it.0.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    let (count, slower) = (ratios.len(), ratios.partition_point(|it| it.0 < 1.0));
+    let count = ratios.len();
+    let slower = ratios.partition_point(|it| it.0 < 1.0);
     println!(
         "{} against {}: geometric mean {mean:.2}, slower in {slower} of {count}, worst {:.2?}",
         contestants[ours].0,
@@ -123,8 +125,10 @@ async fn main() -> Result<()> {
     let [weir, duckdb, rows] = &args[..] else {
         return Err("usage: features WEIR DUCKDB ROWS".into());
     };
-    let (rows, folders) = (rows.parse()?, [tempfile::tempdir()?, tempfile::tempdir()?]);
-    let (data, scratch) = (folders[0].path(), folders[1].path());
+    let rows = rows.parse()?;
+    let folders = [tempfile::tempdir()?, tempfile::tempdir()?];
+    let data = folders[0].path();
+    let scratch = folders[1].path();
     generate(data, rows).await?;
     let weir = |flag: &str, folder: &Path| {
         let mut command = Command::new(weir);

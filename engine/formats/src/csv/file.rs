@@ -79,7 +79,8 @@ impl CsvFile {
         let reader = reader(self.separator, self.quoted)
             .buffer_capacity(1 << 18)
             .from_reader(self.version.open()?);
-        let (file, record) = (self.clone(), StringRecord::new());
+        let file = self.clone();
+        let record = StringRecord::new();
         let mut records = Records { file, reader, record, rows_left: usize::MAX };
         (0..skip).try_for_each(|_| records.advance().map(drop))?;
         Ok(records)
@@ -87,7 +88,8 @@ impl CsvFile {
 
     /// So many rows, from the one at an offset.
     pub fn stretch(&self, offset: u64, rows: usize) -> Result<Records> {
-        let (mut records, mut start) = (self.records(0)?, csv::Position::new());
+        let mut records = self.records(0)?;
+        let mut start = csv::Position::new();
         // From the line end before it, since the reader drops a byte-order mark wherever it starts.
         start.set_byte(offset.saturating_sub(1));
         records.reader.seek(start).map_err(|error| self.version.error(error))?;
@@ -96,7 +98,8 @@ impl CsvFile {
 
     /// The line of the row at an offset, which may be that of the line ends before it.
     pub fn line(&self, offset: u64) -> Result<u64> {
-        let (mut line, mut previous) = (1, 0);
+        let mut line = 1;
+        let mut previous = 0;
         for (at, byte) in (0..).zip(BufReader::new(self.version.open()?).bytes()) {
             let byte = byte?;
             if at >= offset && !matches!(byte, b'\r' | b'\n') {
@@ -170,10 +173,12 @@ impl Records {
     }
 
     fn chunk(&mut self, Cells { width, wanted, null }: &Cells) -> Result<Option<Chunk>> {
-        let (width, rows) = (*width, CHUNK_ROWS.min(self.rows_left));
+        let width = *width;
+        let rows = CHUNK_ROWS.min(self.rows_left);
         let mut columns: Vec<_> =
             wanted.iter().map(|_| StringViewBuilder::with_capacity(rows)).collect();
-        let (mut offsets, end) = (Vec::new(), self.reader.position().byte() + CHUNK_BYTES);
+        let mut offsets = Vec::new();
+        let end = self.reader.position().byte() + CHUNK_BYTES;
         while offsets.len() < rows
             && self.reader.position().byte() < end
             && self.advance_in_data()?

@@ -177,7 +177,8 @@ pub(super) fn header(file: &CsvFile, known: Option<&Header>) -> Result<Option<He
     if !records.advance()? {
         return Ok(None);
     }
-    let (first, offset) = (records.record.clone(), records.offset());
+    let first = records.record.clone();
+    let offset = records.offset();
     let mut below = Vec::new();
     while below.len() < PREVIEW && records.advance()? {
         below.push(records.record.clone());

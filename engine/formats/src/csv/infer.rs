@@ -95,7 +95,8 @@ fn survey(parts: Vec<Part>, evidence: &mut [Evidence]) -> Result<Vec<Stretch>> {
             let mut own: Vec<Stretch> = Vec::new();
             for chunk in part.clone().chunks(part.file.records(part.skipped)?, all.clone()) {
                 let chunk = chunk?;
-                let (offset, rows) = (chunk.offsets[0], chunk.offsets.len());
+                let offset = chunk.offsets[0];
+                let rows = chunk.offsets.len();
                 match own.last_mut().filter(|last| last.rows < STRETCH_ROWS) {
                     Some(last) => last.rows += rows,
                     None => own.push(Stretch { part: part.clone(), offset, rows }),
@@ -165,7 +166,8 @@ pub fn read(files: &[DataFile]) -> Result<CsvTable> {
     };
     let mut evidence = names.iter().map(blank).collect_vec();
     let stretches = survey(parts, &mut evidence)?;
-    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut columns = Vec::new();
     for (name, evidence) in names.iter().zip(evidence) {
         let (spelling, data_type) = evidence.verdict(separator).unzip();
         let path = files[0].version.path.display();

@@ -77,8 +77,8 @@ impl CsvLoad {
             )
             .is_ok()
         };
-        let (any_typed, any_value) =
-            (typed_cells.clone().next().is_some(), typed_cells.any(is_value));
+        let any_typed = typed_cells.clone().next().is_some();
+        let any_value = typed_cells.any(is_value);
         let header = match options.header {
             Some(header) => header,
             None if first.is_empty() => false,

@@ -53,7 +53,8 @@ impl Survey {
         let ends_cell = byte == separator || matches!(byte, b'\r' | b'\n');
         self.state = match (self.state, byte) {
             (State::CellStart, b'"') => {
-                (self.opened, self.spans_lines) = (offset, false);
+                self.opened = offset;
+                self.spans_lines = false;
                 State::Quoted
             }
             (State::Quoted, b'"') => State::Closed,

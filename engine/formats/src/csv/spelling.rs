@@ -74,10 +74,7 @@ pub(super) fn is_written_value(cell: &str) -> bool {
 /// Among text, `NA` may be Namibia; among numbers or dates, it can only be a missing value.
 pub(super) fn without_markers(text: &StringViewArray) -> StringViewArray {
     let present = |cell: &&str| !is_missing(cell);
-    match text.iter().flatten().all(|cell| present(&cell)) {
-        true => text.clone(),
-        false => text.iter().map(|cell| cell.filter(present)).collect(),
-    }
+    if text.iter().flatten().all(|cell| present(&cell)) { text.clone() } else { text.iter().map(|cell| cell.filter(present)).collect() }
 }
 
 /// The values as a type, or the first row that is not of it.
@@ -102,8 +99,8 @@ fn plain_number(cell: &str, point: char, may_be_code: bool) -> Option<String> {
     let (whole, fraction) = unsigned.split_once(point).unwrap_or((unsigned, ""));
     let mut groups =
         whole.split([if point == '.' { ',' } else { '.' }, ' ', '\u{a0}', '\u{202f}', '\'']);
-    let (lead, digits) =
-        (groups.next()?, |text: &str| text.bytes().all(|byte| byte.is_ascii_digit()));
+    let lead = groups.next()?;
+    let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let grouped = lead.len() == whole.len()
         || (1..=3).contains(&lead.len())
             && lead != "0"
@@ -125,7 +122,8 @@ fn plain_number(cell: &str, point: char, may_be_code: bool) -> Option<String> {
 
 /// Whether `plain_number` would leave the cell as it is.
 fn is_plain_number(cell: &str, point: char) -> bool {
-    let (digits, mut marks) = (cell.strip_prefix('-').unwrap_or(cell).as_bytes(), 0);
+    let digits = cell.strip_prefix('-').unwrap_or(cell).as_bytes();
+    let mut marks = 0;
     let known = |byte: &u8| {
         marks += usize::from(*byte == b'.');
         byte.is_ascii_digit() || *byte == b'.'
@@ -293,7 +291,8 @@ impl Guess {
                 self.spellings.retain(|spelling| *spelling != Spelling::Number(','));
             }
         }
-        let (mut fits, mut furthest) = (Vec::<(Spelling, StringViewArray)>::new(), 0);
+        let mut fits = Vec::<(Spelling, StringViewArray)>::new();
+        let mut furthest = 0;
         for &spelling in &self.spellings {
             match fits.first() {
                 // Cells that one spelling leaves as they are fit these too.

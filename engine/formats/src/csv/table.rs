@@ -121,8 +121,8 @@ impl Reading {
             let Some(spelling) = self.all_columns[self.columns[at]].spelling else {
                 return Ok(Arc::new(cells) as ArrayRef);
             };
-            let (name, data_type) =
-                (self.schema.field(at).name(), self.schema.field(at).data_type());
+            let name = self.schema.field(at).name();
+            let data_type = self.schema.field(at).data_type();
             let plain = spelling.read(&without_markers(&cells), None);
             plain.and_then(|plain| parsed(&plain, data_type)).map_err(|row| {
                 let cell = cells.value(row);

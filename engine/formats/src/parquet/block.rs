@@ -79,7 +79,8 @@ impl Numbers {
         };
         let nulls = nulls.as_ref().map(|nulls| match wanted.offsets {
             Some(offsets) => {
-                let (bits, first) = (nulls.validity(), nulls.offset() + wanted.start);
+                let bits = nulls.validity();
+                let first = nulls.offset() + wanted.start;
                 let is_set = |bit: usize| bits[bit / 8] >> (bit % 8) & 1 == 1;
                 pack(offsets, |at| is_set(first + at as usize)).into()
             }

@@ -45,7 +45,8 @@ pub(super) fn block(
             return Ok(None);
         }
     }
-    let (block, mut cache) = (Arc::new(make()?), CACHE.lock());
+    let block = Arc::new(make()?);
+    let mut cache = CACHE.lock();
     let replaced = cache.blocks.put(key, block.clone());
     cache.bytes = cache.bytes + block.bytes() - replaced.map_or(0, |old| old.bytes());
     while cache.bytes > limit

@@ -108,8 +108,8 @@ impl Extent {
         let range = |leaf| {
             let chunk = group.metadata().column(leaf);
             let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-            let (start, length) =
-                (u64::try_from(start).ok()?, u64::try_from(chunk.compressed_size()).ok()?);
+            let start = u64::try_from(start).ok()?;
+            let length = u64::try_from(chunk.compressed_size()).ok()?;
             Some((start, start + length)).filter(|(_, end)| *end <= group.file.version.bytes())
         };
         let ranges: Vec<_> =
@@ -184,7 +184,8 @@ impl General {
                 )?)),
                 None => parts.push(Decoded::Plain(values.slice(0, rows))),
             }
-            (self.rest, done) = (Some(values.slice(rows, values.len() - rows)), done + rows);
+            self.rest = Some(values.slice(rows, values.len() - rows));
+            done += rows;
         }
         Ok(())
     }
@@ -210,8 +211,8 @@ impl ColumnReader {
         leaf: Option<usize>,
     ) -> Result<Self> {
         let footer = &group.file.footer;
-        let (schema, data_type) =
-            (footer.parquet_schema(), footer.schema().field(column).data_type());
+        let schema = footer.parquet_schema();
+        let data_type = footer.schema().field(column).data_type();
         let flat = leaf.map(|leaf| (leaf, group.metadata().column(leaf)));
         let decoder = match flat
             .and_then(|(leaf, chunk)| Some((leaf, chunk, Layout::of(chunk, data_type)?)))

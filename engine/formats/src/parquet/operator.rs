@@ -42,7 +42,8 @@ impl Operator for Parquet {
 }
 
 pub fn parquet_scan(scan: ParquetScan, groups: RowGroups, streams: usize) -> Plan {
-    let (properties, groups) = (unordered(scan.schema.clone(), streams), scan.best_first(groups));
+    let properties = unordered(scan.schema.clone(), streams);
+    let groups = scan.best_first(groups);
     plan(
         Parquet { scan: Arc::new(scan), groups, cursor: PerRun::default() },
         Vec::new(),
@@ -58,7 +59,8 @@ pub fn read_groups(
     context: &TaskContext,
     busy: &Time,
 ) -> Batches {
-    let (batch_rows, busy) = (context.session_config().batch_size(), busy.clone());
+    let batch_rows = context.session_config().batch_size();
+    let busy = busy.clone();
     let cache_bytes = cache_limit(limit(&**context.memory_pool()));
     let mut reader = scan.clone().reader(groups, cursor, batch_rows, cache_bytes);
     let batches = std::iter::from_fn(move || {

@@ -131,7 +131,8 @@ impl Layout {
             Self::Int96 { .. } | Self::Interval => 12,
             Self::Decimal(width) | Self::BigEndianDecimal(width) => width,
         };
-        let (bytes, form) = (front(data, count * width)?, (nulls, data_type));
+        let bytes = front(data, count * width)?;
+        let form = (nulls, data_type);
         Ok(match self {
             Self::Int32 => array::<Int32Type>(gather(&bytes, positions, i32::from_le_bytes), form),
             Self::Date => array::<Date32Type>(gather(&bytes, positions, i32::from_le_bytes), form),
@@ -226,7 +227,8 @@ fn strings(
         return Err(corrupt());
     }
     let wanted = positions.map_or(count, <[u32]>::len);
-    let (mut views, mut at) = (Vec::with_capacity(wanted), 0);
+    let mut views = Vec::with_capacity(wanted);
+    let mut at = 0;
     let page = data.clone();
     for value in 0..count as u32 {
         let start = at + 4;
@@ -240,7 +242,8 @@ fn strings(
     }
     // A few strings are copied, so that they do not keep the whole page alive.
     let few = wanted * 16 <= count;
-    let (passed, buffers) = (front(data, at)?, vec![Buffer::from(page)]);
+    let passed = front(data, at)?;
+    let buffers = vec![Buffer::from(page)];
     let strings = if !few && passed.is_ascii() && views.len() == wanted {
         // SAFETY: each view was made from bytes within `passed`, where all of them are ASCII, and
         // `nulls` has a flag for each position. Checking each string alone takes as long as all the rest.
@@ -275,12 +278,14 @@ pub(super) struct Pages {
 /// For some ascending rows or all, which have a value, and the position of each one's value. A row
 /// without one gets a neighbour's position, so that no loop has to branch on it.
 fn locate(present: BooleanBuffer, rows: Option<&[u32]>, values: usize) -> (NullBuffer, Vec<u32>) {
-    let (mut before, last) = (0, values.saturating_sub(1) as u32);
+    let mut before = 0;
+    let last = values.saturating_sub(1) as u32;
     let Some(rows) = rows else {
         let mut ranks = vec![0; present.len().next_multiple_of(64)];
         for (ranks, word) in ranks.chunks_exact_mut(64).zip(present.bit_chunks().iter_padded()) {
             for (bit, rank) in ranks.iter_mut().enumerate() {
-                (*rank, before) = (last.min(before), before + (word >> bit & 1) as u32);
+                *rank = last.min(before);
+                before += (word >> bit & 1) as u32;
             }
         }
         ranks.truncate(present.len());
@@ -399,8 +404,8 @@ impl Pages {
         let count = present.as_ref().map_or(rows, BooleanBuffer::count_set_bits);
         let (nulls, ranks) =
             present.filter(|_| count < rows).map(|present| locate(present, wanted, count)).unzip();
-        let (positions, nulls) =
-            (ranks.as_deref().or(wanted), nulls.filter(|nulls| nulls.null_count() > 0));
+        let positions = ranks.as_deref().or(wanted);
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
         let decoded = match &mut page.values {
             _ if count == 0 => {
                 Decoded::Plain(new_null_array(&self.data_type, wanted.map_or(rows, <[u32]>::len)))

@@ -108,7 +108,8 @@ impl Trial {
                 ))
             };
             if let Some((verdicts, on_null)) = self.verdicts.get_or_insert_with(on_dictionary) {
-                let (verdicts, all): (&[bool], &[u32]) = (verdicts, codes.values());
+                let verdicts: &[bool] = verdicts;
+                let all: &[u32] = codes.values();
                 let passes = pack(all, |code| verdicts[code as usize]);
                 return Ok(codes.nulls().map_or(passes.clone(), |nulls| {
                     if *on_null { &passes | &!nulls.inner() } else { &passes & nulls.inner() }

@@ -38,7 +38,8 @@ fn has_values(group: &RowGroup, column: usize) -> bool {
 
 /// Two numbers that no value of a column of whole numbers is outside, if it has any and every footer says.
 pub fn bounds<'g>(groups: impl Iterator<Item = &'g RowGroup>, column: usize) -> Option<(i64, i64)> {
-    let (mut low, mut high) = (i64::MAX, i64::MIN);
+    let mut low = i64::MAX;
+    let mut high = i64::MIN;
     for group in groups.filter(|group| has_values(group, column)) {
         let [least, greatest] = ends(group, column)?;
         low = low.min(whole_numbers(&least)?.pop()?);

@@ -77,21 +77,27 @@ impl Runs {
         let mut header = 0;
         for shift in (0..35).step_by(7) {
             let byte = *self.data.get(self.next).ok_or_else(corrupt)?;
-            (self.next, header) = (self.next + 1, header | usize::from(byte & 0x7f) << shift);
+            self.next += 1;
+            header |= usize::from(byte & 0x7f) << shift;
             if byte < 0x80 {
                 break;
             }
         }
-        let (count, bit) = (header >> 1, self.next * 8);
+        let count = header >> 1;
+        let bit = self.next * 8;
         if header & 1 == 1 {
             // A writer may leave out the padding of the last group.
-            let (rest, bytes) = (self.data.len() - self.next, count * self.width);
+            let rest = self.data.len() - self.next;
+            let bytes = count * self.width;
             let values = if bytes <= rest { count * 8 } else { rest * 8 / self.width };
-            (self.run, self.left, self.next) = (Run::Packed(bit), values, self.next + bytes);
+            self.run = Run::Packed(bit);
+            self.left = values;
+            self.next += bytes;
         } else {
             let bytes = self.width.div_ceil(8);
-            (self.run, self.left, self.next) =
-                (Run::Repeated(value_at(&self.data, bit, bytes * 8)), count, self.next + bytes);
+            self.run = Run::Repeated(value_at(&self.data, bit, bytes * 8));
+            self.left = count;
+            self.next += bytes;
         }
         Ok(())
     }
@@ -113,7 +119,8 @@ impl Runs {
             if let Run::Packed(bit) = &mut self.run {
                 *bit += length * self.width;
             }
-            (self.left, done) = (self.left - length, done + length);
+            self.left -= length;
+            done += length;
         }
         Ok(())
     }
@@ -164,7 +171,8 @@ impl Runs {
     }
 
     fn pick_sparse(&mut self, count: usize, positions: &[u32]) -> Result<Vec<u32>> {
-        let (mut values, width) = (Vec::with_capacity(positions.len()), self.width);
+        let mut values = Vec::with_capacity(positions.len());
+        let width = self.width;
         self.advance(count, |data, run, offset, length| {
             while let Some(at) = positions
                 .get(values.len())
@@ -193,7 +201,8 @@ impl Runs {
         let mut words = vec![0u32; count / 32 + 2];
         self.advance(count, |data, run, offset, length| {
             for done in (0..length).step_by(32) {
-                let (at, bits) = (offset + done, (length - done).min(32));
+                let at = offset + done;
+                let bits = (length - done).min(32);
                 let flags = match run {
                     Run::Repeated(value) => ((1u64 << bits) - 1) * u64::from(value != 0),
                     Run::Packed(bit) => value_at(data, bit + done, bits).into(),

@@ -69,7 +69,8 @@ impl std::fmt::Display for ParquetScan {
 impl ParquetScan {
     /// Reads some columns of all rows.
     pub fn of(table: &str, schema: &SchemaRef, columns: Vec<usize>) -> Result<Self> {
-        let (schema, output) = (Arc::new(schema.project(&columns)?), (0..columns.len()).collect());
+        let schema = Arc::new(schema.project(&columns)?);
+        let output = (0..columns.len()).collect();
         Ok(Self {
             table: table.to_owned(),
             columns,
@@ -164,7 +165,8 @@ impl Reader {
                 OpenGroup::new(group, self.scan.columns.len())
             }
         };
-        let (mut parts, mut rows) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut rows = 0;
         while rows < (self.batch_rows / 2).clamp(1, self.rows_left)
             && open.next_row < open.group.rows()
         {
@@ -183,7 +185,9 @@ impl Reader {
 
     /// Tests the next rows of a row group.
     fn sift(&mut self, open: &mut OpenGroup) -> Result<Option<RecordBatch>> {
-        let (scan, group_rows, start) = (&*self.scan, open.group.rows(), open.next_row);
+        let scan = &*self.scan;
+        let group_rows = open.group.rows();
+        let start = open.next_row;
         self.trials.retain(|trial| {
             scan.tests[trial.test].keys.is_none()
                 || trial.seen < TRIAL_ROWS
@@ -230,8 +234,8 @@ impl Reader {
             Ok(loaded[column].insert(values).clone())
         };
         for at in 0..self.trials.len() {
-            let (test, rows) =
-                (&scan.tests[self.trials[at].test], kept.as_ref().map_or(count, Vec::len));
+            let test = &scan.tests[self.trials[at].test];
+            let rows = kept.as_ref().map_or(count, Vec::len);
             if test.keys.as_ref().is_some_and(|keys| !keys.is_ready()) {
                 continue;
             }
@@ -243,7 +247,8 @@ impl Reader {
             let trial = &mut self.trials[at];
             let passes = trial.run(test, columns, rows, group_rows * rows / count)?;
             let passed = passes.count_set_bits();
-            (trial.seen, trial.passed) = (trial.seen + rows as f64, trial.passed + passed as f64);
+            trial.seen += rows as f64;
+            trial.passed += passed as f64;
             if passed == 0 {
                 return Ok(None);
             } else if passed == rows {

@@ -146,7 +146,8 @@ pub(super) fn merged(known: &Fields, more: &Fields) -> Result<Fields, String> {
             all.push(optional(field));
             continue;
         };
-        let (ours, theirs) = (field.data_type(), known[at].data_type());
+        let ours = field.data_type();
+        let theirs = known[at].data_type();
         let data_type = common(theirs, ours).ok_or_else(|| {
             format!("its column `{}` is {ours}, but {theirs} in the files before it", field.name())
         })?;

@@ -97,7 +97,8 @@ impl FileSink for Sink {
         let format = options.writer_options.clone();
         let quoting = serializer(format.clone().with_quote_style(csv::QuoteStyle::Always));
         let serializer = Arc::new(Serializer { plain: serializer(format), quoting });
-        let (compression, level) = (options.compression.into(), options.compression_level);
+        let compression = options.compression.into();
+        let level = options.compression_level;
         orchestration::spawn_writer_tasks_and_join(
             context,
             serializer,

@@ -91,11 +91,15 @@ struct Total {
 
 impl Total {
     fn add(&mut self, values: &dyn Array, sign: i64) -> Result<()> {
-        let (mut sum, mut count, mut wrapped) = (self.sum, self.count, false);
+        let mut sum = self.sum;
+        let mut count = self.count;
+        let mut wrapped = false;
         let mut take = |value: i128| {
             let (next, carry) =
                 if sign > 0 { sum.overflowing_add(value) } else { sum.overflowing_sub(value) };
-            (sum, count, wrapped) = (next, count + sign, wrapped | carry);
+            sum = next;
+            count += sign;
+            wrapped |= carry;
         };
         match &mut self.seen {
             None => each(values, |_, value| take(value)),
@@ -107,7 +111,8 @@ impl Total {
                 }
             }),
         }
-        (self.sum, self.count) = (sum, count);
+        self.sum = sum;
+        self.count = count;
         if wrapped || sum == NONE { Err(overflow(&self.result)) } else { Ok(()) }
     }
 
@@ -197,7 +202,9 @@ impl GroupsAccumulator for Totals {
             self.seen = Some(vec![true; self.sums.len()]);
         }
         self.sums.resize(count, 0);
-        let (sums, groups, mut wrapped) = (&mut self.sums[..], &groups[..values.len()], false);
+        let sums = &mut self.sums[..];
+        let groups = &groups[..values.len()];
+        let mut wrapped = false;
         let mut add = |group: usize, value| {
             let (sum, carry) = sums[group].overflowing_add(value);
             sums[group] = sum;

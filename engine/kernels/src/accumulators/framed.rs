@@ -46,12 +46,17 @@ fn totals_of<T: Copy>(
     add: impl Fn(T, T) -> T,
 ) -> Vec<T> {
     // From each row up to `middle`, and from there up to `end`.
-    let (mut heads, mut tail, mut middle, mut end) = (vec![none; values.len()], none, 0, 0);
+    let mut heads = vec![none; values.len()];
+    let mut tail = none;
+    let mut middle = 0;
+    let mut end = 0;
     let total = |frame: &Range<usize>| {
         if frame.is_empty() {
             return none;
         } else if frame.start >= middle {
-            (tail, middle, end) = (none, frame.end, frame.end);
+            tail = none;
+            middle = frame.end;
+            end = frame.end;
             frame.clone().rev().fold(none, |rest, row| {
                 heads[row] = add(values[row], rest);
                 heads[row]
@@ -74,7 +79,8 @@ fn extremes(arg: &ArrayRef, frames: &[Range<usize>], greatest: bool) -> Result<U
 }
 
 fn exact_sums(arg: &ArrayRef, frames: &[Range<usize>], result: &DataType) -> Result<ArrayRef> {
-    let (mut values, overflows) = (vec![NONE; arg.len()], Cell::new(false));
+    let mut values = vec![NONE; arg.len()];
+    let overflows = Cell::new(false);
     totals::each(arg, |row, value| values[row] = value);
     let sums = totals_of(&values, frames, NONE, |a, b| {
         totals::add(a, b).unwrap_or_else(|| overflows.replace(true).into())

@@ -77,13 +77,11 @@ impl OrderedGroups {
         let keys =
             columns[columns.len() - self.keys.len()..].iter().cloned().zip(self.keys.clone());
         let by_group = (Arc::new(groups.clone()) as ArrayRef, SortOptions::default());
-        let mut order = match groups.is_empty() {
-            true => Vec::new(),
-            false => sorted_rows(&[by_group].into_iter().chain(keys).collect_vec())?,
-        };
+        let mut order = if groups.is_empty() { Vec::new() } else { sorted_rows(&[by_group].into_iter().chain(keys).collect_vec())? };
         let group = |row: &u32| groups.value(*row as usize) as usize;
         let later = order.split_off(order.partition_point(|row| group(row) < count));
-        (self.total, self.bytes) = (self.total - count, 0);
+        self.total -= count;
+        self.bytes = 0;
         self.hold(&columns, later.iter().map(|row| (*row as usize, group(row) - count)))?;
         let groups = order.iter().map(group).collect();
         Ok((take_arrays(&columns, &UInt32Array::from(order), None)?, groups, count))
@@ -98,7 +96,8 @@ impl GroupsAccumulator for OrderedGroups {
         filter: Option<&BooleanArray>,
         total: usize,
     ) -> Result<()> {
-        let (kept, rows) = (filter.map(true_rows), groups.iter().copied().enumerate());
+        let kept = filter.map(true_rows);
+        let rows = groups.iter().copied().enumerate();
         self.total = total;
         self.hold(values, rows.filter(|(row, _)| kept.as_ref().is_none_or(|kept| kept.value(*row))))
     }
@@ -125,7 +124,8 @@ impl GroupsAccumulator for OrderedGroups {
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
         // Each column's lists have the same lengths, but need not start at the same offset.
         let items = |state: &ArrayRef| {
-            let (lists, offsets) = (state.as_list::<i32>(), state.as_list::<i32>().offsets());
+            let lists = state.as_list::<i32>();
+            let offsets = state.as_list::<i32>().offsets();
             lists.values().slice(offsets[0] as usize, (offsets[lists.len()] - offsets[0]) as usize)
         };
         let first = states[0].as_list::<i32>();

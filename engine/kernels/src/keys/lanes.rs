@@ -53,7 +53,8 @@ impl Lane {
 
     /// The least and greatest value, which are the wrong way round if it has none.
     pub fn range(&self) -> (i64, i64) {
-        let (mut low, mut high) = (i64::MAX, i64::MIN);
+        let mut low = i64::MAX;
+        let mut high = i64::MIN;
         self.zip(0usize.., |value, _| (low, high) = (low.min(value), high.max(value)));
         (low, high)
     }

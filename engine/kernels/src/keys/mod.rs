@@ -91,7 +91,7 @@ impl KeyIndex {
         }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.keys.len() / self.packing.words
     }
 
@@ -142,7 +142,9 @@ impl KeyIndex {
 
     /// Makes room in the fields for these rows too.
     fn repack(&mut self, lanes: &[Option<Lane>], rows: usize) {
-        let (count, mut fields, mut old) = (self.len(), Vec::new(), Vec::new());
+        let count = self.len();
+        let mut fields = Vec::new();
+        let mut old = Vec::new();
         for (&field, lane) in self.packing.fields.iter().zip(lanes) {
             let known = (field.range() != (0, 0)).then(|| Lane::Wide(self.unpacked(field).into()));
             let new = lane.as_ref().map_or((0, 0), Lane::range);
@@ -220,7 +222,8 @@ impl KeyIndex {
             && flags.low == 0
             && upper.range() == (0, 0)
         {
-            let (places, low) = (&places[..=field.mask() as usize], field.low);
+            let places = &places[..=field.mask() as usize];
+            let low = field.low;
             return lane.map(|value| at(places, value.wrapping_sub(low) as u64));
         }
         let packed = self.packing.pack(lanes, rows);

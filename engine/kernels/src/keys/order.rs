@@ -54,7 +54,8 @@ fn integer(key: &ArrayRef) -> Result<ArrayRef> {
 /// None if the keys need more bits.
 fn as_integers(keys: &[(ArrayRef, SortOptions)]) -> Result<Option<Vec<u32>>> {
     let rows = keys[0].0.len();
-    let (mut lanes, mut reversed) = (Vec::new(), Vec::new());
+    let mut lanes = Vec::new();
+    let mut reversed = Vec::new();
     for (column, options) in keys {
         if !has_lanes(column.data_type()) {
             return Ok(None);
@@ -73,7 +74,8 @@ fn as_integers(keys: &[(ArrayRef, SortOptions)]) -> Result<Option<Vec<u32>>> {
     for (field, _) in packing.fields.iter().zip(reversed).filter(|(_, reversed)| *reversed) {
         flipped[field.word] |= field.mask() << field.shift;
     }
-    let (words, position) = (packing.pack(&lanes, rows).words, packing.fields[lanes.len() - 1]);
+    let words = packing.pack(&lanes, rows).words;
+    let position = packing.fields[lanes.len() - 1];
     drop(lanes);
     let word = |at: usize, row: usize| words.get(at).map_or(0, |words| words[row] ^ flipped[at]);
     let pair = |at, row| u128::from(word(at + 1, row)) << 64 | u128::from(word(at, row));

@@ -54,12 +54,15 @@ pub(super) struct Packed {
 
 impl Packing {
     pub fn new(mut fields: Vec<Field>) -> Self {
-        let (mut word, mut shift) = (0, 0);
+        let mut word = 0;
+        let mut shift = 0;
         for field in fields.iter_mut().rev().filter(|field| field.bits > 0) {
             if shift + field.bits > 64 {
-                (word, shift) = (word + 1, 0);
+                word += 1;
+                shift = 0;
             }
-            (field.word, field.shift) = (word, shift);
+            field.word = word;
+            field.shift = shift;
             shift += field.bits;
         }
         Self { fields, words: word + 1 }
@@ -72,9 +75,11 @@ impl Packing {
     }
 
     pub fn pack(&self, lanes: &[Option<Lane>], rows: usize) -> Packed {
-        let (mut words, mut outside) = (vec![vec![0; rows]; self.words], vec![0; rows]);
+        let mut words = vec![vec![0; rows]; self.words];
+        let mut outside = vec![0; rows];
         for (field, lane) in self.fields.iter().zip(lanes) {
-            let (Field { low, shift, .. }, beyond) = (*field, !field.mask());
+            let Field { low, shift, .. } = *field;
+            let beyond = !field.mask();
             let rows = words[field.word].iter_mut().zip(&mut outside);
             let put = |value: i64, (word, outside): (&mut u64, &mut u64)| {
                 let distance = value.wrapping_sub(low) as u64;

@@ -13,7 +13,8 @@ fn unsigned(value: i64) -> u64 {
 }
 
 fn first_bytes(text: &[u8]) -> u64 {
-    let (mut bytes, length) = ([0; 8], text.len().min(8));
+    let mut bytes = [0; 8];
+    let length = text.len().min(8);
     bytes[..length].copy_from_slice(&text[..length]);
     u64::from_be_bytes(bytes)
 }

@@ -68,7 +68,8 @@ impl Texts {
         let hashes =
             views.iter().zip(from..).map(|(view, row)| self.hash(column, row, *view)).collect_vec();
         self.slots.fetch(&hashes);
-        let (mut short, mut long) = (Vec::new(), Vec::new());
+        let mut short = Vec::new();
+        let mut long = Vec::new();
         for (hash, view) in hashes.iter().zip(views) {
             let likely = self.slots.find(*hash, |_| true).ok().map(|at| at as usize);
             if *view as u32 <= INLINE { &mut short } else { &mut long }.extend(likely);
@@ -128,7 +129,8 @@ impl Texts {
         const STEP: usize = 11;
         // Its bytes from `depth`, how many are left, and its position.
         let key = |at: u32, depth: usize| {
-            let (text, mut key) = (&self.strings.get_value(at as usize)[depth..], [0; 16]);
+            let text = &self.strings.get_value(at as usize)[depth..];
+            let mut key = [0; 16];
             let length = text.len().min(STEP);
             key[..length].copy_from_slice(&text[..length]);
             key[STEP] = length as u8;

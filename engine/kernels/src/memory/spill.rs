@@ -88,7 +88,8 @@ impl Part {
         let spill = self.file.clone();
         Box::new(self.pieces.clone().into_iter().map(move |(offset, length)| {
             let path = spill.path().ok_or_else(|| exec_datafusion_err!("spills must be files"))?;
-            let (file, mut bytes) = (File::open(path)?, vec![0; length]);
+            let file = File::open(path)?;
+            let mut bytes = vec![0; length];
             // A file that is opened by its descriptor may share its position with other readers.
             #[cfg(unix)]
             std::os::unix::fs::FileExt::read_exact_at(&file, &mut bytes, offset)?;
@@ -119,8 +120,10 @@ impl Spill {
         level: u64,
         context: &TaskContext,
     ) -> Result<Self> {
-        let (file, hasher) = (SpillFile::new(context)?, RandomState::with_seed(0x5b11 + level));
-        let (parts, waiting) = (vec![file.part(); PARTS], Default::default());
+        let file = SpillFile::new(context)?;
+        let hasher = RandomState::with_seed(0x5b11 + level);
+        let parts = vec![file.part(); PARTS];
+        let waiting = Default::default();
         Ok(Self { file, keys, null_safe, hasher, waiting, parts })
     }
 
@@ -135,7 +138,8 @@ impl Spill {
         let (batches, _) = std::mem::take(&mut self.waiting);
         let Some(first) = batches.first() else { return Ok(()) };
         let rows = concat_batches(first.schema_ref(), &batches)?;
-        let (mut hashes, mut lists) = (vec![0; rows.num_rows()], vec![Vec::new(); PARTS]);
+        let mut hashes = vec![0; rows.num_rows()];
+        let mut lists = vec![Vec::new(); PARTS];
         let keys = self.keys.iter().map(|at| rows.column(*at));
         create_hashes(keys.clone(), &self.hasher, &mut hashes)?;
         for nulls in keys.filter(|_| !self.null_safe).filter_map(|key| key.nulls()) {

@@ -26,7 +26,8 @@ pub fn expanded(
     mut step: impl FnMut(Option<RecordBatch>) -> Result<Produced> + Send + 'static,
 ) -> Batches {
     let timed = move |rows: Result<_>| {
-        let (_timer, busy) = (busy.timer(), busy.clone());
+        let _timer = busy.timer();
+        let busy = busy.clone();
         let mut produced = flattened(rows.and_then(&mut step));
         stream::iter(std::iter::from_fn(move || {
             let _timer = busy.timer();
@@ -68,7 +69,8 @@ pub fn sliced(rows: RecordBatch, size: usize, kept: impl Send + 'static) -> Prod
 /// Joins small batches. It never passes over many in a row, so that the query can be cancelled.
 pub fn coalesced(input: Batches, size: usize) -> Batches {
     const MOST_WAITING: usize = 32;
-    let (mut waiting, mut rows) = (Vec::new(), 0);
+    let mut waiting = Vec::new();
+    let mut rows = 0;
     let step = move |next: Result<Option<RecordBatch>>| {
         let next = next?;
         let more = next.is_some();
@@ -77,7 +79,8 @@ pub fn coalesced(input: Batches, size: usize) -> Batches {
         if waiting.is_empty() || more && rows < size / 4 && waiting.len() < MOST_WAITING {
             return Ok(None);
         }
-        let (mut parts, _) = (std::mem::take(&mut waiting), std::mem::take(&mut rows));
+        let mut parts = std::mem::take(&mut waiting);
+        let _ = std::mem::take(&mut rows);
         let schema = parts[0].schema();
         parts.retain(|part| part.num_rows() > 0);
         Ok(Some(if parts.len() == 1 { parts.remove(0) } else { concat_batches(&schema, &parts)? }))

@@ -173,10 +173,8 @@ impl ExecutionPlan for Custom {
         stream: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let (rows, busy) = (
-            MetricBuilder::new(&self.metrics).output_rows(stream),
-            MetricBuilder::new(&self.metrics).elapsed_compute(stream),
-        );
+        let rows = MetricBuilder::new(&self.metrics).output_rows(stream);
+        let busy = MetricBuilder::new(&self.metrics).elapsed_compute(stream);
         let streams = self.properties.partitioning.partition_count();
         let batches = self.operator.run(Run {
             inputs: &self.inputs,

@@ -56,10 +56,13 @@ impl Operator for AsyncCall {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let (call, schema) = (self.clone(), run.schema.clone());
+        let call = self.clone();
+        let schema = run.schema.clone();
         let options = run.context.session_config().options().clone();
         let extend = move |rows: RecordBatch| {
-            let (call, schema, options) = (call.clone(), schema.clone(), options.clone());
+            let call = call.clone();
+            let schema = schema.clone();
+            let options = options.clone();
             async move {
                 let added = call.values(&rows, options).await?;
                 batch(&schema, [rows.columns(), &[added]].concat(), rows.num_rows())

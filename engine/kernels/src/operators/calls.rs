@@ -40,12 +40,10 @@ impl Accumulators {
     /// `groups` has each row's, of `total` so far.
     pub fn add(&mut self, rows: &RecordBatch, groups: &[usize], total: usize) -> Result<()> {
         self.0.iter_mut().try_for_each(|(call, accumulator)| {
-            let (args, filter) = (values(&call.args, rows)?, values(call.filter.as_slice(), rows)?);
+            let args = values(&call.args, rows)?;
+            let filter = values(call.filter.as_slice(), rows)?;
             let filter = filter.first().map(AsArray::as_boolean);
-            match call.takes_state {
-                true => accumulator.merge_batch(&args, groups, total),
-                false => accumulator.update_batch(&args, groups, filter, total),
-            }
+            if call.takes_state { accumulator.merge_batch(&args, groups, total) } else { accumulator.update_batch(&args, groups, filter, total) }
         })
     }
 
@@ -64,10 +62,7 @@ impl Accumulators {
     /// Each call's result, or the parts of its state.
     pub fn results(&mut self, which: EmitTo) -> Result<Vec<ArrayRef>> {
         let result =
-            |(call, accumulator): &mut (Call, Box<dyn GroupsAccumulator>)| match call.gives_state {
-                true => accumulator.state(which),
-                false => accumulator.evaluate(which).map(|values| vec![values]),
-            };
+            |(call, accumulator): &mut (Call, Box<dyn GroupsAccumulator>)| if call.gives_state { accumulator.state(which) } else { accumulator.evaluate(which).map(|values| vec![values]) };
         self.0.iter_mut().map(result).flatten_ok().collect()
     }
 }

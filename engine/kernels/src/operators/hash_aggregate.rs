@@ -65,8 +65,8 @@ impl Groups {
             0 => self.index.add(&values(keys, rows)?, rows.num_rows())?,
             _ => self.index.add(&rows.columns()[..keys.len()], rows.num_rows())?,
         };
-        let (groups, total) =
-            (numbers.iter().map(|it| *it as usize).collect_vec(), self.index.len());
+        let groups = numbers.iter().map(|it| *it as usize).collect_vec();
+        let total = self.index.len();
         match self.level {
             0 => self.accumulators.add(rows, &groups, total)?,
             _ => self.accumulators.merge(&rows.columns()[keys.len()..], &groups, total)?,

@@ -91,7 +91,8 @@ impl KeySet {
     }
 
     fn test(&self, array: &ArrayRef) -> Result<BooleanArray> {
-        let (words, low) = (self.words.as_slice(), self.range.map_or(0, |range| range.0));
+        let words = self.words.as_slice();
+        let low = self.range.map_or(0, |range| range.0);
         let has = |key: i64| {
             let bit = key.wrapping_sub(low) as u64;
             words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
@@ -166,7 +167,9 @@ impl Operator for Build {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let (key, keys, complete) = (self.key.clone(), self.filter.clone(), self.filter.clone());
+        let key = self.key.clone();
+        let keys = self.filter.clone();
+        let complete = self.filter.clone();
         let streams = run.inputs[0].output_partitioning().partition_count();
         let noted = run.input()?.map(move |batch| {
             let batch = batch?;

@@ -24,7 +24,8 @@ impl Operator for Relabeled {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let (input, schema) = (run.input()?, run.schema);
+        let input = run.input()?;
+        let schema = run.schema;
         let relabel =
             move |rows: RecordBatch| batch(&schema, rows.columns().to_vec(), rows.num_rows());
         Ok(input.map(move |rows| rows.and_then(&relabel)).boxed())

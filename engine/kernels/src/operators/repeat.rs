@@ -27,9 +27,12 @@ impl Operator for Repeat {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let (sets, schema) = (self.0.clone(), run.schema.clone());
+        let sets = self.0.clone();
+        let schema = run.schema.clone();
         let copies = move |input: RecordBatch| {
-            let (sets, schema, rows) = (sets.clone(), schema.clone(), input.num_rows());
+            let sets = sets.clone();
+            let schema = schema.clone();
+            let rows = input.num_rows();
             futures::stream::iter(
                 (0..sets.len()).map(move |set| batch(&schema, values(&sets[set], &input)?, rows)),
             )

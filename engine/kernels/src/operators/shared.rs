@@ -24,7 +24,8 @@ pub(super) struct Held {
 impl Held {
     pub async fn collect(plan: Plan, context: Arc<TaskContext>) -> Result<Self> {
         let room = Room::new("CTE", &context);
-        let (mut input, mut batches) = (execute_stream(plan, context)?, Vec::new());
+        let mut input = execute_stream(plan, context)?;
+        let mut batches = Vec::new();
         while let Some(batch) = input.try_next().await? {
             let (batch, bytes) = to_hold(&batch)?;
             room.demand(room.size() + bytes)?;

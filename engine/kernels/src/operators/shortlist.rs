@@ -84,7 +84,8 @@ impl Leaders {
         let keys = rows.project(&list.partition)?;
         let start = || KeyIndex::new(keys.columns().iter().map(|key| key.data_type()));
         let index = self.index.get_or_insert_with(start);
-        let (partitions, count) = (index.add(keys.columns(), rows.num_rows())?, index.len());
+        let partitions = index.add(keys.columns(), rows.num_rows())?;
+        let count = index.len();
         self.best.resize_with(count, BinaryHeap::new);
         self.worst.resize(count, u64::MAX);
         let ranks = ranks(rows.column(list.key), list.cutoff.order)?;
@@ -119,7 +120,8 @@ impl Operator for Shortlist {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let (list, mut leaders) = (self.clone(), Leaders::default());
+        let list = self.clone();
+        let mut leaders = Leaders::default();
         let room = Room::new("shortlist", &run.context);
         let kept = expanded(run.input()?, run.busy, move |rows| {
             let Some(rows) = rows else { return Ok(nothing()) };

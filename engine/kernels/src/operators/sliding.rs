@@ -85,11 +85,12 @@ impl Held {
 
     /// The rows up to `ready`, with their values.
     fn give(&mut self, ready: usize) -> Result<Produced> {
-        let (due, batches) = (self.done..ready, std::mem::take(&mut self.batches));
+        let due = self.done..ready;
+        let batches = std::mem::take(&mut self.batches);
         let rows = concat_batches(batches[0].schema_ref(), &batches)?;
         drop(batches);
-        let (schema, mut columns) =
-            (self.window.schema.clone(), rows.slice(due.start, due.len()).columns().to_vec());
+        let schema = self.window.schema.clone();
+        let mut columns = rows.slice(due.start, due.len()).columns().to_vec();
         for call in &self.window.calls {
             let arg = call.arg.evaluate(&rows)?.into_array(rows.num_rows())?;
             let result = schema.field(columns.len()).data_type();
@@ -99,7 +100,8 @@ impl Held {
         let recent = ready.saturating_sub(self.reach.0).max(self.open + 1);
         let kept = [self.open].into_iter().chain(recent..rows.num_rows()).collect_vec();
         self.starts = kept.iter().map(|row| self.starts[*row]).collect();
-        (self.done, self.open) = (kept.partition_point(|row| *row < ready), 0);
+        self.done = kept.partition_point(|row| *row < ready);
+        self.open = 0;
         self.room.free();
         let kept = UInt32Array::from_iter_values(kept.into_iter().map(|row| row as u32));
         self.hold(&batch(

@@ -91,13 +91,18 @@ async fn sort_stream(
     context: Arc<TaskContext>,
     busy: Time,
 ) -> Result<Batches> {
-    let (room, size) = (Room::new("sort", &context), context.session_config().batch_size());
-    let (mut batches, mut count, mut bytes, mut runs) = (Vec::new(), 0, 0, None);
+    let room = Room::new("sort", &context);
+    let size = context.session_config().batch_size();
+    let mut batches = Vec::new();
+    let mut count = 0;
+    let mut bytes = 0;
+    let mut runs = None;
     while let Some(rows) = input.try_next().await? {
         let _timer = busy.timer();
         let new: Produced = if count / 2 > sort.limit {
             batches.push(rows);
-            (count, bytes) = (0, 0);
+            count = 0;
+            bytes = 0;
             sorted(std::mem::take(&mut batches), &sort, size)?
         } else {
             Box::new(std::iter::once(Ok(rows)))
@@ -105,8 +110,8 @@ async fn sort_stream(
         for rows in new {
             let (rows, own) = to_hold(&rows?)?;
             // The rows are held twice while they are joined into one batch.
-            (count, bytes) =
-                (count + rows.num_rows(), bytes + 2 * own + KEY_BYTES * rows.num_rows());
+            count += rows.num_rows();
+            bytes = bytes + 2 * own + KEY_BYTES * rows.num_rows();
             batches.extend(Some(rows).filter(|rows| rows.num_rows() > 0));
         }
         if !room.offers(bytes) && bytes >= SMALLEST_RUN_BYTES || count >= MOST_KEYS {
@@ -115,7 +120,8 @@ async fn sort_stream(
                 none => none.insert(Runs(SpillFile::new(&context)?, Vec::new())),
             };
             runs.add(std::mem::take(&mut batches), &sort)?;
-            (count, bytes) = (0, 0);
+            count = 0;
+            bytes = 0;
             room.free();
         }
     }

@@ -45,7 +45,8 @@ impl Running {
     }
 
     fn add(&mut self, rows: &RecordBatch) -> Result<Option<RecordBatch>> {
-        let (keys, open) = (values(&self.grouping.keys, rows)?, self.open_key()?);
+        let keys = values(&self.grouping.keys, rows)?;
+        let open = self.open_key()?;
         let starts = self.boundaries.starts(&keys, rows.num_rows())?;
         let mut total = usize::from(open.is_some());
         let group = |starts: &bool| {
@@ -61,7 +62,8 @@ impl Running {
         let firsts = starts.iter().positions(|starts| *starts).map(|row| row as u32);
         let firsts = UInt32Array::from_iter_values(firsts);
         let complete = |(at, key): (usize, &ArrayRef)| {
-            let (new, old) = (take(key, &firsts, None)?, open.as_ref().map(|key| &*key[at]));
+            let new = take(key, &firsts, None)?;
+            let old = open.as_ref().map(|key| &*key[at]);
             Ok(concat(&old.into_iter().chain([&*new]).collect_vec())?.slice(0, total - 1))
         };
         let keys = keys.iter().enumerate().map(complete).collect::<Result<_>>()?;

@@ -115,7 +115,8 @@ fn running(
 
 /// The rows are whole partitions.
 fn whole(call: &Call, rows: &RecordBatch, starts: &[Start]) -> Result<ArrayRef> {
-    let (mut accumulators, mut total) = (Accumulators::new(std::slice::from_ref(call))?, 0);
+    let mut accumulators = Accumulators::new(std::slice::from_ref(call))?;
+    let mut total = 0;
     let partition = |start: &Start| {
         total += usize::from(*start == Start::Partition);
         total - 1
@@ -140,7 +141,8 @@ struct Running {
 
 impl Running {
     fn add(&mut self, rows: RecordBatch) -> Result<Produced> {
-        let ([partitions, peers], count) = (&mut self.boundaries, rows.num_rows());
+        let [partitions, peers] = &mut self.boundaries;
+        let count = rows.num_rows();
         let partitions = partitions.starts(&values(&self.window.partition, &rows)?, count)?;
         let peers = peers.starts(&values(&self.window.order, &rows)?, count)?;
         let starts = partitions.into_iter().zip(peers).map(|starts| match starts {
@@ -153,7 +155,8 @@ impl Running {
             Start::Nothing => Some(count),
             unit => starts.iter().rposition(|start| *start >= unit),
         };
-        let (cut, mut ready) = (complete.unwrap_or(0), nothing());
+        let cut = complete.unwrap_or(0);
+        let mut ready = nothing();
         if complete.is_some() {
             self.waiting.push(rows.slice(0, cut));
             self.starts.extend(&starts[..cut]);
@@ -169,14 +172,15 @@ impl Running {
     }
 
     fn flush(&mut self) -> Result<Produced> {
-        let (waiting, starts) =
-            (std::mem::take(&mut self.waiting), std::mem::take(&mut self.starts));
+        let waiting = std::mem::take(&mut self.waiting);
+        let starts = std::mem::take(&mut self.starts);
         if starts.is_empty() {
             return Ok(nothing());
         }
         let rows = concat_batches(waiting[0].schema_ref(), &waiting)?;
         drop(waiting);
-        let (schema, mut columns) = (&self.window.schema, rows.columns().to_vec());
+        let schema = &self.window.schema;
+        let mut columns = rows.columns().to_vec();
         for (call, carried) in self.window.calls.iter().zip(&mut self.carried) {
             let result = schema.field(columns.len()).data_type();
             columns.push(match call {

@@ -21,11 +21,14 @@ const DAYS_TO_1970: u32 = 719_468 + ERAS * DAYS_IN_400_YEARS;
 #[inline(always)]
 fn parts(days: i32) -> [i32; 4] {
     let quarters = (days as u32).wrapping_add(DAYS_TO_1970) << 2 | 3;
-    let (century, within) = (quarters / DAYS_IN_400_YEARS, (quarters % DAYS_IN_400_YEARS) | 3);
-    let (year, since_march) = (100 * century + within / 1461, within % 1461 / 4);
-    let (month_and_day, next_year) = (2141 * since_march + 197_913, u32::from(since_march >= 306));
-    let (month, day) =
-        ((month_and_day >> 16) - 12 * next_year, (month_and_day & 0xffff) / 2141 + 1);
+    let century = quarters / DAYS_IN_400_YEARS;
+    let within = (quarters % DAYS_IN_400_YEARS) | 3;
+    let year = 100 * century + within / 1461;
+    let since_march = within % 1461 / 4;
+    let month_and_day = 2141 * since_march + 197_913;
+    let next_year = u32::from(since_march >= 306);
+    let month = (month_and_day >> 16) - 12 * next_year;
+    let day = (month_and_day & 0xffff) / 2141 + 1;
     let year = (year + next_year).wrapping_sub(400 * ERAS);
     [year, month.div_ceil(3), month, day].map(|part| part as i32)
 }
@@ -33,10 +36,7 @@ fn parts(days: i32) -> [i32; 4] {
 /// NULL for a day that is beyond the calendar, as some writers spell infinity.
 fn part<const AT: usize>(days: &Date32Array) -> Int32Array {
     let calendar = NaiveDate::MIN.to_epoch_days()..=NaiveDate::MAX.to_epoch_days();
-    match days.values().iter().fold(true, |all, day| all & calendar.contains(day)) {
-        true => days.unary(|day| parts(day)[AT]),
-        false => days.unary_opt(|day| calendar.contains(&day).then(|| parts(day)[AT])),
-    }
+    if days.values().iter().fold(true, |all, day| all & calendar.contains(day)) { days.unary(|day| parts(day)[AT]) } else { days.unary_opt(|day| calendar.contains(&day).then(|| parts(day)[AT])) }
 }
 
 /// None for a type that needs a time zone.

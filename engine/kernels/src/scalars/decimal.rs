@@ -59,7 +59,8 @@ fn combine(
 ) -> Option<Vec<i128>> {
     let mut fits = true;
     let results = pairs.map(|(a, b)| {
-        let (x, y) = (i128::from(a as i64), i128::from(b as i64));
+        let x = i128::from(a as i64);
+        let y = i128::from(b as i64);
         fits &= (x == a) & (y == b);
         op(x, y)
     });
@@ -105,7 +106,8 @@ impl PhysicalExpr for DecimalArithmetic {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
-        let (a, b) = (self.args[0].evaluate(batch)?, self.args[1].evaluate(batch)?);
+        let a = self.args[0].evaluate(batch)?;
+        let b = self.args[1].evaluate(batch)?;
         let [left, right] = self.factors.map(i128::from);
         let right = if self.op == Operator::Minus { -right } else { right };
         let fast = match self.op {

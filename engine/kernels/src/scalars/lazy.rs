@@ -46,7 +46,8 @@ fn case(args: &[PhysicalExprRef], batch: &RecordBatch) -> Result<ArrayRef> {
         let only_those = |_| arg.evaluate_selection(batch, &BooleanArray::new(rows.clone(), None));
         arg.evaluate(batch).or_else(only_those)?.into_array(batch.num_rows())
     };
-    let (mut open, mut branches) = (BooleanBuffer::new_set(batch.num_rows()), Vec::new());
+    let mut open = BooleanBuffer::new_set(batch.num_rows());
+    let mut branches = Vec::new();
     for [test, then] in args[1..].as_chunks().0 {
         let taken = &true_rows(values(test, &open)?.as_boolean()) & &open;
         if taken.count_set_bits() > 0 {

@@ -19,7 +19,8 @@ pub fn like_in_pieces(text: &PhysicalExprRef, pattern: &str) -> Option<PhysicalE
     if pattern.contains(['_', '\\']) || pieces.iter().filter(|it| !it.is_empty()).count() < 2 {
         return None;
     }
-    let (first, last) = (first.to_string(), last.to_string());
+    let first = first.to_string();
+    let last = last.to_string();
     let finders = inner.iter().map(|piece| Finder::new(piece).into_owned()).collect_vec();
     let matches = move |text: &str| {
         // Comparing with an empty slice is slow in the C library, which loads from its address.

@@ -18,10 +18,8 @@ use crate::bucket_hash::bucket_of_rows;
 fn tokens(slots: usize) -> Result<Vec<u32>> {
     const TRIED: u32 = 256;
     let key = vec![Arc::new(expressions::Column::new("token", 0)) as PhysicalExprRef];
-    let (mut partitioner, mut found) = (
-        BatchPartitioner::new_hash_partitioner(key, slots, Default::default())?,
-        vec![None; slots],
-    );
+    let mut partitioner = BatchPartitioner::new_hash_partitioner(key, slots, Default::default())?;
+    let mut found = vec![None; slots];
     for start in (0..u32::MAX - TRIED).step_by(TRIED as usize) {
         let numbers = Arc::new(UInt32Array::from_iter_values(start..start + TRIED)) as ArrayRef;
         partitioner.partition(
@@ -54,7 +52,8 @@ pub fn bucket_token(
 
 /// What to hash, over `slots` outputs, so that each batch goes whole to the next of them.
 pub fn turn_token(slots: usize) -> Result<PhysicalExprRef> {
-    let (tokens, turns) = (tokens(slots)?, AtomicUsize::new(0));
+    let tokens = tokens(slots)?;
+    let turns = AtomicUsize::new(0);
     Ok(function("turn", Vec::new(), DataType::UInt32, move |_| {
         Ok(Arc::new(UInt32Array::from(vec![tokens[turns.fetch_add(1, Ordering::Relaxed) % slots]])))
     }))

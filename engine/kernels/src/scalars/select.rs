@@ -29,8 +29,8 @@ fn numbers<T: ArrowPrimitiveType>(
     set: &ArrayRef,
     unset: &ArrayRef,
 ) -> ArrayRef {
-    let (chosen, mut values) =
-        (set.as_primitive::<T>().values(), unset.as_primitive::<T>().values().to_vec());
+    let chosen = set.as_primitive::<T>().values();
+    let mut values = unset.as_primitive::<T>().values().to_vec();
     mask.set_indices().for_each(|row| values[row] = chosen[row]);
     let values = PrimitiveArray::<T>::new(values.into(), nulls(mask, set, unset));
     Arc::new(values.with_data_type(set.data_type().clone()))

@@ -46,7 +46,8 @@ impl ScalarUDFImpl for Described {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let (arg_fields, return_field) = (self.args.clone(), self.result.clone());
+        let arg_fields = self.args.clone();
+        let return_field = self.result.clone();
         self.function.invoke_with_args(ScalarFunctionArgs { arg_fields, return_field, ..call })
     }
 }

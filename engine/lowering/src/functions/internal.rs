@@ -61,8 +61,8 @@ impl ScalarUDFImpl for HashBucket {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let (buckets, mut hashes) =
-            (call.args[1].to_array(call.number_rows)?, vec![0; call.number_rows]);
+        let buckets = call.args[1].to_array(call.number_rows)?;
+        let mut hashes = vec![0; call.number_rows];
         create_hashes(
             [&call.args[0].to_array(call.number_rows)?],
             &RandomState::with_seed(1),

@@ -92,8 +92,9 @@ impl Functions<'_> {
         (params, result): (impl IntoIterator<Item = DataType>, &DataType),
         traits: impl FnOnce(&mut FuncInfo<'a>),
     ) -> Func<'a> {
-        let (name, params, result) =
-            (cx.text(name), cx.collect(params.into_iter().map(|it| self.ty(&it))), self.ty(result));
+        let name = cx.text(name);
+        let params = cx.collect(params.into_iter().map(|it| self.ty(&it)));
+        let result = self.ty(result);
         let mut info = FuncInfo {
             name,
             handle: 0,
@@ -197,7 +198,8 @@ impl Functions<'_> {
     ) -> Result<Func<'a>> {
         // `count()` counts rows; lowering gives it the constant that DataFusion's takes.
         // The bitwise ones accept an untyped NULL, and then cannot group it.
-        let (name, built_in) = (udf.name_in_plans(), udf.built_in_name());
+        let name = udf.name_in_plans();
+        let built_in = udf.built_in_name();
         let untyped = args == [Type::Null] && built_in.starts_with("bit_");
         let fields = self.coerced(if untyped { &[Type::Int(64)] } else { args }, udf.as_ref())?;
         let (udf, result) = (Self::checked(udf, &fields), udf.return_field(&fields)?);
@@ -224,8 +226,8 @@ impl Functions<'_> {
         distinct: bool,
     ) -> Func<'a> {
         let Callable::Aggregate { udf, ignore_nulls } = self.callable(func) else { return func };
-        let (options, result) =
-            (keys.iter().map(|key| key.1).collect(), self.data_type(func.0.result));
+        let options = keys.iter().map(|key| key.1).collect();
+        let result = self.data_type(func.0.result);
         let udf = Arc::new(Ordered::new(udf, options, distinct, result.clone()).into());
         let params =
             func.0.params.iter().chain(keys.iter().map(|key| &key.0)).map(|ty| self.data_type(*ty));

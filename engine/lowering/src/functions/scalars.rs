@@ -209,10 +209,9 @@ impl<'a> Scalars<'a, '_> {
                         part
                     }
                     (Callable::Scalar(udf), args) => {
-                        let (name, result) = (
-                            call.func.name(),
-                            Field::new(call.func.name(), functions.data_type(expr.ty()), true),
-                        );
+                        let name = call.func.name();
+                        let result =
+                            Field::new(call.func.name(), functions.data_type(expr.ty()), true);
                         Arc::new(ScalarFunctionExpr::new(
                             name,
                             udf,

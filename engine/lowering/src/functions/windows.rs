@@ -50,7 +50,8 @@ fn in_rows(frame: &WindowFrame) -> Option<Frame> {
 }
 
 fn of_rows(udf: &WindowUDF, params: &[Type], frame: &WindowFrame) -> Option<WindowKind> {
-    let (function, typed) = (udf.inner(), params.first() != Some(&Type::Null));
+    let function = udf.inner();
+    let typed = params.first() != Some(&Type::Null);
     let shifts = function.is::<WindowShift>() && matches!(params, [_] | [_, Type::Int(64), ..]);
     let picks = function.is::<NthValue>() && typed;
     let has_first_row = frame.start_bound.is_unbounded()
@@ -72,7 +73,8 @@ fn of_rows(udf: &WindowUDF, params: &[Type], frame: &WindowFrame) -> Option<Wind
 }
 
 fn of_aggregate(udf: &AggregateUDF, arg: &DataType, frame: &WindowFrame) -> Option<WindowKind> {
-    let (udf, doubles) = (udf.inner(), *arg == DataType::Float64);
+    let udf = udf.inner();
+    let doubles = *arg == DataType::Float64;
     let folds = [
         (udf.is::<Count>(), Fold::Count),
         (udf.is::<CheckedSum>() || udf.is::<Sum>() && doubles, Fold::Sum),

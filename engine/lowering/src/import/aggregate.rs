@@ -40,7 +40,8 @@ fn sets_of(grouping: &GroupingSet) -> Result<Vec<Vec<&df::Expr>>> {
 
 impl<'a> Importer<'a, '_> {
     pub(super) fn aggregate(&mut self, aggregate: &df::Aggregate) -> Result<Relation<'a>> {
-        let (cx, mut input) = (self.cx, self.relation(&aggregate.input)?);
+        let cx = self.cx;
+        let mut input = self.relation(&aggregate.input)?;
         let written = df::utils::grouping_set_to_exprlist(&aggregate.group_expr)?;
         let sets = if let [df::Expr::GroupingSet(grouping)] = &aggregate.group_expr[..] {
             Some(sets_of(grouping)?)
@@ -71,7 +72,8 @@ impl<'a> Importer<'a, '_> {
             cx.collect(sets.iter().zip(0..).map(set))
         });
 
-        let (mut aggs, mut results) = (Vec::new(), Vec::new());
+        let mut aggs = Vec::new();
+        let mut results = Vec::new();
         for call in &aggregate.aggr_expr {
             let df::Expr::AggregateFunction(function) = unaliased(call) else {
                 return not_impl_err!("`{call}` is not an aggregate");
@@ -89,8 +91,9 @@ impl<'a> Importer<'a, '_> {
                 self.aggregate_call(&mut input, function, &mut aggs)?
             });
         }
-        let (aggs, hidden, input) =
-            (cx.list(&aggs), Some(input.scope.clone().into()), input.plan(cx));
+        let aggs = cx.list(&aggs);
+        let hidden = Some(input.scope.clone().into());
+        let input = input.plan(cx);
         let rel = match sets {
             Some(_) => {
                 cx.rel(GroupingSets { keys: cx.list(&keys), id, sets: groupings, aggs, input })
@@ -188,7 +191,8 @@ impl<'a> Importer<'a, '_> {
         call: &AggregateFunction,
         aggs: &mut Vec<Agg<'a>>,
     ) -> Result<Expr<'a>> {
-        let (cx, params) = (self.cx, &call.params);
+        let cx = self.cx;
+        let params = &call.params;
         let mut filter =
             params.filter.as_deref().map(|filter| self.test(input, filter)).transpose()?;
         if !params.order_by.is_empty() {

@@ -109,27 +109,28 @@ impl<'a> Importer<'a, '_> {
     }
 
     pub(super) fn like(&mut self, input: &mut Relation<'a>, like: &df::Like) -> Result<Expr<'a>> {
-        let (text, mut pattern) = (self.expr(input, &like.expr)?, self.expr(input, &like.pattern)?);
+        let text = self.expr(input, &like.expr)?;
+        let mut pattern = self.expr(input, &like.pattern)?;
         if let Some(escape) = like.escape_char.filter(|escape| *escape != '\\') {
             let ExprOp::Literal(weir_plan::Literal { value: Value::Str(written), ty }) =
                 *pattern.op()
             else {
                 return plan_err!("LIKE with ESCAPE '{escape}' needs a constant pattern");
             };
-            let (mut chars, mut standard) = (written.chars(), String::new());
+            let mut chars = written.chars();
+            let mut standard = String::new();
             while let Some(c) = chars.next() {
                 standard.extend((c == escape || c == '\\').then_some('\\'));
                 standard.extend(if c == escape { chars.next() } else { Some(c) });
             }
             pattern = self.cx.literal(Value::Str(self.cx.text(&standard)), ty);
         }
-        let (a, b) = (self.functions.data_type(text.ty()), self.functions.data_type(pattern.ty()));
+        let a = self.functions.data_type(text.ty());
+        let b = self.functions.data_type(pattern.ty());
         let common = like_coercion(&a, &b)
             .ok_or_else(|| plan_datafusion_err!("LIKE does not take {a} and {b}"))?;
-        let (name, callable) = (
-            if like.case_insensitive { "ilike" } else { "like" },
-            Callable::Like { case_insensitive: like.case_insensitive },
-        );
+        let name = if like.case_insensitive { "ilike" } else { "like" };
+        let callable = Callable::Like { case_insensitive: like.case_insensitive };
         let func = self.functions.func(
             self.cx,
             name,
@@ -145,7 +146,8 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         call: &ScalarFunction,
     ) -> Result<Expr<'a>> {
-        let (udf, builtin) = (&call.func, call.func.is_built_in());
+        let udf = &call.func;
+        let builtin = call.func.is_built_in();
         if matches!(udf.built_in_name(), "coalesce" | "nvl") && !call.args.is_empty() {
             return self.coalesce(input, call);
         } else if let Some(column) = FileColumn::of(udf) {

@@ -127,7 +127,8 @@ impl<'a> Ctes<'a> {
 
 impl<'a> Importer<'a, '_> {
     pub(super) fn alias(&mut self, alias: &df::SubqueryAlias) -> Result<Relation<'a>> {
-        let (cx, key) = (self.cx, identity(alias));
+        let cx = self.cx;
+        let key = identity(alias);
         if !self.ctes.shared.contains_key(&key) {
             let mut input = self.relation(&alias.input)?;
             // Each round of a recursion reads it again.
@@ -168,16 +169,16 @@ impl<'a> Importer<'a, '_> {
     }
 
     pub(super) fn recursive(&mut self, query: &df::RecursiveQuery) -> Result<Relation<'a>> {
-        let (cx, mut start) = (self.cx, self.relation(&query.static_term)?);
-        let (id, types) = (
-            cx.column(&query.name, Type::Token),
-            start.scope.cols().map(|col| cx.column_type(col)).collect::<Vec<_>>(),
-        );
+        let cx = self.cx;
+        let mut start = self.relation(&query.static_term)?;
+        let id = cx.column(&query.name, Type::Token);
+        let types = start.scope.cols().map(|col| cx.column_type(col)).collect::<Vec<_>>();
         self.ctes.recursing.push((query.name.clone(), id, types.clone()));
         let step = self.relation(&query.recursive_term)?;
         self.ctes.recursing.pop();
         let mut step = self.with_own_ctes(step);
-        let (seeds, grown) = (cx.collect(start.scope.cols()), self.converted(&mut step, &types)?);
+        let seeds = cx.collect(start.scope.cols());
+        let grown = self.converted(&mut step, &types)?;
         let cols = cx
             .collect(seeds.iter().map(|col| cx.column(cx.column_name(*col), cx.column_type(*col))));
         let rel = cx.rel(Recursive {
@@ -197,7 +198,8 @@ impl<'a> Importer<'a, '_> {
         scan: &df::TableScan,
         schema: &DFSchemaRef,
     ) -> Result<Relation<'a>> {
-        let (cx, name) = (self.cx, scan.table_name.table());
+        let cx = self.cx;
+        let name = scan.table_name.table();
         let found = self
             .ctes
             .recursing

@@ -134,7 +134,8 @@ impl<'a> Importer<'a, '_> {
         kind: JoinKind,
         sides: Sides<'a>,
     ) -> Result<Relation<'a>> {
-        let (cx, Sides { mut left, mut right, hint }) = (self.cx, sides);
+        let cx = self.cx;
+        let Sides { mut left, mut right, hint } = sides;
         let mut keys = Vec::new();
         for (a, b) in &join.on {
             keys.push((self.expr(&mut left, a)?, self.expr(&mut right, b)?));
@@ -152,7 +153,8 @@ impl<'a> Importer<'a, '_> {
         let op = if null_safe { Comparison::Same } else { Comparison::Eq };
         let mut on =
             keys.iter().map(|&(a, b)| self.compare(op, a, b)).collect::<Result<Vec<_>>>()?;
-        let (left_rel, right_rel) = (left.plan(cx), right.plan(cx));
+        let left_rel = left.plan(cx);
+        let right_rel = right.plan(cx);
         let two_sided = matches!(
             join.join_type,
             JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full
@@ -196,13 +198,10 @@ impl<'a> Importer<'a, '_> {
             }
         }
         let on = cx.list(&on);
-        let rel = rel.unwrap_or_else(|| match other.outer().disjoint(kept.cols()) {
-            true => {
-                let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
-                cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
-            }
-            false => cx.rel(Apply { kind: left_kind, on, left: kept, right: other }),
-        });
+        let rel = rel.unwrap_or_else(|| if other.outer().disjoint(kept.cols()) {
+            let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
+            cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
+        } else { cx.rel(Apply { kind: left_kind, on, left: kept, right: other }) });
         let scope = match kind {
             JoinKind::Semi | JoinKind::Anti => left.scope,
             JoinKind::RightSemi | JoinKind::RightAnti => right.scope,
@@ -234,7 +233,8 @@ impl<'a> Importer<'a, '_> {
             _ => left,
         };
         let name = left.as_column().map_or("key", |col| self.cx.column_name(col));
-        let (col, schema) = (joined.column(self.cx, shared, name), &joined.scope.schema);
+        let col = joined.column(self.cx, shared, name);
+        let schema = &joined.scope.schema;
         let named: Vec<_> = (0..schema.fields().len())
             .filter(|&at| [left, right].contains(&self.cx.read(joined.scope.bindings[at].col)))
             .collect();

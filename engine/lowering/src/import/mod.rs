@@ -217,7 +217,8 @@ impl<'a> Importer<'a, '_> {
         }
         let guards = std::mem::take(&mut self.guards);
         let relation = self.operator(plan);
-        (self.guards, self.depth) = (guards, self.depth - 1);
+        self.guards = guards;
+        self.depth -= 1;
         relation
     }
 

@@ -41,10 +41,8 @@ impl<'a> Importer<'a, '_> {
             }
             LogicalPlan::Limit(limit) => {
                 let input = self.relation(&limit.input)?;
-                let (skip, fetch) = (
-                    self.row_count(limit.skip.as_deref())?,
-                    self.row_count(limit.fetch.as_deref())?,
-                );
+                let skip = self.row_count(limit.skip.as_deref())?;
+                let fetch = self.row_count(limit.fetch.as_deref())?;
                 Ok(self.limit(input, skip.unwrap_or(0), fetch))
             }
             LogicalPlan::EmptyRelation(empty) => {
@@ -101,7 +99,8 @@ impl<'a> Importer<'a, '_> {
     }
 
     fn scan(&mut self, scan: &df::TableScan) -> Result<Relation<'a>> {
-        let (cx, full) = (self.cx, scan.source.schema());
+        let cx = self.cx;
+        let full = scan.source.schema();
         let schema = match scan.projection {
             Some(_) => {
                 df::LogicalPlanBuilder::scan(scan.table_name.clone(), scan.source.clone(), None)?
@@ -224,7 +223,8 @@ impl<'a> Importer<'a, '_> {
     }
 
     fn values(&mut self, values: &df::Values) -> Result<Relation<'a>> {
-        let (cx, cols) = (self.cx, self.new_columns(&values.schema));
+        let cx = self.cx;
+        let cols = self.new_columns(&values.schema);
         let mut rows: Vec<(Relation<'a>, &'a [Expr<'a>])> = Vec::new();
         for row in &values.values {
             let mut unit = self.unit();
@@ -248,7 +248,8 @@ impl<'a> Importer<'a, '_> {
 
     /// A chain of unions is one operator. Under a DISTINCT, the links' own DISTINCTs add nothing.
     fn union_chain(&mut self, plan: &LogicalPlan, distinct: bool) -> Result<Relation<'a>> {
-        let (mut open, mut branches) = (vec![plan], Vec::new());
+        let mut open = vec![plan];
+        let mut branches = Vec::new();
         while let Some(plan) = open.pop() {
             match plan {
                 LogicalPlan::Union(union) => {
@@ -277,7 +278,8 @@ impl<'a> Importer<'a, '_> {
 
     /// The relation's columns as these types.
     pub(super) fn converted(&self, input: &mut Relation<'a>, types: &[Type]) -> Result<&'a [Col]> {
-        let (cx, scope) = (self.cx, input.scope.clone());
+        let cx = self.cx;
+        let scope = input.scope.clone();
         let convert = |(col, ty): (Col, &Type)| {
             Ok(input.column(cx, self.cast(cx.read(col), *ty)?, cx.column_name(col)))
         };
@@ -289,7 +291,8 @@ impl<'a> Importer<'a, '_> {
         mut branches: Vec<Relation<'a>>,
         schema: &DFSchemaRef,
     ) -> Result<Relation<'a>> {
-        let (cx, mut types) = (self.cx, vec![Type::Null; schema.fields().len()]);
+        let cx = self.cx;
+        let mut types = vec![Type::Null; schema.fields().len()];
         for branch in &branches {
             for (ty, col) in types.iter_mut().zip(branch.scope.cols()) {
                 *ty = self.common_type(*ty, cx.column_type(col))?;
@@ -312,9 +315,12 @@ impl<'a> Importer<'a, '_> {
     }
 
     fn unnest(&mut self, unnest: &df::Unnest) -> Result<Relation<'a>> {
-        let (cx, mut input) = (self.cx, self.relation(&unnest.input)?);
-        let (mut args, mut depths, mut cols, mut bindings) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::<Binding>::new());
+        let cx = self.cx;
+        let mut input = self.relation(&unnest.input)?;
+        let mut args = Vec::new();
+        let mut depths = Vec::new();
+        let mut cols = Vec::new();
+        let mut bindings = Vec::<Binding>::new();
         for (at, binding) in input.scope.bindings.clone().iter().enumerate() {
             let lists = unnest
                 .list_type_columns

@@ -97,8 +97,8 @@ impl<'a> Importer<'a, '_> {
                     cx.expr(Or { args: cx.list(&self.chain(input, expr, Operator::Or)?) })
                 }
                 op => {
-                    let (a, b) =
-                        (self.expr(input, &binary.left)?, self.expr(input, &binary.right)?);
+                    let a = self.expr(input, &binary.left)?;
+                    let b = self.expr(input, &binary.right)?;
                     comparison(op)
                         .map_or_else(|| self.binary(op, a, b), |op| self.compare(op, a, b))?
                 }
@@ -122,8 +122,8 @@ impl<'a> Importer<'a, '_> {
             }
             E::Between(between) => {
                 let arg = self.expr(input, &between.expr).map(|arg| self.once(input, arg))?;
-                let (low, high) =
-                    (self.expr(input, &between.low)?, self.expr(input, &between.high)?);
+                let low = self.expr(input, &between.low)?;
+                let high = self.expr(input, &between.high)?;
                 let args = cx.list(&[
                     self.compare(Comparison::Ge, arg, low)?,
                     self.compare(Comparison::Le, arg, high)?,
@@ -131,7 +131,8 @@ impl<'a> Importer<'a, '_> {
                 not_if(between.negated, cx.expr(And { args }))
             }
             E::InList(list) => {
-                let (arg, items) = (self.expr(input, &list.expr)?, self.exprs(input, &list.list)?);
+                let arg = self.expr(input, &list.expr)?;
+                let items = self.exprs(input, &list.list)?;
                 let types = [arg].into_iter().chain(items.iter().copied()).map(Expr::ty);
                 let mut types = types.filter(|ty| *ty != Type::Null).dedup();
                 let first = types.next().unwrap_or(Type::Bool);
@@ -160,8 +161,8 @@ impl<'a> Importer<'a, '_> {
             }
             // `x < ALL` is `NOT (x >= ANY)`.
             E::SetComparison(test) => {
-                let (arg, all) =
-                    (self.expr(input, &test.expr)?, test.quantifier == SetQuantifier::All);
+                let arg = self.expr(input, &test.expr)?;
+                let all = test.quantifier == SetQuantifier::All;
                 let op = if all { test.op.negate() } else { Some(test.op) }.and_then(comparison);
                 let op = op
                     .ok_or_else(|| plan_datafusion_err!("ANY and ALL do not take `{}`", test.op))?;
@@ -224,7 +225,8 @@ impl<'a> Importer<'a, '_> {
             }
             _ => {}
         }
-        let (from, target) = (self.functions.data_type(arg.ty()), self.functions.data_type(to));
+        let from = self.functions.data_type(arg.ty());
+        let target = self.functions.data_type(to);
         if !from.is_nested() && !can_cast_types(&from, &target) {
             return plan_err!("{from} cannot be cast to {target}");
         }
@@ -314,7 +316,8 @@ impl<'a> Importer<'a, '_> {
                 self.nanoseconds(b, zone)?,
             );
         }
-        let (left, right) = (self.cast(a, ty)?, self.cast(b, ty)?);
+        let left = self.cast(a, ty)?;
+        let right = self.cast(b, ty)?;
         let as_left = (left != a).then(|| self.in_own_type(left, right)).flatten();
         let as_right = || (right != b).then(|| self.in_own_type(right, left)).flatten();
         let (a, b) = as_left.or_else(|| as_right().map(|(b, a)| (a, b))).unwrap_or((left, right));
@@ -333,14 +336,16 @@ impl<'a> Importer<'a, '_> {
     }
 
     fn case(&mut self, input: &mut Relation<'a>, case: &df::Case) -> Result<Expr<'a>> {
-        let (cx, depth) = (self.cx, self.guards.len());
+        let cx = self.cx;
+        let depth = self.guards.len();
         let subject = case
             .expr
             .as_deref()
             .map(|subject| self.expr(input, subject))
             .transpose()?
             .map(|subject| self.once(input, subject));
-        let (mut tests, mut values) = (Vec::new(), Vec::new());
+        let mut tests = Vec::new();
+        let mut values = Vec::new();
         for (when, then) in &case.when_then_expr {
             let test = match subject {
                 Some(subject) => self
@@ -373,7 +378,8 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         call: &df::expr::ScalarFunction,
     ) -> Result<Expr<'a>> {
-        let (depth, mut values) = (self.guards.len(), Vec::new());
+        let depth = self.guards.len();
+        let mut values = Vec::new();
         for arg in &call.args {
             let arg = *values.push_mut(self.expr(input, arg)?);
             self.guards.push(self.cx.expr(IsNull { arg }));

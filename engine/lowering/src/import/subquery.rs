@@ -38,7 +38,8 @@ impl<'a> Importer<'a, '_> {
         right: Rel<'a>,
         over: impl FnOnce(Rel<'a>, Rel<'a>) -> Rel<'a>,
     ) {
-        let (cx, left) = (self.cx, input.plan(self.cx));
+        let cx = self.cx;
+        let left = input.plan(self.cx);
         if !right.fallible()
             || right.outer().is_empty()
             || self.guards.is_empty()
@@ -66,7 +67,8 @@ impl<'a> Importer<'a, '_> {
 
     /// Imports a subquery. An aggregate in it that reads only `input` is computed over `input`.
     fn subquery(&mut self, input: &mut Relation<'a>, subquery: &Subquery) -> Result<Relation<'a>> {
-        let (cx, mut right) = (self.cx, self.nested(&input.scope, &subquery.subquery)?);
+        let cx = self.cx;
+        let mut right = self.nested(&input.scope, &subquery.subquery)?;
         let is_ours =
             |agg: &mut Agg<'a>| any_reads(cx, *agg).iter().any(|col| input.scope.has(col));
         let ours = cx.collect(self.lifted.extract_if(.., is_ours));
@@ -105,10 +107,11 @@ impl<'a> Importer<'a, '_> {
                     );
                 }
             };
-            (input.rel, input.block) =
-                (replaced(cx, input.rel, old, new), Some(Block::Grouped(new)));
+            input.rel = replaced(cx, input.rel, old, new);
+            input.block = Some(Block::Grouped(new));
         }
-        let (read, given) = (right.plan(cx).outer(), input.plan(cx).cols());
+        let read = right.plan(cx).outer();
+        let given = input.plan(cx).cols();
         let grouped = matches!(input.block, Some(Block::Grouped(_)));
         match read.iter().find(|col| grouped && input.scope.has(*col) && !given.contains(*col)) {
             Some(col) => {
@@ -135,7 +138,8 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         subquery: &Subquery,
     ) -> Result<Expr<'a>> {
-        let (cx, right) = (self.cx, self.subquery(input, subquery)?.rel);
+        let cx = self.cx;
+        let right = self.subquery(input, subquery)?.rel;
         let mark = cx.column("exists", Type::Bool);
         self.attach(input, right, |left, right| {
             cx.rel(Apply { kind: JoinKind::Mark(mark), on: &[], left, right })
@@ -148,8 +152,10 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         subquery: &Subquery,
     ) -> Result<Expr<'a>> {
-        let (cx, (mut rows, value)) = (self.cx, self.single_column(input, subquery)?);
-        let (col, value) = (cx.column("subquery", value.ty()), self.own_column(&mut rows, value));
+        let cx = self.cx;
+        let (mut rows, value) = self.single_column(input, subquery)?;
+        let col = cx.column("subquery", value.ty());
+        let value = self.own_column(&mut rows, value);
         let right = cx.rel(OneRow { col, value, input: rows.plan(cx) });
         self.attach(input, right, |left, right| {
             cx.rel(Apply { kind: JoinKind::Inner, on: &[], left, right })
@@ -165,7 +171,8 @@ impl<'a> Importer<'a, '_> {
         arg: Expr<'a>,
         subquery: &Subquery,
     ) -> Result<Expr<'a>> {
-        let (cx, (mut rows, value)) = (self.cx, self.single_column(input, subquery)?);
+        let cx = self.cx;
+        let (mut rows, value) = self.single_column(input, subquery)?;
         let ty = self.comparable_type(arg.ty(), value.ty())?;
         // Rules read the argument several times, and outside any CASE around it.
         let arg = if arg.fallible() && !self.guards.is_empty() {
@@ -173,11 +180,10 @@ impl<'a> Importer<'a, '_> {
         } else {
             arg
         };
-        let (arg, value) = (
-            self.once(input, self.cast(arg, ty)?),
-            self.own_column(&mut rows, self.cast(value, ty)?),
-        );
-        let (col, right) = (cx.column("any", Type::Bool), rows.plan(cx));
+        let arg = self.once(input, self.cast(arg, ty)?);
+        let value = self.own_column(&mut rows, self.cast(value, ty)?);
+        let col = cx.column("any", Type::Bool);
+        let right = rows.plan(cx);
         self.attach(input, right, |left, right| {
             cx.rel(Quantify { col, op, arg, value, left, right })
         });

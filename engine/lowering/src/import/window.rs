@@ -25,8 +25,10 @@ impl<'a> Importer<'a, '_> {
     }
 
     pub(super) fn window(&mut self, window: &df::Window) -> Result<Relation<'a>> {
-        let (cx, mut input) = (self.cx, self.relation(&window.input)?);
-        let (mut groups, mut results) = (IndexMap::<(Cols, &[Key]), Vec<Agg>>::new(), Vec::new());
+        let cx = self.cx;
+        let mut input = self.relation(&window.input)?;
+        let mut groups = IndexMap::<(Cols, &[Key]), Vec<Agg>>::new();
+        let mut results = Vec::new();
         for expr in &window.window_expr {
             let df::Expr::WindowFunction(call) = unaliased(expr) else {
                 return not_impl_err!("`{expr}` is not a window function");
@@ -59,8 +61,8 @@ impl<'a> Importer<'a, '_> {
             )?;
             let filter =
                 params.filter.as_deref().map(|filter| self.test(&mut input, filter)).transpose()?;
-            let (col, args) =
-                (cx.column(func.name(), func.0.result), self.cast_all(&args, func.0.params)?);
+            let col = cx.column(func.name(), func.0.result);
+            let args = self.cast_all(&args, func.0.params)?;
             groups.entry((partition, order)).or_default().push(Agg {
                 col,
                 func,
@@ -112,7 +114,8 @@ impl<'a> Importer<'a, '_> {
 
     /// The first row of each group, in the order given.
     pub(super) fn distinct_on(&mut self, on: &df::DistinctOn) -> Result<Relation<'a>> {
-        let (cx, mut input) = (self.cx, self.relation(&on.input)?);
+        let cx = self.cx;
+        let mut input = self.relation(&on.input)?;
         let partition = self.partition(&mut input, &on.on_expr)?;
         input.order = self.keys(&mut input, on.sort_expr.as_deref().unwrap_or_default())?;
         let number = self.row_number();

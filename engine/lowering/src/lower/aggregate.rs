@@ -88,8 +88,8 @@ impl<'a> Lowering<'a, '_> {
         let schema = Schema::new(
             keys.iter().map(|key| Arc::new(self.field(key))).chain(results).collect_vec(),
         );
-        let (cols, keys) =
-            (columns(keys, aggs, &calls)?, keys.iter().map(|key| input.column(key)).try_collect()?);
+        let cols = columns(keys, aggs, &calls)?;
+        let keys = keys.iter().map(|key| input.column(key)).try_collect()?;
         Ok(Lowered {
             plan: operator(Grouping { keys, calls, schema: Arc::new(schema) }, input.plan),
             cols,
@@ -102,10 +102,8 @@ impl<'a> Lowering<'a, '_> {
         if keys.is_empty() && aggs.is_empty() {
             return self.lower(self.cx.rel(weir_plan::Values { cols: &[], rows: &[&[]] }), reads);
         }
-        let (mut input, partial) = (
-            self.lower(aggregate.input, reads)?,
-            matches!(step, Step::Partial | Step::Intermediate),
-        );
+        let mut input = self.lower(aggregate.input, reads)?;
+        let partial = matches!(step, Step::Partial | Step::Intermediate);
         if packed {
             let operator = |grouping, input| operators::hash_aggregate(grouping, partial, input);
             return self.grouped(operator, keys, aggs, partial, input);
@@ -116,7 +114,8 @@ impl<'a> Lowering<'a, '_> {
         if merges {
             input = input.arranged(keys.iter().chain(aggs.iter().filter_map(state_read)))?;
         }
-        let (calls, schema) = (self.calls(aggs, partial, &input)?, input.plan.schema());
+        let calls = self.calls(aggs, partial, &input)?;
+        let schema = input.plan.schema();
         let function = |(agg, call): (&Agg, &Call)| {
             if merges || !call.takes_state && !packs(agg) {
                 return Ok(call.function.clone());
@@ -140,10 +139,8 @@ impl<'a> Lowering<'a, '_> {
             (false, false, 1) => AggregateMode::Single,
             (false, false, _) => AggregateMode::SinglePartitioned,
         };
-        let (functions, filters) = (
-            aggs.iter().zip(&calls).map(function).try_collect()?,
-            calls.iter().map(|call| call.filter.clone()).collect(),
-        );
+        let functions = aggs.iter().zip(&calls).map(function).try_collect()?;
+        let filters = calls.iter().map(|call| call.filter.clone()).collect();
         let plan = Arc::new(AggregateExec::try_new(
             mode, grouping, functions, filters, input.plan, schema,
         )?);

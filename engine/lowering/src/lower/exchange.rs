@@ -58,7 +58,8 @@ impl Site<'_, '_> {
 
 impl<'a, 'c> Lowering<'a, 'c> {
     pub fn on_coordinator(mut self, job: &'c dyn Workers, placements: &'c Placements<'a>) -> Self {
-        (self.site.nodes, self.site.cutting) = (job.nodes(), Some((job, placements)));
+        self.site.nodes = job.nodes();
+        self.site.cutting = Some((job, placements));
         self
     }
 

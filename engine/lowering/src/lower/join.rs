@@ -77,7 +77,8 @@ fn packed(
     build: Lowered,
     probe: Lowered,
 ) -> Result<Lowered> {
-    let (mut output, mut fields) = (Vec::new(), Vec::new());
+    let mut output = Vec::new();
+    let mut fields = Vec::new();
     for &col in cols.iter().dedup() {
         let sides = [(&build, JoinSide::Left), (&probe, JoinSide::Right)];
         let Some((input, side)) = sides.into_iter().find(|(input, _)| input.cols.contains(&col))
@@ -141,8 +142,8 @@ impl<'a> Lowering<'a, '_> {
         needed: Cols<'a>,
         below: Cols<'a>,
     ) -> Result<Lowered> {
-        let (mut build, mut probe) =
-            (self.narrow(join.right, below)?, self.lower(join.left, below)?);
+        let mut build = self.narrow(join.right, below)?;
+        let mut probe = self.lower(join.left, below)?;
         if join.local_shuffle {
             let (built, probed) = key_pairs(join, &build, &probe)?.into_iter().unzip();
             build.plan = Arc::new(RepartitionExec::try_new(
@@ -158,8 +159,8 @@ impl<'a> Lowering<'a, '_> {
         let (join_type, projection, cols) = shape(join.kind, &build, &probe, needed);
         if join.packed {
             let lowered = |band: &Band<'a>| {
-                let (build, probe) =
-                    (self.scalars(&build).expr(band.right)?, self.scalars(&probe).expr(band.left)?);
+                let build = self.scalars(&build).expr(band.right)?;
+                let probe = self.scalars(&probe).expr(band.left)?;
                 Ok(Inequality { build, probe, descending: band.rising })
             };
             let inequalities = join.bands.iter().map(lowered).collect::<Result<_>>()?;
@@ -184,14 +185,15 @@ impl<'a> Lowering<'a, '_> {
         made: Cols<'a>,
         below: Cols<'a>,
     ) -> Result<Lowered> {
-        let (mut build, probe) = (self.narrow(join.right, below)?, self.narrow(join.left, below)?);
+        let mut build = self.narrow(join.right, below)?;
+        let probe = self.narrow(join.left, below)?;
         if join.broadcast {
             build.plan = replay(build.plan, probe.plan.output_partitioning().partition_count());
         }
         // DataFusion's merge join skips a condition that is given no column.
         let rest = (join.rest, join.keys.first().map(|key| key.0));
-        let (on, filter) =
-            (key_pairs(join, &build, &probe)?, self.condition(rest, &build, &probe)?);
+        let on = key_pairs(join, &build, &probe)?;
+        let filter = self.condition(rest, &build, &probe)?;
         let (join_type, _, cols) = shape(join.kind, &build, &probe, below.union(self.cx, made));
         let options = vec![STORED_ORDER; on.len()];
         let plan = SortMergeJoinExec::try_new(
@@ -212,11 +214,10 @@ impl<'a> Lowering<'a, '_> {
         needed: Cols<'a>,
         below: Cols<'a>,
     ) -> Result<Lowered> {
-        let (build, probe) = (self.narrow(join.right, below)?, self.narrow(join.left, below)?);
-        let (filter, (join_type, projection, cols)) = (
-            self.condition((join.on, None), &build, &probe)?,
-            shape(join.kind, &build, &probe, needed),
-        );
+        let build = self.narrow(join.right, below)?;
+        let probe = self.narrow(join.left, below)?;
+        let filter = self.condition((join.on, None), &build, &probe)?;
+        let (join_type, projection, cols) = shape(join.kind, &build, &probe, needed);
         Ok(Lowered {
             plan: cooperative(Arc::new(NestedLoopJoinExec::try_new(
                 build.plan,

@@ -220,7 +220,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
                 self.filter(input, predicate, needed)
             }
             RelOp::BuildFilter(build) => {
-                let (input, filter) = (self.lower(build.input, below)?, self.key_filter(build.id));
+                let input = self.lower(build.input, below)?;
+                let filter = self.key_filter(build.id);
                 let key = input.column(build.key)?;
                 input.with(|input| Ok(filter.build_from(key, input)))
             }
@@ -247,7 +248,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }),
             RelOp::Values(values) => self.values(values),
             RelOp::Union(union) => {
-                let (mut branches, mut cols) = (Vec::new(), Vec::new());
+                let mut branches = Vec::new();
+                let mut cols = Vec::new();
                 for (branch, sources) in union.branches.iter().zip(union.sources) {
                     let branch = self.lower(*branch, Cols::of(cx, sources))?;
                     cols = union
@@ -264,8 +266,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             RelOp::Repeat(repeat) => self.repeat(repeat, needed, below),
             RelOp::Unnest(unnest) => self.unnest(unnest, needed, below),
             RelOp::With(with) => {
-                let (def, rows) =
-                    (self.narrow(with.def, with.body.shared())?, Arc::new(SharedRows::default()));
+                let def = self.narrow(with.def, with.body.shared())?;
+                let rows = Arc::new(SharedRows::default());
                 self.ctes.insert(with.id, (rows.clone(), def.cols));
                 self.lower(with.body, needed)?.with(|body| Ok(rows.around(body, def.plan)))
             }
@@ -289,10 +291,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::Recursive(recursive) => {
                 let rows = self.work_tables.entry(recursive.id).or_default().clone();
-                let (start, step) = (
-                    self.exactly(recursive.start, recursive.seeds)?,
-                    self.exactly(recursive.step, recursive.grown)?,
-                );
+                let start = self.exactly(recursive.start, recursive.seeds)?;
+                let step = self.exactly(recursive.step, recursive.grown)?;
                 Ok(Lowered {
                     plan: rows.recursion(
                         start,

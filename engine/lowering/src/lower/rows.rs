@@ -17,7 +17,8 @@ use crate::functions::Callable;
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn values(&self, values: weir_plan::Values<'a>) -> Result<Lowered> {
-        let (schema, mut batches) = (self.schema(values.cols), Vec::new());
+        let schema = self.schema(values.cols);
+        let mut batches = Vec::new();
         if !values.rows.is_empty() {
             let column = |at: usize| {
                 let cells: Vec<_> = values
@@ -45,8 +46,10 @@ impl<'a> Lowering<'a, '_> {
         needed: Cols<'a>,
         below: Cols<'a>,
     ) -> Result<Lowered> {
-        let (cx, input) = (self.cx, self.lower(repeat.input, below)?);
-        let (kept, scalars) = (input.kept(needed), self.scalars(&input));
+        let cx = self.cx;
+        let input = self.lower(repeat.input, below)?;
+        let kept = input.kept(needed);
+        let scalars = self.scalars(&input);
         let set = |set: &weir_plan::Grouping<'a>| {
             let null = |key: &weir_plan::Def<'a>| cx.literal(weir_plan::Value::Null, key.expr.ty());
             let keys = repeat

@@ -138,8 +138,8 @@ impl<'a> Lowering<'a, '_> {
             cols.push(def.col);
             codes.push(Codes::new(words));
         }
-        let (columns, schema) =
-            (scan.cols.iter().map(|slot| slot.index as usize).collect(), self.schema(&cols));
+        let columns = scan.cols.iter().map(|slot| slot.index as usize).collect();
+        let schema = self.schema(&cols);
         let scan = ParquetScan {
             table: scan.table.name().to_owned(),
             columns,

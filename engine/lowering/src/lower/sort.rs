@@ -18,8 +18,8 @@ use super::{Lowering, gathered};
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn sort(&mut self, sort: weir_plan::Sort<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let (input, limit) =
-            (self.narrow(sort.input, needed)?, sort.limit.map(|limit| limit as usize));
+        let input = self.narrow(sort.input, needed)?;
+        let limit = sort.limit.map(|limit| limit as usize);
         let Some(ordering) = LexOrdering::new(input.ordering(sort.keys)?) else {
             return internal_err!("a sort has no key");
         };

@@ -58,9 +58,10 @@ impl<'a> Lowering<'a, '_> {
             self.reading(scan, needed.union(cx, Cols::of(cx, &merged_by)), true)?;
         let position = |key: &weir_plan::Key| cols.iter().position(|col| *col == key.col);
         let order = scan.order.iter().filter_map(position).collect();
-        let (task, mut lists) = (self.site.task, vec![Vec::new(); streams]);
-        let (homes, mut parts) =
-            (scan.by.map(|scheme| self.homes(scheme, task.count)), HashMap::default());
+        let task = self.site.task;
+        let mut lists = vec![Vec::new(); streams];
+        let homes = scan.by.map(|scheme| self.homes(scheme, task.count));
+        let mut parts = HashMap::default();
         for (at, (bucket, tablet)) in tablets.into_iter().enumerate() {
             let home = homes
                 .as_ref()

@@ -69,7 +69,8 @@ impl<'a> Lowering<'a, '_> {
         order: Vec<PhysicalExprRef>,
         mut rows: Lowered,
     ) -> Result<Lowered> {
-        let (mut plain, mut sliding) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+        let mut plain = (Vec::new(), Vec::new());
+        let mut sliding = (Vec::new(), Vec::new());
         for call in window.calls {
             match self.batched_call(call, &rows)? {
                 Either::Left(lowered) => plain.extend([(call.col, lowered)]),
@@ -97,7 +98,8 @@ impl<'a> Lowering<'a, '_> {
         let input = self.lower(window.input, needed)?;
         let partition: Vec<_> =
             window.partition.iter().map(|col| input.column(col)).try_collect()?;
-        let (order, scalars) = (input.ordering(window.order)?, self.scalars(&input));
+        let order = input.ordering(window.order)?;
+        let scalars = self.scalars(&input);
         if window.batched {
             let order = order.into_iter().map(|key| key.expr).collect();
             return self.batched(window, partition, order, input);
@@ -108,8 +110,8 @@ impl<'a> Lowering<'a, '_> {
             else {
                 return internal_err!("`{}` is not a window function", call.func.name());
             };
-            let (name, args) =
-                (call.func.name().to_owned(), or_constant(call.func, scalars.exprs(call.args)?));
+            let name = call.func.name().to_owned();
+            let args = or_constant(call.func, scalars.exprs(call.args)?);
             let filter = call.filter.map(|filter| scalars.expr(filter)).transpose()?;
             let function = match function {
                 WindowFunctionDefinition::AggregateUDF(udf) if !frame.is_ever_expanding() => {
@@ -131,15 +133,12 @@ impl<'a> Lowering<'a, '_> {
             )
         };
         let calls: Vec<_> = window.calls.iter().map(call).try_collect()?;
-        let plan: Plan = match calls.iter().all(|call| call.uses_bounded_memory()) {
-            true => Arc::new(BoundedWindowAggExec::try_new(
-                calls,
-                input.plan,
-                InputOrderMode::Sorted,
-                !partition.is_empty(),
-            )?),
-            false => Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?),
-        };
+        let plan: Plan = if calls.iter().all(|call| call.uses_bounded_memory()) { Arc::new(BoundedWindowAggExec::try_new(
+            calls,
+            input.plan,
+            InputOrderMode::Sorted,
+            !partition.is_empty(),
+        )?) } else { Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?) };
         Ok(Lowered {
             plan,
             cols: input.cols.into_iter().chain(window.calls.iter().map(|call| call.col)).collect(),

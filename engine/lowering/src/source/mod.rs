@@ -9,8 +9,8 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::Result;
-use datafusion::logical_expr::TableSource;
-use datafusion::physical_plan::ExecutionPlan;
+
+
 use weir_formats::csv::CsvTable;
 use weir_formats::listing::DataFile;
 use weir_formats::parquet::ParquetTable;

@@ -64,7 +64,8 @@ impl Sources {
 
         let key = Arc::as_ptr(&provider).addr();
         let known = self.0.lock().get(&key).map(|(_, learned)| learned.clone());
-        let (name, schema) = (name.to_owned(), provider.schema());
+        let name = name.to_owned();
+        let schema = provider.schema();
         let learned = if let Some(table) = provider.downcast_ref::<Provider>() {
             known.unwrap_or_else(|| Learned::of_parquet(table.0.clone()))
         } else if let Some(table) = provider

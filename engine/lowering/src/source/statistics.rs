@@ -58,8 +58,9 @@ impl Statistics {
     pub(super) fn of_batches(schema: &Schema, batches: Vec<RecordBatch>) -> Self {
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         let sampler = move |column: usize| {
-            let (mut wanted, mut start, mut parts) =
-                (sampled_rows(rows, 1).into_iter().peekable(), 0, Vec::new());
+            let mut wanted = sampled_rows(rows, 1).into_iter().peekable();
+            let mut start = 0;
+            let mut parts = Vec::new();
             for batch in &batches {
                 let end = start + batch.num_rows() as u32;
                 let within = UInt32Array::from_iter_values(
@@ -127,8 +128,8 @@ impl Statistics {
         *self.combinations.lock().entry(key).or_insert_with_key(|key| {
             let columns = key.iter().map(|&index| self.summary(index)).collect_vec();
             let counts = || key.iter().map(|&index| self.column(index).distinct);
-            let (least, most) =
-                (counts().fold(1.0, f64::max), counts().product::<f64>().min(self.rows));
+            let least = counts().fold(1.0, f64::max);
+            let most = counts().product::<f64>().min(self.rows);
             let sampled = columns.iter().map(|(_, hashes)| hashes.len()).min().unwrap_or(0);
             let combined = (0..sampled).map(|row| {
                 columns.iter().fold(0u64, |all, (_, hashes)| {
@@ -154,8 +155,8 @@ struct Frequencies {
 
 impl Frequencies {
     fn of(hashes: impl Iterator<Item = u64>) -> Self {
-        let (mut counts, mut rows) =
-            (HashMap::<u64, u32>::with_capacity_and_hasher(1024, Default::default()), 0);
+        let mut counts = HashMap::<u64, u32>::with_capacity_and_hasher(1024, Default::default());
+        let mut rows = 0;
         hashes
             .inspect(|_| rows += 1)
             .dedup()
@@ -246,16 +247,16 @@ fn span(sorted: &[Point]) -> Option<f64> {
 }
 
 fn summarize(sample: &Sample, rows: f64) -> (ColumnStats, Vec<u64>) {
-    let (mut hashes, mut present, mut spans, mut values) =
-        (Vec::new(), Vec::new(), 0.0, Vec::new());
+    let mut hashes = Vec::new();
+    let mut present = Vec::new();
+    let mut spans = 0.0;
+    let mut values = Vec::new();
     let step =
         (sample.parts.iter().map(|part| part.len()).sum::<usize>() / (4 * HISTOGRAM_POINTS)) | 1;
     for part in &sample.parts {
         let mut own = vec![0; part.len()];
-        let (hashed, nulls) = (
-            create_hashes([part], &RandomState::with_seed(0), &mut own).is_ok(),
-            part.logical_nulls(),
-        );
+        let hashed = create_hashes([part], &RandomState::with_seed(0), &mut own).is_ok();
+        let nulls = part.logical_nulls();
         present.extend(
             (0..own.len())
                 .filter(|&row| hashed && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
@@ -270,9 +271,10 @@ fn summarize(sample: &Sample, rows: f64) -> (ColumnStats, Vec<u64>) {
     }
     let sampled_share = 1.0 - present.len() as f64 / hashes.len().max(1) as f64;
     let null_share = sample.null_count.map_or(sampled_share, |nulls| nulls as f64 / rows.max(1.0));
-    let (frequencies, filled) = (Frequencies::of(present.into_iter()), rows * (1.0 - null_share));
-    let (mut distinct, extremes) =
-        (frequencies.scaled_to(filled), sorted(sample.extremes.iter().flat_map(points).collect()));
+    let frequencies = Frequencies::of(present.into_iter());
+    let filled = rows * (1.0 - null_share);
+    let mut distinct = frequencies.scaled_to(filled);
+    let extremes = sorted(sample.extremes.iter().flat_map(points).collect());
     if let Some(range) = span(&extremes) {
         // In a column that the files are sorted by, the row groups left out hold other values.
         let missed = (range / spans.max(1.0)).min(rows / sample.drawn_from.max(1.0));
@@ -287,7 +289,8 @@ fn summarize(sample: &Sample, rows: f64) -> (ColumnStats, Vec<u64>) {
         }
         values.extend(extremes.first().into_iter().chain(extremes.last()).cloned());
     }
-    let (values, count) = (sorted(values), HISTOGRAM_POINTS);
+    let values = sorted(values);
+    let count = HISTOGRAM_POINTS;
     let histogram = if values.len() <= count {
         values
     } else {

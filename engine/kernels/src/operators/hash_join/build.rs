@@ -45,7 +45,8 @@ fn unmatched(join: &Join, rows: usize) -> Matched {
 
 /// A counting sort of the rows by their keys' numbers.
 fn chains(numbers: &[u32], keys: usize) -> (Vec<u32>, Vec<u32>) {
-    let (mut starts, mut rows) = (vec![0; keys + 1], vec![0; numbers.len()]);
+    let mut starts = vec![0; keys + 1];
+    let mut rows = vec![0; numbers.len()];
     numbers.iter().for_each(|number| starts[*number as usize] += 1);
     (1..=keys).for_each(|at| starts[at] += starts[at - 1]);
     for (row, number) in numbers.iter().enumerate().rev() {
@@ -127,8 +128,10 @@ impl Built {
         context: &TaskContext,
         busy: &Time,
     ) -> Result<Self> {
-        let (room, schema) = (Room::new("hash join", context), input.schema());
-        let (mut batches, mut spill) = (Vec::new(), None);
+        let room = Room::new("hash join", context);
+        let schema = input.schema();
+        let mut batches = Vec::new();
+        let mut spill = None;
         while let Some(rows) = input.try_next().await? {
             let _timer = busy.timer();
             let (rows, bytes) = to_hold(&rows)?;
@@ -142,7 +145,8 @@ impl Built {
                 room.free();
             }
         }
-        let (_timer, readers) = (busy.timer(), AtomicUsize::new(readers));
+        let _timer = busy.timer();
+        let readers = AtomicUsize::new(readers);
         if let Some(spill) = spill {
             let tracked = |part: Part| (part.clone(), unmatched(join, part.rows));
             let parts = spill.finish()?.into_iter().map(tracked).collect();

@@ -96,8 +96,10 @@ impl Join {
 
 impl HashJoin {
     fn start(&self, run: &Run) -> Result<Building> {
-        let (join, input) = (self.join.clone(), run.inputs[1].clone());
-        let (context, busy) = (run.context.clone(), run.busy.clone());
+        let join = self.join.clone();
+        let input = run.inputs[1].clone();
+        let context = run.context.clone();
+        let busy = run.busy.clone();
         let (stream, readers) = if join.broadcast { (0, run.streams) } else { (run.stream, 1) };
         let ahead = join.broadcast && readers > 1 && !join.waits;
         let started = ahead.then(|| input.execute(stream, context.clone())).transpose()?;
@@ -105,13 +107,10 @@ impl HashJoin {
             let rows = started.map_or_else(|| input.execute(stream, context.clone()), Ok)?;
             Built::collect(&join, rows, readers, &context, &busy).await.map(Arc::new)
         };
-        let build = match ahead {
-            true => SpawnedTask::spawn(build)
-                .join_unwind()
-                .map(|ended| ended.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?)
-                .boxed(),
-            false => build.boxed(),
-        };
+        let build = if ahead { SpawnedTask::spawn(build)
+        .join_unwind()
+        .map(|ended| ended.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?)
+        .boxed() } else { build.boxed() };
         Ok(build.map_err(Arc::new).boxed().shared())
     }
 }
@@ -148,21 +147,22 @@ impl Probing {
     /// Joins the parts that are on disk. The last stream to end then gives the build rows that are due.
     fn finish(&mut self) -> Result<Produced> {
         let parts = self.spill.take().map(Spill::finish).transpose()?.unwrap_or_default();
-        let (join, built, size) = (self.join.clone(), self.built.clone(), self.batch_size());
+        let join = self.join.clone();
+        let built = self.built.clone();
+        let size = self.batch_size();
         let context = self.context.clone();
         let joined = parts.into_iter().enumerate().filter(|(_, part)| part.rows > 0).map(
             move |(at, part)| -> Result<Produced> {
-                let (table, join) = (Table::load(&join, &built, at, &context)?, join.clone());
+                let table = Table::load(&join, &built, at, &context)?;
+                let join = join.clone();
                 Ok(Box::new(part.read().flat_map(move |rows| {
                     flattened(rows.and_then(|rows| probe::matches(&join, &table, rows, size)))
                 })))
             },
         );
-        let (join, built) = (self.join.clone(), self.built.clone());
-        let rest = std::iter::once_with(move || match built.leave() && join.tracks_build() {
-            true => probe::build_rows(join, built, size),
-            false => Ok(nothing()),
-        });
+        let join = self.join.clone();
+        let built = self.built.clone();
+        let rest = std::iter::once_with(move || if built.leave() && join.tracks_build() { probe::build_rows(join, built, size) } else { Ok(nothing()) });
         Ok(Box::new(joined.chain(rest).flat_map(flattened)))
     }
 }
@@ -181,17 +181,17 @@ impl Operator for HashJoin {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let building = match self.join.broadcast {
-            true => self.shared.join(&run, || self.start(&run))?,
-            false => self.start(&run)?,
-        };
-        let (join, input, Run { context, busy, .. }) = (self.join.clone(), run.input()?, run);
+        let building = if self.join.broadcast { self.shared.join(&run, || self.start(&run))? } else { self.start(&run)? };
+        let join = self.join.clone();
+        let input = run.input()?;
+        let Run { context, busy, .. } = run;
         let probed = move |built: Arc<Built>| {
             if built.is_empty() && !join.keeps_unmatched_probes() {
                 return futures::stream::empty().boxed();
             }
             let probing = Probing { join, built, context, spill: None };
-            let (size, mut probing) = (probing.batch_size(), Some(probing));
+            let size = probing.batch_size();
+            let mut probing = Some(probing);
             let step = move |rows| match (rows, &mut probing) {
                 (Some(rows), Some(probing)) => probing.add(rows),
                 _ => probing.take().map_or_else(|| Ok(nothing()), |mut it| it.finish()),

@@ -104,10 +104,12 @@ impl Pairs {
     /// The next positions in the probe batch and in the table whose keys are equal.
     fn candidates(&mut self) -> (Vec<u32>, Vec<u32>) {
         if self.table.has_unique_keys() {
-            let (mut builds, mut count) = (self.numbers.clone(), 0);
+            let mut builds = self.numbers.clone();
+            let mut count = 0;
             let mut probes = vec![0; builds.len()];
             for (row, &number) in (0..).zip(&self.numbers) {
-                (probes[count], builds[count]) = (row, number);
+                probes[count] = row;
+                builds[count] = number;
                 count += usize::from(number != ABSENT);
             }
             probes.truncate(count);
@@ -116,7 +118,8 @@ impl Pairs {
             return (probes, builds);
         }
         let size = self.batch_size;
-        let (mut probes, mut builds) = (Vec::with_capacity(size), Vec::with_capacity(size));
+        let mut probes = Vec::with_capacity(size);
+        let mut builds = Vec::with_capacity(size);
         let settled = self.matched.as_ref().filter(|_| !matches!(self.join.kind, Left | Full));
         let (mut row, mut given) = self.next;
         while let Some(number) = self.numbers.get(row) {
@@ -135,7 +138,8 @@ impl Pairs {
                     break;
                 }
             }
-            (row, given) = (row + 1, 0);
+            row += 1;
+            given = 0;
         }
         self.next = (row, given);
         (probes, builds)
@@ -149,13 +153,15 @@ impl Pairs {
 
     fn advance(&mut self) -> Result<RecordBatch> {
         let (probes, builds) = self.candidates();
-        let (mut probes, mut builds) = (UInt32Array::from(probes), UInt32Array::from(builds));
+        let mut probes = UInt32Array::from(probes);
+        let mut builds = UInt32Array::from(builds);
         if let Some(filter) = self.join.filter.as_ref().filter(|_| !probes.is_empty()) {
             let passing = self.pairs(&probes, &builds).passing(filter)?;
             let kept = |all: &UInt32Array| {
                 UInt32Array::from_iter_values(passing.set_indices().map(|at| all.value(at)))
             };
-            (probes, builds) = (kept(&probes), kept(&builds));
+            probes = kept(&probes);
+            builds = kept(&builds);
         }
         if let Some(matched) = &mut self.matched {
             probes.values().iter().for_each(|row| matched[*row as usize] = true);
@@ -206,7 +212,8 @@ pub(super) fn matches(
         (Left, None) if table.has_unique_keys() && table.rows.num_rows() > 0 => {
             let positions = numbers.iter().map(|&it| if it == ABSENT { 0 } else { it }).collect();
             let partners = UInt32Array::new(positions, Some(found().into()));
-            let (build, probe) = (Side::At(&table.rows, &partners), Side::Whole(&rows));
+            let build = Side::At(&table.rows, &partners);
+            let probe = Side::Whole(&rows);
             Rows { count: numbers.len(), build, probe, mark: None }.with(&join.output, &join.schema)
         }
         _ => {
@@ -233,7 +240,8 @@ pub(super) fn build_rows(
     batch_size: usize,
 ) -> Result<Produced> {
     let due = move |batches: Produced, matched: Matched| {
-        let (join, mut start) = (join.clone(), 0);
+        let join = join.clone();
+        let mut start = 0;
         batches.map(move |rows| {
             let rows = rows?;
             let flags = &matched[start..start + rows.num_rows()];
