@@ -124,7 +124,9 @@ impl Bench {
         let data = self.data.clone().map_or_else(|| demo::generated(self.scale), Ok)?;
         let weir = if self.plugin {
             self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?
-        } else { Contestant::Weir(Box::new(self.engine.session(Some(data.clone()), None)?)) };
+        } else {
+            Contestant::Weir(Box::new(self.engine.session(Some(data.clone()), None)?))
+        };
         let mut contestants = [weir, Contestant::Context(self.stock(&data).await?)];
         let mut out = std::io::stdout();
         let mut all = Vec::new();

@@ -100,10 +100,12 @@ impl Sql {
             };
             script.await.with_context(|| path.display().to_string())?;
         }
-        match self.reads_input() {
-            _ if self.is_shell() => shell::run(&mut session, &mut handle).await,
-            true => script(&mut session, io::stdin().lock(), &mut handle).await,
-            false => Ok(()),
+        if self.is_shell() {
+            shell::run(&mut session, &mut handle).await
+        } else if self.reads_input() {
+            script(&mut session, io::stdin().lock(), &mut handle).await
+        } else {
+            Ok(())
         }
     }
 

@@ -41,7 +41,9 @@ impl Verify {
             ensure!(faults == 0, "{faults} of them showed a fault");
             return Ok(());
         }
-        let rules: Vec<_> = if self.rules.is_empty() { optimizer.rules().collect() } else {
+        let rules: Vec<_> = if self.rules.is_empty() {
+            optimizer.rules().collect()
+        } else {
             self.rules.iter().map(|name| optimizer.rule(name)).collect::<Result<_, _>>()?
         };
         let effort = Effort { firings: self.firings as usize, seed: self.seed };

@@ -24,8 +24,12 @@ mod traced;
 mod workbench;
 
 pub use datafusion;
+// What the command, the verifier and the benchmarks need. It may change in any version.
+#[doc(hidden)]
 #[cfg(feature = "cluster")]
-pub use weir_cluster::{Connector, Credentials, Member, Worker, WorkerOptions, version};
+pub use weir_cluster::{Connector, version};
+#[cfg(feature = "cluster")]
+pub use weir_cluster::{Credentials, Member, Worker, WorkerOptions};
 pub use weir_kernels::stack::STACK_BYTES;
 pub use weir_lowering::import::MAX_PLAN_DEPTH;
 pub use weir_optimizer as optimizer;
@@ -36,6 +40,8 @@ pub use self::session::{Prepared, Progress, Session, SessionOptions};
 pub use self::syntax::{
     MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,
 };
+#[doc(hidden)]
 pub use self::traced::{Inquiry, Operator, Traced};
+#[doc(hidden)]
 #[cfg(feature = "storage")]
 pub use self::workbench::{Bench, Rows, Workbench};

@@ -12,7 +12,6 @@ use datafusion::common::{
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, LogicalPlanBuilder};
-
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 use parking_lot::Mutex;

@@ -15,8 +15,7 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::{
-    Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType, 
-    WriteOp,
+    Expr, Extension, LogicalPlan, LogicalPlanBuilder, TableType, WriteOp,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
@@ -29,7 +28,7 @@ use weir_kernels::operators::relabeled;
 use weir_kernels::runtime::tune;
 use weir_kernels::stack::{on_deep_stack, with_deep_stack};
 use weir_lowering::import;
-use weir_lowering::import::{Sealed, unsealed};
+use weir_lowering::import::{OpaqueQuery, hidden_query};
 use weir_optimizer::Optimizer;
 
 use crate::planner::{Planner, result_types};
@@ -69,11 +68,13 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     // A subquery's order costs nothing unless a LIMIT or the result needs it, and then users expect it.
     state.config_mut().options_mut().sql_parser.enable_subquery_sort_elimination = false;
     tune(state.config_mut().options_mut());
-    let replaced = ["type_coercion", "resolve_grouping_function", SEAL];
+    let replaced = ["type_coercion", "resolve_grouping_function", ANALYZER_RULE];
     let own =
         state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
     let rules = own
-        .chain([Arc::new(Seal(Arc::new(state.clone()))) as Arc<dyn AnalyzerRule + Send + Sync>])
+        .chain([
+            Arc::new(HideQueries(Arc::new(state.clone()))) as Arc<dyn AnalyzerRule + Send + Sync>
+        ])
         .collect();
     let makes_catalog = state.config().create_default_catalog_and_schema();
     *state = SessionStateBuilder::new_from_existing(state.clone())
@@ -87,11 +88,11 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     state.config_mut().options_mut().catalog.create_default_catalog_and_schema = makes_catalog;
 }
 
-const SEAL: &str = "weir";
+const ANALYZER_RULE: &str = "weir";
 
 /// Hides each query in a leaf. After its rules, the analyzer refuses many subqueries that Weir runs.
 #[derive(Debug)]
-struct Seal(Arc<SessionState>);
+struct HideQueries(Arc<SessionState>);
 
 /// The query of a statement that does something with its rows.
 fn consumed(plan: &mut LogicalPlan) -> Option<&mut Arc<LogicalPlan>> {
@@ -126,16 +127,16 @@ fn knows_nullability(query: &LogicalPlan) -> Result<bool> {
     Ok(!recurses && !import::has_expr(query, may_be_null)?)
 }
 
-impl AnalyzerRule for Seal {
+impl AnalyzerRule for HideQueries {
     fn name(&self) -> &str {
-        SEAL
+        ANALYZER_RULE
     }
 
     fn analyze(&self, mut plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
         let inserts = matches!(plan, LogicalPlan::Dml(_));
         if let Some(query) = consumed(&mut plan) {
             let mut rows = LogicalPlanBuilder::from(query.clone());
-            if inserts && unsealed(query).is_none() {
+            if inserts && hidden_query(query).is_none() {
                 // The binder leaves out a cast where it takes the types to agree, before coercion.
                 let cast = |(table, field): (_, &FieldRef)| {
                     df::cast(Expr::from((table, field)), field.data_type().clone())
@@ -150,7 +151,7 @@ impl AnalyzerRule for Seal {
             // DELETE and UPDATE hand their expressions to the provider.
             LogicalPlan::Dml(_) => TypeCoercion::new().analyze(plan, config),
             _ if !is_query(&plan)
-                || unsealed(&plan).is_some()
+                || hidden_query(&plan).is_some()
                 || matches!(plan, LogicalPlan::EmptyRelation(_)) =>
             {
                 Ok(plan)
@@ -174,7 +175,7 @@ impl AnalyzerRule for Seal {
                     plan.schema().metadata().clone(),
                 )?);
                 Ok(LogicalPlan::Extension(Extension {
-                    node: Arc::new(Sealed { query: Arc::new(plan), schema }),
+                    node: Arc::new(OpaqueQuery { query: Arc::new(plan), schema }),
                 }))
             }
         }
@@ -238,7 +239,7 @@ impl QueryPlanner for Plugin {
         } else if is_query(plan) {
             let rows = with_deep_stack(self.0.plan(session, plan, None)).await?;
             // Without the analyzer, the binder's schema may have other types.
-            return Ok(match unsealed(plan) {
+            return Ok(match hidden_query(plan) {
                 Some(_) => relabeled(rows, plan.schema().inner().clone()),
                 None => rows,
             });

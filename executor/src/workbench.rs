@@ -96,7 +96,11 @@ impl Bench<'_> {
             placeholder_aggregate(&self.functions, func, false)?.create_accumulator()?;
         for row in rows {
             let args = row.iter().map(|arg| self.functions.constant(cx, *arg)?.to_array());
-            if row.is_empty() { state.update_batch(&[ScalarValue::from(true).to_array()?])? } else { state.update_batch(&args.collect::<Result<Vec<_>>>()?)? }
+            if row.is_empty() {
+                state.update_batch(&[ScalarValue::from(true).to_array()?])?
+            } else {
+                state.update_batch(&args.collect::<Result<Vec<_>>>()?)?
+            }
         }
         Ok(self.functions.literal(cx, &state.evaluate()?))
     }

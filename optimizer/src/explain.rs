@@ -2,7 +2,7 @@
 
 use weir_plan::{Col, Cx, Dist, ExprOp, JoinKind, Rel, RelOp, Strategy, Table, describe};
 
-use crate::search::properties::Layout;
+use crate::properties::Layout;
 use crate::{Placements, deeper};
 
 /// One line for each operator, with its estimated rows. A fragment is what runs between exchanges.

@@ -19,6 +19,7 @@ mod active;
 mod error;
 mod explain;
 mod placements;
+mod properties;
 mod registry;
 mod rewrite;
 mod search;

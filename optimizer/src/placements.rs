@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use weir_plan::{Cx, Key, Rel, RelOp};
 
 use crate::deeper;
-use crate::search::properties::{Delivered, Layout};
+use crate::properties::{Delivered, Layout};
 
 /// What each node of a physical plan gives, and the fragment that it is in.
 pub struct Placements<'a>(HashMap<Rel<'a>, (Delivered<'a>, usize)>);

@@ -82,7 +82,9 @@ impl Optimizer {
         self.schedule(None)?;
         self.rewrite_phases = self.phases.len();
         self.schedule(Some(SEARCH))?;
-        if self.declared().count() == self.phases.len() { Ok(self) } else {
+        if self.declared().count() == self.phases.len() {
+            Ok(self)
+        } else {
             Err(Error::Registration("they follow a phase that is not registered".to_owned()))
         }
     }

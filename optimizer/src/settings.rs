@@ -44,6 +44,5 @@ numbers! {
     3 MEMORY_WEIGHT "cbo_memory_cost_weight" = Float(2.0): "The cost of holding a byte.";
     4 NETWORK_WEIGHT "cbo_network_cost_weight" = Float(1.5): "The cost of sending a byte to another node.";
     5 CROSS_JOIN_PENALTY "cross_join_cost_penalty" = Float(1.0): "Multiplies the work of a join without a condition.";
-    6 CTE_REUSE_RATE "cbo_cte_reuse_rate" = Float(1.15): "Weighs the cost of holding a CTE: 0 always reuses, and below 0 inlines.";
-    7 RANDOM_PLAN "cbo_random_plan_seed" = Int(0): "Other than 0, scrambles the costs, so that the search gives some valid plan.";
+    6 RANDOM_PLAN "cbo_random_plan_seed" = Int(0): "Other than 0, scrambles the costs, so that the search gives some valid plan.";
 }

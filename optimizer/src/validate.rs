@@ -2,10 +2,11 @@
 
 use foldhash::HashSet;
 use weir_plan::{
-    Col, Cols, Cx, Dist, Expr, ExprOp, JoinKind, Key, Leaf, Rel, RelOp, Step, TableScan, Type, Walk,
+    Col, Cols, Cx, Dist, Expr, ExprOp, HashJoin, Leaf, Limit, Output, Rel, RelOp, Step, TableScan,
+    Type, Walk,
 };
 
-use crate::search::properties::{Delivered, Layout};
+use crate::properties::{Delivered, Layout, only_logical};
 use crate::{Error, deeper};
 
 /// Checks that a physical plan can run: its columns, their types, and where each input's rows are.
@@ -86,7 +87,7 @@ impl<'a> Validator<'a, '_> {
             None if is_own(rel) && !weir_rules::compiled::suits_own(cx, rel) => {
                 Err(invalid(rel, "cannot run packed or batched"))
             }
-            None if !self.inputs_suit(rel, &inputs) => {
+            None if !self.inputs_are_placed(rel, &inputs) || !self.inputs_suit(rel, &inputs) => {
                 Err(invalid(rel, "does not get its input placed or ordered as it needs"))
             }
             None => Ok(Delivered::by(cx, rel.op(), &inputs)),
@@ -150,79 +151,90 @@ impl<'a> Validator<'a, '_> {
         }
     }
 
+    /// Whether each input has the distribution that `placement.rules` states.
+    fn inputs_are_placed(&self, rel: Rel<'a>, inputs: &[Delivered<'a>]) -> bool {
+        let cx = self.cx;
+        (0..).zip(inputs).all(|(position, input)| {
+            match weir_rules::compiled::input_placement(cx, rel, position) {
+                // The two sides of a join are checked together.
+                Dist::Any | Dist::Parent | Dist::Paired(_) => true,
+                Dist::Grouped(keys) if keys.is_empty() => input.is_placed(cx, Dist::Gather),
+                dist => input.is_placed(cx, dist),
+            }
+        })
+    }
+
+    /// Whether the inputs are in the order that an operator needs, and placed to suit each other.
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn inputs_suit(&self, rel: Rel<'a>, inputs: &[Delivered<'a>]) -> bool {
         let cx = self.cx;
-        let meets = |input: Delivered<'a>, dist, order: &[Key]| {
-            input.is_placed(cx, dist) && input.order.starts_with(order)
-        };
-        let together =
-            |keys: Cols<'a>| if keys.is_empty() { Dist::Gather } else { Dist::Grouped(keys) };
+        let on_cluster = cx.query.get().nodes > 1;
+        let none_broadcast = inputs.iter().all(|input| input.layout != Layout::Broadcast);
         let shares_table = |kind, left: Delivered<'a>, right: Delivered<'a>| {
-            let pads_right = !matches!(
-                kind,
-                JoinKind::Inner
-                    | JoinKind::Left
-                    | JoinKind::Semi
-                    | JoinKind::Anti
-                    | JoinKind::Mark(_)
-            );
-            let everywhere =
-                right.layout == Layout::Broadcast && !(pads_right && cx.query.get().nodes > 1);
+            let pads_right = !weir_rules::compiled::left_driven(cx, kind);
+            let everywhere = right.layout == Layout::Broadcast && !(pads_right && on_cluster);
             everywhere && left.is_placed(cx, Dist::Any)
                 || left.layout == Layout::Single && right.layout == Layout::Single
         };
-        match (*rel.op(), inputs) {
-            (RelOp::Output(output), &[input]) => meets(input, Dist::Gather, output.order),
-            (RelOp::Limit(limit), &[input]) => meets(input, Dist::Gather, limit.order),
-            (RelOp::HashAgg(aggregate), &[input])
-                if matches!(aggregate.step, Step::Single | Step::Final) =>
-            {
-                meets(input, together(aggregate.keys), &[])
+        let joins = |join: HashJoin<'a>| {
+            if join.broadcast {
+                shares_table(join.kind, inputs[0], inputs[1])
+            } else {
+                inputs[0].pairs_with(inputs[1], join.keys, join.null_safe)
             }
-            (RelOp::Sort(sort), &[input]) if sort.step == Step::Final => {
-                input.order.starts_with(sort.keys)
+        };
+        let all_placed = |dist| inputs.iter().all(|input| input.is_placed(cx, dist));
+        match *rel.op() {
+            RelOp::Output(Output { order, .. }) | RelOp::Limit(Limit { order, .. }) => {
+                inputs[0].order.starts_with(order)
             }
-            (RelOp::Sort(_) | RelOp::Project(_) | RelOp::Decode(_) | RelOp::BuildFilter(_), _) => {
-                true
+            RelOp::Sort(sort) => sort.step != Step::Final || inputs[0].order.starts_with(sort.keys),
+            RelOp::Union(union) if union.gathered => all_placed(Dist::Gather),
+            RelOp::Union(_) if on_cluster => all_placed(Dist::RoundRobin),
+            RelOp::With(_) if on_cluster => inputs[0].layout == Layout::Single,
+            RelOp::SortAgg(aggregate) => {
+                let sorted = inputs[0].order.iter().take(aggregate.keys.len()).map(|key| key.col);
+                Cols::of(cx, cx.collect(sorted)) == aggregate.keys
             }
-            (RelOp::Union(union), _) if union.gathered || cx.query.get().nodes > 1 => {
-                inputs.iter().all(|input| {
-                    input
-                        .is_placed(cx, if union.gathered { Dist::Gather } else { Dist::RoundRobin })
-                })
+            RelOp::PerBucket(_) => {
+                matches!(inputs[0].layout, Layout::Hashed(Some(_), _)) && scans_one_table(rel)
             }
-            (RelOp::With(_), &[body, _]) if cx.query.get().nodes > 1 => {
-                body.layout == Layout::Single
-            }
-            (RelOp::SortAgg(aggregate), &[input]) => {
-                let sorted = input.order.iter().take(aggregate.keys.len()).map(|key| key.col);
-                input.is_placed(cx, together(aggregate.keys))
-                    && Cols::of(cx, cx.collect(sorted)) == aggregate.keys
-            }
-            (RelOp::PerBucket(_), &[input]) => {
-                matches!(input.layout, Layout::Hashed(Some(_), _)) && scans_one_table(rel)
-            }
-            (RelOp::Window(window), &[input]) => {
-                let (grouping, rest) =
-                    input.order.split_at(window.partition.len().min(input.order.len()));
+            RelOp::Window(window) => {
+                let given = inputs[0].order;
+                let (grouping, rest) = given.split_at(window.partition.len().min(given.len()));
                 let order = window.order.iter().filter(|key| !window.partition.contains(key.col));
-                input.is_placed(cx, together(window.partition))
-                    && window.partition.iter().all(|col| grouping.iter().any(|key| key.col == col))
+                window.partition.iter().all(|col| grouping.iter().any(|key| key.col == col))
                     && order.enumerate().all(|(at, key)| rest.get(at) == Some(key))
             }
-            (op, &[left, right]) if let Some(join) = op.as_keyed_join() => {
-                let sorted = |side: Delivered, cols: &mut dyn Iterator<Item = Col>| {
-                    side.order.starts_with(weir_rules::compiled::ascending(cx, cx.collect(cols)))
+            RelOp::HashJoin(join) => joins(join),
+            op @ RelOp::MergeJoin(join) => {
+                let (lefts, rights): (Vec<_>, Vec<_>) = join.keys.iter().copied().unzip();
+                let is_sorted = |(side, cols): (&Delivered, Vec<Col>)| {
+                    side.order.starts_with(weir_rules::compiled::ascending(cx, cx.list(&cols)))
                 };
-                let lefts = &mut join.keys.iter().map(|key| key.0);
-                let rights = &mut join.keys.iter().map(|key| key.1);
-                let merges = matches!(op, RelOp::MergeJoin(_));
-                (!merges || sorted(left, lefts) && sorted(right, rights))
-                    && if join.broadcast { shares_table(join.kind, left, right) } else { left.pairs_with(right, join.keys, join.null_safe) }
+                inputs.iter().zip([lefts, rights]).all(is_sorted)
+                    && op.as_keyed_join().is_some_and(joins)
             }
-            (RelOp::NestedLoopJoin(join), &[left, right]) => shares_table(join.kind, left, right),
-            (RelOp::Recursive(_), _) => inputs.iter().all(|input| input.layout == Layout::Single),
-            _ => inputs.iter().all(|input| input.layout != Layout::Broadcast),
+            RelOp::NestedLoopJoin(join) => shares_table(join.kind, inputs[0], inputs[1]),
+            RelOp::Recursive(_) => inputs.iter().all(|input| input.layout == Layout::Single),
+            // These may stand between a broadcast and its join.
+            RelOp::Project(_) | RelOp::Decode(_) | RelOp::BuildFilter(_) => true,
+            RelOp::Union(_)
+            | RelOp::With(_)
+            | RelOp::HashAgg(_)
+            | RelOp::Exchange(_)
+            | RelOp::Filter(_)
+            | RelOp::ProbeFilter(_)
+            | RelOp::Shortlist(_)
+            | RelOp::Repeat(_)
+            | RelOp::Unnest(_)
+            | RelOp::Chosen(_) => none_broadcast,
+            RelOp::TableScan(_)
+            | RelOp::Values(_)
+            | RelOp::CteScan(_)
+            | RelOp::WorkTable(_)
+            | RelOp::Received(_) => true,
+            RelOp::Needs(_) | only_logical!() => false,
         }
     }
 }

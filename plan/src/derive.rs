@@ -107,6 +107,8 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
     Rel(cx.bump.alloc(node))
 }
 
+/// The columns of an operator's rows: those that it passes on from `below`, and those that it `made`.
+#[deny(clippy::wildcard_enum_match_arm)]
 fn gives<'a>(cx: &Cx<'a>, op: &RelOp<'a>, below: Cols<'a>, made: Cols<'a>) -> Cols<'a> {
     let passed = match op {
         RelOp::Output(output) => Cols::of(cx, output.cols),
@@ -118,7 +120,34 @@ fn gives<'a>(cx: &Cx<'a>, op: &RelOp<'a>, below: Cols<'a>, made: Cols<'a>) -> Co
         RelOp::Either(either) => either.reader.cols().intersect(cx, either.inlined.cols()),
         RelOp::With(with) => return with.body.cols(),
         RelOp::Recursive(recursive) => return Cols::of(cx, recursive.cols),
-        _ => match op.as_join() {
+        RelOp::Scan(_)
+        | RelOp::TableScan(_)
+        | RelOp::Values(_)
+        | RelOp::CteScan(_)
+        | RelOp::WorkTable(_)
+        | RelOp::Received(_) => Cols::default(),
+        RelOp::Filter(_)
+        | RelOp::Project(_)
+        | RelOp::Decode(_)
+        | RelOp::Repeat(_)
+        | RelOp::Window(_)
+        | RelOp::Unnest(_)
+        | RelOp::Limit(_)
+        | RelOp::Sort(_)
+        | RelOp::Shortlist(_)
+        | RelOp::PerRow(_)
+        | RelOp::Needs(_)
+        | RelOp::Exchange(_)
+        | RelOp::PerBucket(_)
+        | RelOp::Chosen(_)
+        | RelOp::BuildFilter(_)
+        | RelOp::ProbeFilter(_) => below,
+        RelOp::Join(_)
+        | RelOp::Apply(_)
+        | RelOp::MatchCopies(_)
+        | RelOp::HashJoin(_)
+        | RelOp::MergeJoin(_)
+        | RelOp::NestedLoopJoin(_) => match op.as_join() {
             Some((JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), left, _)) => left.cols(),
             Some((
                 JoinKind::RightSemi | JoinKind::RightAnti | JoinKind::RightMark(_),

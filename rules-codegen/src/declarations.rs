@@ -268,7 +268,9 @@ fn field_notation(ty: &TokenStream, fields: &[Field]) -> TokenStream {
         let name = ident(&field.name);
         if field.optional {
             (quote!(out.optional(#text, self.#name);), quote!(#name: from.optional(#text)?))
-        } else { (quote!(out.field(#text, self.#name);), quote!(#name: from.value()?)) }
+        } else {
+            (quote!(out.field(#text, self.#name);), quote!(#name: from.value()?))
+        }
     };
     let (writes, reads): (Vec<_>, Vec<_>) = fields.iter().map(access).unzip();
     quote! {

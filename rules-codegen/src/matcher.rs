@@ -116,7 +116,11 @@ fn emit(branches: &[Branch]) -> TokenStream {
     };
     let in_order = branches.chunk_by(same_subject).map(run).collect();
     let always_tries = branches.iter().any(|branch| matches!(branch, Branch::Try(_)));
-    if always_tries || repeated_tests(branches) < REPEATS_WORTH_SCREENING { in_order } else { screened(branches, in_order) }
+    if always_tries || repeated_tests(branches) < REPEATS_WORTH_SCREENING {
+        in_order
+    } else {
+        screened(branches, in_order)
+    }
 }
 
 impl Generator<'_> {

@@ -25,7 +25,11 @@ impl Case {
     /// A query around a text in the form of an example, if that is a plan that can run.
     pub fn complete(text: &str, database: &Database, rng: &mut Rng) -> Option<Self> {
         let (changes, plan) = settings_and_plan(text).ok()?;
-        let plan = if plan.starts_with("Output ") { plan.to_owned() } else { with_output(plan, database, rng)? };
+        let plan = if plan.starts_with("Output ") {
+            plan.to_owned()
+        } else {
+            with_output(plan, database, rng)?
+        };
         let mut settings = Vec::new();
         // Tiny tables would otherwise always be read as one stream, and joined in one way.
         if rng.usize(..5) > 0 {

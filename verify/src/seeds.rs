@@ -15,12 +15,12 @@ pub fn examples(optimizer: &Optimizer) -> Vec<(&'static str, String)> {
         let arena = Arena::default();
         let settings = &example[..example.len() - text.len()];
         let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
-        let plan = match is_plan(text) {
-            true => print(&cx, logical(&cx, parse(&cx, &catalog, text).ok()?)),
-            false if text.contains("b.") => {
-                format!("Project [r := {text}] (Join Inner [] (Scan a) (Scan b))")
-            }
-            false => format!("Project [r := {text}] (Scan a)"),
+        let plan = if is_plan(text) {
+            print(&cx, logical(&cx, parse(&cx, &catalog, text).ok()?))
+        } else if text.contains("b.") {
+            format!("Project [r := {text}] (Join Inner [] (Scan a) (Scan b))")
+        } else {
+            format!("Project [r := {text}] (Scan a)")
         };
         Some(format!("{settings}{plan}"))
     };

@@ -243,7 +243,11 @@ impl<'o> Judge<'o> {
         // A plan with no meaning may break any rule, so none is shown one.
         let Some(truth) = self.truth(on, 0) else { return (Verdict::Unknown, refused) };
         let attempt = self.on_plan(on, "", |cx, bench, optimizer, plan| {
-            let attempt = if direct { self.directly(cx, bench, plan) } else { self.in_optimizer(cx, bench, optimizer, plan) };
+            let attempt = if direct {
+                self.directly(cx, bench, plan)
+            } else {
+                self.in_optimizer(cx, bench, optimizer, plan)
+            };
             refused.extend(cx.watch.refusals.take().iter().map(|refusal| refusal.guard));
             attempt
         });

@@ -3,6 +3,8 @@
 //!
 //! It is a part of `weir-executor`, and has no stable interface of its own.
 
+#![allow(missing_docs, reason = "only Weir's own crates use its items")]
+
 mod access;
 mod boundary;
 mod coordinator;

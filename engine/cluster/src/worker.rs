@@ -56,7 +56,11 @@ fn only_fragments(event: WorkerPlanRewriteEvent) -> Result<WorkerPlanRewriteEven
             || node.is::<RepartitionExec>()
             || node.is::<BroadcastExec>()
     };
-    if event.plan.exists(|node| Ok(!known(node)))? { exec_err!("a worker runs only Weir's plans") } else { Ok(WorkerPlanRewriteEventResponse::new(event.plan)) }
+    if event.plan.exists(|node| Ok(!known(node)))? {
+        exec_err!("a worker runs only Weir's plans")
+    } else {
+        Ok(WorkerPlanRewriteEventResponse::new(event.plan))
+    }
 }
 
 impl Worker {

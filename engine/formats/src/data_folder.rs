@@ -110,6 +110,10 @@ impl SchemaProvider for DataFolder {
     }
 
     fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        if self.table_exist(name) { exec_err!("`{name}` is a file in the data folder, which Weir never changes") } else { Ok(None) }
+        if self.table_exist(name) {
+            exec_err!("`{name}` is a file in the data folder, which Weir never changes")
+        } else {
+            Ok(None)
+        }
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! It is a part of `weir-executor`, and has no stable interface of its own.
 
+#![allow(missing_docs, reason = "only Weir's own crates use its items")]
+
 pub mod csv;
 pub mod data_folder;
 pub mod external;

@@ -79,6 +79,10 @@ impl Version {
     /// Opens the file, if it is still this version.
     pub fn open(&self) -> Result<File> {
         let file = File::open(&self.path).map_err(|error| self.error(error))?;
-        if self.immutable || Stamp::from(file.metadata()?) == self.stamp { Ok(file) } else { Err(self.error("the file changed while the query ran")) }
+        if self.immutable || Stamp::from(file.metadata()?) == self.stamp {
+            Ok(file)
+        } else {
+            Err(self.error("the file changed while the query ran"))
+        }
     }
 }

@@ -22,7 +22,11 @@ pub(super) fn mix(column: &ArrayRef, hashes: &mut [u64]) -> Result<()> {
     fn each<B: AsRef<[u8]>>(column: &dyn Array, hashes: &mut [u64], bytes: impl Fn(usize) -> B) {
         let nulls = column.nulls();
         for (row, hash) in hashes.iter_mut().enumerate() {
-            *hash = if nulls.is_some_and(|nulls| nulls.is_null(row)) { XxHash64::oneshot(*hash, NULL) } else { XxHash64::oneshot(*hash, bytes(row).as_ref()) };
+            *hash = if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                XxHash64::oneshot(*hash, NULL)
+            } else {
+                XxHash64::oneshot(*hash, bytes(row).as_ref())
+            };
         }
     }
     let whole = column;

@@ -26,7 +26,7 @@ const CROWD: usize = 8;
 
 /// How many of a bucket's newest runs are each no larger than twice those after it. Merging only
 /// those rewrites a row a number of times that grows with the logarithm of the table.
-fn crowd(runs: &[Run]) -> usize {
+fn runs_in_newest_tier(runs: &[Run]) -> usize {
     let mut newer = 0;
     let is_small = |run: &&Run| {
         let small = newer == 0 || run.rows <= 2 * newer;
@@ -42,7 +42,7 @@ fn crowd(runs: &[Run]) -> usize {
 }
 
 /// Whether over a third of its file is deleted rows.
-fn is_worn(run: &Run) -> bool {
+fn has_many_tombstones(run: &Run) -> bool {
     run.mask.is_some_and(|mask| 2 * mask.deleted > run.rows)
 }
 
@@ -62,7 +62,11 @@ impl Transaction {
             let by_bucket = runs.into_iter().into_group_map_by(|run| run.bucket);
             for (_, mut runs) in by_bucket.into_iter().sorted_by_key(|(bucket, _)| *bucket) {
                 let merges_all = fully || self.may_overflow(table, &runs)?;
-                let newest = runs.split_off(if merges_all { 0 } else { runs.len() - crowd(&runs) });
+                let newest = runs.split_off(if merges_all {
+                    0
+                } else {
+                    runs.len() - runs_in_newest_tier(&runs)
+                });
                 table.partitions[at].runs.append(&mut runs);
                 if !newest.is_empty() {
                     homes.push(at);
@@ -73,16 +77,17 @@ impl Transaction {
         for (at, run) in homes.into_iter().zip(self.merge_each(table, pieces).await?) {
             table.partitions[at].runs.push(run);
         }
-        self.renew_worn(table).await
+        self.purge_tombstones(table).await
     }
 
-    /// Writes each worn run anew, in its place among the others.
-    async fn renew_worn(&self, table: &mut Draft) -> Result<()> {
+    /// Writes each run with many deleted rows anew, in its place among the others.
+    async fn purge_tombstones(&self, table: &mut Draft) -> Result<()> {
         let runs = table.partitions.iter().flat_map(|partition| &partition.runs);
-        let worn = runs.filter(|run| is_worn(run)).map(|run| vec![run.clone()]).collect();
-        let renewed = self.merge_each(table, worn).await?;
+        let chosen =
+            runs.filter(|run| has_many_tombstones(run)).map(|run| vec![run.clone()]).collect();
+        let renewed = self.merge_each(table, chosen).await?;
         let runs = table.partitions.iter_mut().flat_map(|partition| &mut partition.runs);
-        runs.filter(|run| is_worn(run)).zip(renewed).for_each(|(run, new)| *run = new);
+        runs.filter(|run| has_many_tombstones(run)).zip(renewed).for_each(|(run, new)| *run = new);
         Ok(())
     }
 

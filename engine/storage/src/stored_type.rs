@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-
 use datafusion::arrow::datatypes::{DataType, FieldRef, IntervalUnit};
 
 /// The type of a column that is made for values of a query.

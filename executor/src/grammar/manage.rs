@@ -78,8 +78,13 @@ pub(super) fn command(parser: &mut Parser) -> Parsed<Option<Command>> {
 }
 
 fn change(parser: &mut Parser) -> Parsed<Change> {
-    let properties =
-        |parser: &mut Parser| if parser.eat("PROPERTIES") || parser.at(Token::LParen) { layout::properties(parser) } else { Ok(Vec::new()) };
+    let properties = |parser: &mut Parser| {
+        if parser.eat("PROPERTIES") || parser.at(Token::LParen) {
+            layout::properties(parser)
+        } else {
+            Ok(Vec::new())
+        }
+    };
     let one = parser.eat("ADD PARTITION");
     Ok(if one || parser.eat("ADD PARTITIONS") {
         Change::AddPartitions {

@@ -86,9 +86,13 @@ pub(crate) fn parse_one<T>(
     };
     pass_ends(&mut parser);
     let statement = read(&mut parser).map_err(|error| {
-        if error.to_string().contains("RecursionLimitExceeded") { plan_datafusion_err!(
-            "the statement is nested deeper than the limit of {MAX_PARENTHESES}"
-        ) } else { error }
+        if error.to_string().contains("RecursionLimitExceeded") {
+            plan_datafusion_err!(
+                "the statement is nested deeper than the limit of {MAX_PARENTHESES}"
+            )
+        } else {
+            error
+        }
     })?;
     match (pass_ends(&mut parser), parser.parser.peek_token()) {
         (_, next) if next == Token::EOF => Ok((statement, hints)),

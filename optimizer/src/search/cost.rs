@@ -1,8 +1,11 @@
 //! The cost model: a weighted sum of the bytes processed, held and sent.
 
-use weir_plan::{Agg, Cols, Cx, Dist, Rel, RelOp, Step, TableScan, Type, run_count, unevenness};
+use weir_plan::{
+    Agg, Cols, Cx, Dist, HashAgg, HashJoin, MergeJoin, NestedLoopJoin, Rel, RelOp, Step, TableScan,
+    Type, run_count, unevenness,
+};
 
-use super::properties::{Delivered, Enforcer, Layout};
+use crate::properties::{Delivered, Enforcer, Layout, only_logical};
 use crate::settings;
 
 /// Bytes of keys that fit in the processor's caches. Probes slow down as a table outgrows it.
@@ -22,13 +25,22 @@ const PAIR: f64 = 8.0;
 const MERGE_STEP: f64 = 40.0;
 /// What a hash table holds for each row, besides the row.
 const TABLE_ENTRY: f64 = 24.0;
+/// A key column in a hash table is one machine word.
+const KEY_BYTES: f64 = 8.0;
+/// A row of this width is held at the cost of its bytes. Another costs the geometric mean of the two.
+const USUAL_ROW_BYTES: f64 = 32.0;
+/// A probe that misses every cache, relative to one that hits.
+const SLOWEST_PROBE: f64 = 12.0;
+/// Keeps costs finite whatever a setting says.
+const MOST_WEIGHT: f64 = 1e12;
+/// Holding a row in a table that must spill, relative to one that fits.
 const OUT_OF_MEMORY: f64 = 100.0;
 /// Adding a value to the set of a DISTINCT call, in bytes. With groups, each has a set of its own.
 const SET_INSERT: f64 = 100.0;
 /// The same where integers are counted, which DataFusion does for all groups at once.
 const INTEGER_SET_INSERT: f64 = 24.0;
 /// What a plan that a hard gate forbids costs, relative to its own cost. It is still a plan of last resort.
-pub(super) const FORBIDDEN: f64 = 1e6;
+const FORBIDDEN: f64 = 1e6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Size {
@@ -67,7 +79,7 @@ impl<'a, 'c> CostModel<'a, 'c> {
     pub fn new(cx: &'c Cx<'a>) -> Self {
         let nodes = cx.query.get().nodes as f64;
         let streams = cx.query.get().streams as f64;
-        let weight = |setting: settings::Number| setting.get(cx).clamp(0.0, 1e12);
+        let weight = |setting: settings::Number| setting.get(cx).clamp(0.0, MOST_WEIGHT);
         let network = if nodes > 1.0 { weight(settings::NETWORK_WEIGHT) } else { 0.0 };
         Self {
             cx,
@@ -111,97 +123,108 @@ impl<'a, 'c> CostModel<'a, 'c> {
     }
 
     /// The cost of an operator alone.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn operator(&self, op: Rel<'a>, output: Size, inputs: &[Size]) -> f64 {
-        let parallelism = self.nodes.max(self.streams);
-        match (*op.op(), inputs) {
-            (RelOp::TableScan(scan), _) => self.total(self.scan(scan, output), 0.0, 0.0),
-            (RelOp::MergeJoin(join), [left, right]) => {
-                let copies = if join.broadcast { self.nodes * self.streams } else { 1.0 };
-                let compared =
-                    (left.rows + right.rows * copies) * MERGE_STEP * (1 + join.keys.len()) as f64;
-                self.total(
-                    compared + 2.0 * output.bytes,
-                    if join.broadcast { right.bytes * self.nodes } else { 0.0 },
-                    0.0,
-                )
+        match *op.op() {
+            RelOp::TableScan(scan) => self.total(self.scan(scan, output), 0.0, 0.0),
+            RelOp::MergeJoin(join) => self.merge_join(join, output, inputs[0], inputs[1]),
+            RelOp::HashJoin(join) => self.hash_join(join, output, inputs[0], inputs[1]),
+            RelOp::NestedLoopJoin(join) => self.nested_loop(join, output, inputs[0], inputs[1]),
+            RelOp::HashAgg(aggregate) => self.hash_aggregate(aggregate, output, inputs[0]),
+            RelOp::Sort(sort) if sort.step == Step::Final => self.total(inputs[0].bytes, 0.0, 0.0),
+            RelOp::Sort(_) => self.total(inputs[0].bytes, output.bytes, 0.0),
+            RelOp::With(_) => {
+                let rate = self.cx.setting("cbo_cte_reuse_rate", 1.0f64).clamp(0.0, MOST_WEIGHT);
+                self.total(0.0, inputs[1].bytes * rate / 2.0, 0.0)
             }
-            (RelOp::HashJoin(join), [left, right]) => {
-                let misses = (8.0 * join.keys.len() as f64 * right.rows / CACHED_BYTES).ln();
-                let probes = left.rows * ROW_OVERHEAD * (1 + join.keys.len()) as f64;
-                // Holding a row costs about the same whatever its width, which the output pays for.
-                let held = (right.bytes * right.rows * 32.0).sqrt();
-                // Past the limit it spills, and fails if one key has most of the rows.
-                let per_node = (right.bytes + TABLE_ENTRY * right.rows)
-                    / if join.broadcast { 1.0 } else { self.nodes };
-                let held =
-                    if per_node > self.memory_limit / 2.0 { held * OUT_OF_MEMORY } else { held };
-                if join.broadcast {
-                    // One stream builds the table while the node's others wait.
-                    self.total(
-                        held * self.streams + probes * misses.clamp(1.0, 12.0) + output.bytes,
-                        held * self.nodes,
-                        0.0,
-                    )
-                } else {
-                    self.total(
-                        held + probes * (misses - parallelism.ln()).clamp(1.0, 12.0) + output.bytes,
-                        held,
-                        0.0,
-                    )
-                }
-            }
-            (RelOp::NestedLoopJoin(join), [left, right]) => {
-                let penalty = if join.on.is_empty() {
-                    settings::CROSS_JOIN_PENALTY.get(self.cx).clamp(0.0, 1e12)
-                } else {
-                    1.0
-                };
-                self.total(
-                    penalty * PAIR * left.rows * right.rows + output.bytes,
-                    right.bytes * self.nodes,
-                    0.0,
-                )
-            }
-            (RelOp::HashAgg(aggregate), [input]) => {
-                let serial = aggregate.keys.is_empty()
-                    && matches!(aggregate.step, Step::Single | Step::Final)
-                    && input.rows > SPLIT_ROWS;
-                let insert = |agg: &Agg| match (agg.func.name(), agg.func.0.params) {
-                    ("count", [Type::Int(_) | Type::UInt(_)]) => INTEGER_SET_INSERT,
-                    _ if aggregate.keys.is_empty() => SET_INSERT,
-                    _ => 3.0 * SET_INSERT,
-                };
-                let work = input.bytes
-                    + input.rows
-                        * aggregate.aggs.iter().filter(|agg| agg.distinct).map(insert).sum::<f64>();
-                let weight = aggregate.weight.map_or(1.0, |percent| percent as f64 / 100.0);
-                weight
-                    * self.total(work * if serial { parallelism } else { 1.0 }, output.bytes, 0.0)
-            }
-            (RelOp::Sort(sort), [input]) if sort.step == Step::Final => {
-                self.total(input.bytes, 0.0, 0.0)
-            }
-            (RelOp::Sort(_), [input]) => self.total(input.bytes, output.bytes, 0.0),
-            (RelOp::With(with), [_, def]) => match settings::CTE_REUSE_RATE.get(self.cx) {
-                rate if rate < 0.0 && with.optional => f64::INFINITY,
-                rate => self.total(0.0, def.bytes * rate.clamp(0.0, 1e12) / 2.0, 0.0),
-            },
-            (RelOp::Chosen(chosen), _)
-                if !chosen.reader && settings::CTE_REUSE_RATE.get(self.cx) == 0.0 =>
-            {
-                1e100
-            }
-            (RelOp::Filter(_), [input]) => self.total(input.rows * ROW_OVERHEAD, 0.0, 0.0),
-            (
-                RelOp::Project(_)
-                | RelOp::Window(_)
-                | RelOp::Repeat(_)
-                | RelOp::Unnest(_)
-                | RelOp::CteScan(_),
-                _,
-            ) => self.total(output.bytes, 0.0, 0.0),
-            _ => self.total(0.0, 0.0, 0.0),
+            RelOp::Filter(_) => self.total(inputs[0].rows * ROW_OVERHEAD, 0.0, 0.0),
+            RelOp::Project(_)
+            | RelOp::Window(_)
+            | RelOp::Repeat(_)
+            | RelOp::Unnest(_)
+            | RelOp::CteScan(_) => self.total(output.bytes, 0.0, 0.0),
+            // These hand rows on as they are.
+            RelOp::Output(_)
+            | RelOp::Limit(_)
+            | RelOp::Union(_)
+            | RelOp::Values(_)
+            | RelOp::Chosen(_)
+            | RelOp::Recursive(_)
+            | RelOp::WorkTable(_)
+            | RelOp::Received(_)
+            | RelOp::Needs(_)
+            // The search adds this as an enforcer, and post-rules add the others.
+            | RelOp::Exchange(_)
+            | RelOp::SortAgg(_)
+            | RelOp::PerBucket(_)
+            | RelOp::Decode(_)
+            | RelOp::BuildFilter(_)
+            | RelOp::ProbeFilter(_)
+            | RelOp::Shortlist(_)
+            | only_logical!() => self.total(0.0, 0.0, 0.0),
         }
+    }
+
+    /// What multiplies the cost of an operator together with all that is below it.
+    pub fn subtree_factor(&self, op: Rel<'a>, reads_exchange: bool) -> f64 {
+        match op.op() {
+            RelOp::HashAgg(aggregate) if aggregate.gated && reads_exchange => FORBIDDEN,
+            // All that is below runs in one task, while the other nodes wait.
+            RelOp::With(_) | RelOp::Recursive(_) => self.nodes,
+            _ => 1.0,
+        }
+    }
+
+    fn merge_join(&self, join: MergeJoin, output: Size, left: Size, right: Size) -> f64 {
+        let copies = if join.broadcast { self.nodes * self.streams } else { 1.0 };
+        let compared =
+            (left.rows + right.rows * copies) * MERGE_STEP * (1 + join.keys.len()) as f64;
+        let held = if join.broadcast { right.bytes * self.nodes } else { 0.0 };
+        self.total(compared + 2.0 * output.bytes, held, 0.0)
+    }
+
+    fn hash_join(&self, join: HashJoin, output: Size, left: Size, right: Size) -> f64 {
+        let misses = (KEY_BYTES * join.keys.len() as f64 * right.rows / CACHED_BYTES).ln();
+        let probes = left.rows * ROW_OVERHEAD * (1 + join.keys.len()) as f64;
+        // Holding a row costs about the same whatever its width, which the output pays for.
+        let held = (right.bytes * right.rows * USUAL_ROW_BYTES).sqrt();
+        // Past the limit it spills, and fails if one key has most of the rows.
+        let per_node = (right.bytes + TABLE_ENTRY * right.rows)
+            / if join.broadcast { 1.0 } else { self.nodes };
+        let held = if per_node > self.memory_limit / 2.0 { held * OUT_OF_MEMORY } else { held };
+        if join.broadcast {
+            // One stream builds the table while the node's others wait.
+            let work = held * self.streams + probes * misses.clamp(1.0, SLOWEST_PROBE);
+            self.total(work + output.bytes, held * self.nodes, 0.0)
+        } else {
+            let misses = misses - self.nodes.max(self.streams).ln();
+            self.total(held + probes * misses.clamp(1.0, SLOWEST_PROBE) + output.bytes, held, 0.0)
+        }
+    }
+
+    fn nested_loop(&self, join: NestedLoopJoin, output: Size, left: Size, right: Size) -> f64 {
+        let penalty = if join.on.is_empty() {
+            settings::CROSS_JOIN_PENALTY.get(self.cx).clamp(0.0, MOST_WEIGHT)
+        } else {
+            1.0
+        };
+        let work = penalty * PAIR * left.rows * right.rows + output.bytes;
+        self.total(work, right.bytes * self.nodes, 0.0)
+    }
+
+    fn hash_aggregate(&self, aggregate: HashAgg, output: Size, input: Size) -> f64 {
+        let is_serial = aggregate.keys.is_empty()
+            && matches!(aggregate.step, Step::Single | Step::Final)
+            && input.rows > SPLIT_ROWS;
+        let insert = |agg: &Agg| match (agg.func.name(), agg.func.0.params) {
+            ("count", [Type::Int(_) | Type::UInt(_)]) => INTEGER_SET_INSERT,
+            _ if aggregate.keys.is_empty() => SET_INSERT,
+            _ => 3.0 * SET_INSERT,
+        };
+        let inserts: f64 = aggregate.aggs.iter().filter(|agg| agg.distinct).map(insert).sum();
+        let waiting = if is_serial { self.nodes.max(self.streams) } else { 1.0 };
+        let weight = aggregate.weight.map_or(1.0, |percent| percent as f64 / 100.0);
+        weight * self.total((input.bytes + input.rows * inserts) * waiting, output.bytes, 0.0)
     }
 
     pub fn enforcer(&self, enforcer: Enforcer, size: Size, input: Delivered) -> f64 {

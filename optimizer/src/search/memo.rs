@@ -11,8 +11,8 @@ use weir_plan::{Cols, Cx, Rel, RelOp};
 
 use super::GoalId;
 use super::cost::Size;
-use super::properties::{Delivered, Enforcer, Required};
 use crate::deeper;
+use crate::properties::{Delivered, Enforcer, Required};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct GroupId(pub usize);

@@ -2,7 +2,6 @@
 
 mod cost;
 mod memo;
-pub(crate) mod properties;
 mod record;
 mod requirements;
 
@@ -10,11 +9,11 @@ use std::time::Instant;
 
 use cost::{CostModel, Size};
 use memo::{Goal, GroupId, Memo, Winner};
-use properties::{Delivered, Enforcer, Required};
 use weir_plan::runtime::Stage;
-use weir_plan::{Cols, Cx, Dist, HashAgg, Rel, RelOp};
+use weir_plan::{Cols, Cx, Dist, Rel, RelOp};
 
 use crate::active::ActiveRules;
+use crate::properties::{Delivered, Enforcer, Required};
 use crate::trace::{Candidate, Price};
 use crate::{Error, Optimized, deeper, settings};
 
@@ -236,17 +235,10 @@ impl<'a> Search<'a, '_, '_> {
             return;
         }
         let Costing { goal, op, inputs, mut cost, .. } = costing;
-        if let (RelOp::HashAgg(HashAgg { gated: true, .. }), [input]) = (op.op(), inputs)
-            && self.memo[*input]
-                .best
-                .is_some_and(|winner| matches!(winner.enforcers[0], Some(Enforcer::Exchange(_))))
-        {
-            cost *= cost::FORBIDDEN;
-        }
-        // All that is below runs in one task, while the other nodes wait.
-        if let RelOp::With(_) | RelOp::Recursive(_) = op.op() {
-            cost *= self.cx.query.get().nodes as f64;
-        }
+        let first = inputs.first().and_then(|input| self.memo[*input].best);
+        let reads_exchange =
+            first.is_some_and(|it| matches!(it.enforcers[0], Some(Enforcer::Exchange(_))));
+        cost *= self.model.subtree_factor(op, reads_exchange);
         let given: Vec<Delivered> = inputs
             .iter()
             .filter_map(|input| self.memo[*input].best)

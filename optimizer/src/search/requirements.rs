@@ -2,7 +2,7 @@
 
 use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp, bucketings, distinct_rows};
 
-use super::properties::Required;
+use crate::properties::Required;
 
 /// Each choice between computing a CTE once and inlining it doubles the goals below it.
 const MOST_OPEN_CTES: usize = 6;

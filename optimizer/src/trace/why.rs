@@ -119,7 +119,11 @@ impl<'a> Trace<'a> {
 
 fn rejected(cx: &Cx) -> String {
     let refusals = cx.watch.refusals.borrow();
-    let mut text = if refusals.is_empty() { "matched, but gave back what it was given.".to_owned() } else { "was rejected by a guard.".to_owned() };
+    let mut text = if refusals.is_empty() {
+        "matched, but gave back what it was given.".to_owned()
+    } else {
+        "was rejected by a guard.".to_owned()
+    };
     for refusal in refusals.iter() {
         let guard = refusal.guard;
         let values = listed(&refusal.values);

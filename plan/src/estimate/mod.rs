@@ -9,13 +9,14 @@ use lineage::lineage;
 pub(crate) use lineage::{Lineage, distinct_rows, match_share, null_share};
 pub use selectivity::selectivity;
 
-use crate::{Compare, Comparison, Cx, Expr, Join, JoinKind, Rel, RelOp, Step};
+use crate::{Compare, Comparison, Cx, Expr, HashJoin, Join, JoinKind, Rel, RelOp, Step};
 
 /// Keeps products of many estimates finite.
 const MOST_ROWS: f64 = 1e60;
 /// Rows that one list expands to, and rounds that a recursion runs, when nothing is known.
 const GROWTH: f64 = 10.0;
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
     let input = || rel.inputs()[0].rows(cx);
     let aggregated = |step, keys| {
@@ -40,12 +41,8 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
             cx,
             Join { kind: join.kind, on: join.on, left: join.left, right: join.right, hint: None },
         ),
-        op if let Some(join) = op.as_keyed_join() => {
-            let keys = join.keys.iter().map(|&(a, b)| {
-                cx.expr(Compare { op: Comparison::Eq, a: cx.read(a), b: cx.read(b) })
-            });
-            let on = cx.collect(keys.chain(join.rest.iter().copied()));
-            joined(cx, Join { kind: join.kind, on, left: join.left, right: join.right, hint: None })
+        op @ (RelOp::HashJoin(_) | RelOp::MergeJoin(_)) => {
+            op.as_keyed_join().map_or(1.0, |join| joined_on_keys(cx, join))
         }
         RelOp::Aggregate(aggregate) => aggregated(aggregate.step, aggregate.keys),
         RelOp::HashAgg(aggregate) => aggregated(aggregate.step, aggregate.keys),
@@ -57,13 +54,36 @@ pub(crate) fn rows<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> f64 {
         RelOp::Sort(sort) => input().min(sort.limit.map_or(f64::MAX, |limit| limit as f64)),
         RelOp::Union(union) => union.branches.iter().map(|branch| branch.rows(cx)).sum(),
         RelOp::Unnest(_) | RelOp::Recursive(_) => input() * GROWTH,
-        RelOp::WorkTable(_) => GROWTH,
+        RelOp::WorkTable(_) | RelOp::Received(_) => GROWTH,
         RelOp::OneRow(_) => 1.0,
         RelOp::CteScan(scan) => lineage::cte(cx, scan.id).map_or(GROWTH, |def| def.rows(cx)),
         RelOp::Either(either) => either.inlined.rows(cx),
-        _ => input(),
+        // These give a row for each of their first input's.
+        RelOp::Output(_)
+        | RelOp::Project(_)
+        | RelOp::Decode(_)
+        | RelOp::Window(_)
+        | RelOp::Quantify(_)
+        | RelOp::With(_)
+        | RelOp::Chosen(_)
+        | RelOp::Needs(_)
+        | RelOp::Exchange(_)
+        | RelOp::PerBucket(_)
+        | RelOp::BuildFilter(_) => input(),
+        // These give at most that, and a join or sort above has counted what they drop.
+        RelOp::ProbeFilter(_) | RelOp::Shortlist(_) => input(),
+        // Rewrites replace these before anything is chosen by cost.
+        RelOp::Apply(_) | RelOp::PerRow(_) | RelOp::MatchCopies(_) | RelOp::GroupingSets(_) => {
+            input()
+        }
     };
     if rows.is_nan() { 1.0 } else { rows.clamp(1.0, MOST_ROWS) }
+}
+
+fn joined_on_keys<'a>(cx: &Cx<'a>, join: HashJoin<'a>) -> f64 {
+    let equal = |&(a, b)| cx.expr(Compare { op: Comparison::Eq, a: cx.read(a), b: cx.read(b) });
+    let on = cx.collect(join.keys.iter().map(equal).chain(join.rest.iter().copied()));
+    joined(cx, Join { kind: join.kind, on, left: join.left, right: join.right, hint: None })
 }
 
 fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {

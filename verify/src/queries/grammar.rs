@@ -253,7 +253,11 @@ impl Grammar {
                 let alias = self.alias();
                 let types = [Int, self.ty()];
                 let query = self.query(&types, &both(outer, &scope), depth - 1, false);
-                text += &if self.chance(50) { format!(" cross join lateral ({query}) {alias}") } else { format!(" left join lateral ({query}) {alias} on true") };
+                text += &if self.chance(50) {
+                    format!(" cross join lateral ({query}) {alias}")
+                } else {
+                    format!(" left join lateral ({query}) {alias} on true")
+                };
                 numbered(&alias, &types)
             } else {
                 let (table, added) = self.table(outer, depth);
@@ -262,7 +266,9 @@ impl Grammar {
                 if kind != "cross" {
                     on = if self.chance(75) {
                         format!(" on {} = {}", self.leaf(Int, &scope), self.leaf(Int, &added))
-                    } else { format!(" on {}", self.test(&all, 0)) };
+                    } else {
+                        format!(" on {}", self.test(&all, 0))
+                    };
                     let reach = if kind.is_empty() { both(outer, &all) } else { all };
                     let word = self.pick(&["and", "and", "or"]);
                     on +=
@@ -374,12 +380,18 @@ impl Grammar {
             }
         };
         let items = types.iter().map(item).collect();
-        let having = self.maybe(40, |this| if this.chance(50) { format!(
-            " having {} {} {}",
-            this.aggregate(Int, scope, 0),
-            this.pick(&COMPARISONS),
-            this.value(Int, &reach, depth)
-        ) } else { format!(" having {}", this.test(&reach, depth)) });
+        let having = self.maybe(40, |this| {
+            if this.chance(50) {
+                format!(
+                    " having {} {} {}",
+                    this.aggregate(Int, scope, 0),
+                    this.pick(&COMPARISONS),
+                    this.value(Int, &reach, depth)
+                )
+            } else {
+                format!(" having {}", this.test(&reach, depth))
+            }
+        });
         (items, format!(" group by {by}{having}"))
     }
 
@@ -405,12 +417,16 @@ impl Grammar {
         let (from, scope) = self.joins(outer, depth);
         let reach = both(outer, &scope);
         let mut rest = self.maybe(75, |this| {
-            let first = if !outer.is_empty() && this.chance(60) { format!(
-                "{} {} {}",
-                this.leaf(Int, &scope),
-                this.pick(&COMPARISONS),
-                this.leaf(Int, outer)
-            ) } else { this.test(&reach, depth) };
+            let first = if !outer.is_empty() && this.chance(60) {
+                format!(
+                    "{} {} {}",
+                    this.leaf(Int, &scope),
+                    this.pick(&COMPARISONS),
+                    this.leaf(Int, outer)
+                )
+            } else {
+                this.test(&reach, depth)
+            };
             format!(
                 " where {first}{}",
                 this.maybe(30, |this| format!(" and {}", this.test(&reach, depth)))

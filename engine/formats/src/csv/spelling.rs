@@ -74,7 +74,11 @@ pub(super) fn is_written_value(cell: &str) -> bool {
 /// Among text, `NA` may be Namibia; among numbers or dates, it can only be a missing value.
 pub(super) fn without_markers(text: &StringViewArray) -> StringViewArray {
     let present = |cell: &&str| !is_missing(cell);
-    if text.iter().flatten().all(|cell| present(&cell)) { text.clone() } else { text.iter().map(|cell| cell.filter(present)).collect() }
+    if text.iter().flatten().all(|cell| present(&cell)) {
+        text.clone()
+    } else {
+        text.iter().map(|cell| cell.filter(present)).collect()
+    }
 }
 
 /// The values as a type, or the first row that is not of it.

@@ -12,7 +12,7 @@ use datafusion::common::Result;
 use weir_kernels::keys::Lane;
 
 use super::column::Decoded;
-use super::runs::pack;
+use super::rle::pack;
 
 /// Of `count` rows from `start`, those at some ascending offsets, or all.
 #[derive(Clone, Copy)]

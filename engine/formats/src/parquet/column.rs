@@ -24,7 +24,7 @@ use weir_kernels::scalars::one_nan;
 
 use super::file::RowGroup;
 use super::pages::{Layout, Pages};
-use super::runs::corrupt;
+use super::rle::corrupt;
 
 /// Some values of a column.
 #[derive(Clone)]

@@ -4,16 +4,16 @@ mod block;
 mod cache;
 mod checksum;
 mod column;
+mod dictionary;
 mod file;
 mod open_group;
 mod operator;
 mod pages;
 mod predicate;
 mod range;
-mod runs;
+mod rle;
 mod scan;
 mod types;
-mod words;
 
 use std::sync::{Arc, OnceLock};
 
@@ -30,6 +30,7 @@ use weir_kernels::parallel::in_parallel;
 
 use self::block::Wanted;
 pub use self::checksum::{ChunkChecksums, checksum};
+pub use self::dictionary::Codes;
 use self::file::File;
 pub use self::file::{RowGroup, RowGroups, open_run};
 use self::open_group::OpenGroup;
@@ -37,7 +38,6 @@ pub use self::operator::{parquet_scan, read_groups};
 pub use self::predicate::{Bound, Test};
 pub use self::range::{bounds, magnitude};
 pub use self::scan::ParquetScan;
-pub use self::words::Codes;
 use crate::listing::{DataFile, key_fields};
 use crate::sample::{Sample, sampled_rows};
 
@@ -113,7 +113,7 @@ impl ParquetTable {
 
     /// The different strings of a column, if there are at most `most`, which is the same in each call.
     pub fn dictionary(&self, column: usize, most: usize) -> Option<&[String]> {
-        let read = || words::words(&self.groups, column, most);
+        let read = || dictionary::words(&self.groups, column, most);
         self.facts[column].dictionary.get_or_init(read).as_deref()
     }
 

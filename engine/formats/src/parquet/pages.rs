@@ -23,7 +23,7 @@ use weir_kernels::batch::nanoseconds_in;
 use weir_kernels::scalars::one_nan;
 
 use super::column::{Decoded, next_wanted};
-use super::runs::{Runs, corrupt, pack};
+use super::rle::{Runs, corrupt, pack};
 
 /// How a column's plain values are laid out.
 #[derive(Clone, Copy)]

@@ -10,10 +10,10 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use weir_kernels::batch::{batch, reinterpreted, true_rows};
-use weir_kernels::operators::{Cutoff, KeyFilter};
+use weir_kernels::operators::{RuntimeFilter, TopNThreshold};
 
 use super::column::Decoded;
-use super::runs::pack;
+use super::rle::pack;
 
 /// A comparison with a constant, which can rule out a row group by its range.
 pub type Bound = (Operator, ScalarValue);
@@ -25,9 +25,9 @@ pub struct Test {
     pub expr: PhysicalExprRef,
     pub bounds: Vec<Bound>,
     /// The runtime filter that it probes, if it is such a test. Those may be left out.
-    pub keys: Option<Arc<KeyFilter>>,
-    /// The cutoff that it applies, if it is such a test.
-    pub cutoff: Option<Arc<Cutoff>>,
+    pub keys: Option<Arc<RuntimeFilter>>,
+    /// The threshold that it applies, if it is such a test.
+    pub threshold: Option<Arc<TopNThreshold>>,
     /// It can fail or is volatile, so it runs last, and on rows rather than on a dictionary.
     pub risky: bool,
 }

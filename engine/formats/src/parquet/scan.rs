@@ -9,15 +9,15 @@ use datafusion::arrow::compute::{FilterBuilder, concat_batches};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, ScalarValue};
 use itertools::Itertools;
-use weir_kernels::operators::Cutoff;
+use weir_kernels::operators::TopNThreshold;
 
 use super::block::Wanted;
 use super::column::Decoded;
+use super::dictionary::{Codes, Translation};
 use super::file::{RowGroup, RowGroups};
 use super::open_group::OpenGroup;
 use super::predicate::{Test, Trial, typed};
 use super::range::best_rank;
-use super::words::{Codes, Translation};
 
 /// A runtime filter that passes more than this share of rows is not worth its time.
 const USELESS_SHARE: f64 = 0.9;
@@ -107,18 +107,18 @@ impl ParquetScan {
         }
     }
 
-    /// The least rank of a row group under each cutoff that the scan tests, and that cutoff.
-    fn best_ranks(&self, group: &RowGroup) -> impl Iterator<Item = (u64, &Cutoff)> {
+    /// The least rank of a row group under each threshold that the scan tests, and that threshold.
+    fn best_ranks(&self, group: &RowGroup) -> impl Iterator<Item = (u64, &TopNThreshold)> {
         self.tests.iter().filter_map(|test| {
-            let cutoff = test.cutoff.as_deref()?;
+            let threshold = test.threshold.as_deref()?;
             let column = (self.columns[test.columns[0]], test.schema.field(0).data_type());
-            Some((best_rank(group, column, cutoff.order).unwrap_or(0), cutoff))
+            Some((best_rank(group, column, threshold.order).unwrap_or(0), threshold))
         })
     }
 
-    /// The row groups that may have the best rows go first, so that a cutoff soon rules out the rest.
+    /// The row groups that may have the best rows go first, so that a threshold soon rules out the rest.
     pub fn best_first(&self, groups: RowGroups) -> RowGroups {
-        if self.tests.iter().all(|test| test.cutoff.is_none()) {
+        if self.tests.iter().all(|test| test.threshold.is_none()) {
             return groups;
         }
         let best = |group: &&RowGroup| self.best_ranks(group).next().map(|(rank, _)| rank);
@@ -126,7 +126,7 @@ impl ParquetScan {
     }
 
     fn excludes(&self, group: &RowGroup) -> bool {
-        if self.best_ranks(group).any(|(rank, cutoff)| rank > cutoff.rank()) {
+        if self.best_ranks(group).any(|(rank, threshold)| rank > threshold.rank()) {
             return true;
         }
         self.tests.iter().filter(|test| test.keys.is_some() || !test.bounds.is_empty()).any(

@@ -77,7 +77,11 @@ impl OrderedGroups {
         let keys =
             columns[columns.len() - self.keys.len()..].iter().cloned().zip(self.keys.clone());
         let by_group = (Arc::new(groups.clone()) as ArrayRef, SortOptions::default());
-        let mut order = if groups.is_empty() { Vec::new() } else { sorted_rows(&[by_group].into_iter().chain(keys).collect_vec())? };
+        let mut order = if groups.is_empty() {
+            Vec::new()
+        } else {
+            sorted_rows(&[by_group].into_iter().chain(keys).collect_vec())?
+        };
         let group = |row: &u32| groups.value(*row as usize) as usize;
         let later = order.split_off(order.partition_point(|row| group(row) < count));
         self.total -= count;

@@ -113,7 +113,7 @@ pub struct Spill {
 
 impl Spill {
     /// Rows with equal `keys` get the same part in all spills of one `level`. Unless `null_safe`, a key
-    /// with a NULL equals none, and so is no reason to crowd one part.
+    /// with a NULL equals none, and so is no reason to runs_in_newest_tier one part.
     pub fn new(
         keys: Vec<usize>,
         null_safe: bool,

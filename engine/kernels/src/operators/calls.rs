@@ -43,7 +43,11 @@ impl Accumulators {
             let args = values(&call.args, rows)?;
             let filter = values(call.filter.as_slice(), rows)?;
             let filter = filter.first().map(AsArray::as_boolean);
-            if call.takes_state { accumulator.merge_batch(&args, groups, total) } else { accumulator.update_batch(&args, groups, filter, total) }
+            if call.takes_state {
+                accumulator.merge_batch(&args, groups, total)
+            } else {
+                accumulator.update_batch(&args, groups, filter, total)
+            }
         })
     }
 
@@ -61,8 +65,13 @@ impl Accumulators {
 
     /// Each call's result, or the parts of its state.
     pub fn results(&mut self, which: EmitTo) -> Result<Vec<ArrayRef>> {
-        let result =
-            |(call, accumulator): &mut (Call, Box<dyn GroupsAccumulator>)| if call.gives_state { accumulator.state(which) } else { accumulator.evaluate(which).map(|values| vec![values]) };
+        let result = |(call, accumulator): &mut (Call, Box<dyn GroupsAccumulator>)| {
+            if call.gives_state {
+                accumulator.state(which)
+            } else {
+                accumulator.evaluate(which).map(|values| vec![values])
+            }
+        };
         self.0.iter_mut().map(result).flatten_ok().collect()
     }
 }

@@ -20,7 +20,7 @@ use crate::operator::{Operator, Plan, Run, coalesced, expanded, nothing, plan};
 use crate::scalars::function;
 
 /// The worst rank that can still be among the first rows of all streams. It only ever falls.
-pub struct Cutoff {
+pub struct TopNThreshold {
     pub order: SortOptions,
     rank: AtomicU64,
 }
@@ -29,7 +29,7 @@ fn passing(rows: usize, passes: impl FnMut(usize) -> bool) -> BooleanArray {
     BooleanArray::new(BooleanBuffer::collect_bool(rows, passes), None)
 }
 
-impl Cutoff {
+impl TopNThreshold {
     pub fn new(order: SortOptions) -> Self {
         Self { order, rank: u64::MAX.into() }
     }
@@ -40,7 +40,7 @@ impl Cutoff {
 
     /// The test of whether a key may be within it.
     pub fn probe(self: Arc<Self>, key: PhysicalExprRef) -> PhysicalExprRef {
-        function("cutoff", vec![key], DataType::Boolean, move |args| {
+        function("threshold", vec![key], DataType::Boolean, move |args| {
             let ranks = ranks(&ColumnarValue::values_to_arrays(args)?[0], self.order)?;
             let worst = self.rank();
             Ok(Arc::new(passing(ranks.len(), |row| ranks[row] <= worst)))
@@ -54,7 +54,7 @@ pub struct Shortlist {
     pub partition: Vec<usize>,
     pub key: usize,
     pub rows: usize,
-    pub cutoff: Arc<Cutoff>,
+    pub threshold: Arc<TopNThreshold>,
 }
 
 pub fn shortlist(shortlist: Shortlist, input: Plan) -> Plan {
@@ -88,7 +88,7 @@ impl Leaders {
         let count = index.len();
         self.best.resize_with(count, BinaryHeap::new);
         self.worst.resize(count, u64::MAX);
-        let ranks = ranks(rows.column(list.key), list.cutoff.order)?;
+        let ranks = ranks(rows.column(list.key), list.threshold.order)?;
         for (&rank, &at) in ranks.iter().zip(&partitions) {
             let worst = &mut self.worst[at as usize];
             if rank < *worst {
@@ -103,7 +103,7 @@ impl Leaders {
             }
         }
         if list.partition.is_empty() {
-            list.cutoff.rank.fetch_min(self.worst[0], Relaxed);
+            list.threshold.rank.fetch_min(self.worst[0], Relaxed);
         }
         let kept = passing(ranks.len(), |row| ranks[row] <= self.worst[partitions[row] as usize]);
         Ok(filter_record_batch(rows, &kept)?)
@@ -116,7 +116,7 @@ impl Operator for Shortlist {
     }
 
     fn reset(&self) {
-        self.cutoff.rank.store(u64::MAX, Relaxed);
+        self.threshold.rank.store(u64::MAX, Relaxed);
     }
 
     fn run(&self, run: Run) -> Result<Batches> {

@@ -36,7 +36,11 @@ fn parts(days: i32) -> [i32; 4] {
 /// NULL for a day that is beyond the calendar, as some writers spell infinity.
 fn part<const AT: usize>(days: &Date32Array) -> Int32Array {
     let calendar = NaiveDate::MIN.to_epoch_days()..=NaiveDate::MAX.to_epoch_days();
-    if days.values().iter().fold(true, |all, day| all & calendar.contains(day)) { days.unary(|day| parts(day)[AT]) } else { days.unary_opt(|day| calendar.contains(&day).then(|| parts(day)[AT])) }
+    if days.values().iter().fold(true, |all, day| all & calendar.contains(day)) {
+        days.unary(|day| parts(day)[AT])
+    } else {
+        days.unary_opt(|day| calendar.contains(&day).then(|| parts(day)[AT]))
+    }
 }
 
 /// None for a type that needs a time zone.

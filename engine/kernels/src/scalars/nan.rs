@@ -31,11 +31,10 @@ pub fn one_nan(array: ArrayRef) -> ArrayRef {
     macro_rules! unify {
         ($arrow:ty, $nan:expr) => {{
             let floats = array.as_primitive::<$arrow>();
-            match floats.values().iter().fold(false, |any, value| any | value.is_nan()) {
-                true => Arc::new(
-                    floats.unary::<_, $arrow>(|value| if value.is_nan() { $nan } else { value }),
-                ),
-                false => array,
+            if floats.values().iter().fold(false, |any, value| any | value.is_nan()) {
+                Arc::new(floats.unary::<_, $arrow>(|it| if it.is_nan() { $nan } else { it }))
+            } else {
+                array
             }
         }};
     }

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use weir_plan::{Col, CteScan, Cx, Def, Recursive, Rel, Type, With, WorkTable};
 
 use super::marks::NAMED_ONCE;
-use super::sealed::unsealed;
+use super::opaque::hidden_query;
 use super::subquery::renamed;
 use super::{Importer, Relation, Scope};
 
@@ -57,7 +57,7 @@ pub fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Result<()
         })?;
         plan.inputs()
             .into_iter()
-            .chain(unsealed(plan))
+            .chain(hidden_query(plan))
             .try_for_each(|input| within(input, seen, see))
     }
     within(plan, &mut HashSet::default(), &mut see)

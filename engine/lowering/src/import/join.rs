@@ -198,10 +198,14 @@ impl<'a> Importer<'a, '_> {
             }
         }
         let on = cx.list(&on);
-        let rel = rel.unwrap_or_else(|| if other.outer().disjoint(kept.cols()) {
-            let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
-            cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
-        } else { cx.rel(Apply { kind: left_kind, on, left: kept, right: other }) });
+        let rel = rel.unwrap_or_else(|| {
+            if other.outer().disjoint(kept.cols()) {
+                let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
+                cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
+            } else {
+                cx.rel(Apply { kind: left_kind, on, left: kept, right: other })
+            }
+        });
         let scope = match kind {
             JoinKind::Semi | JoinKind::Anti => left.scope,
             JoinKind::RightSemi | JoinKind::RightAnti => right.scope,

@@ -6,9 +6,9 @@ mod cte;
 mod frame;
 mod join;
 mod marks;
+mod opaque;
 mod relation;
 mod scalar;
-mod sealed;
 mod subquery;
 mod window;
 
@@ -26,7 +26,7 @@ use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table, Type,
 use self::cte::Ctes;
 pub use self::cte::visit;
 pub use self::marks::{HINT_MARK, NAMED_ONCE, parse_hint};
-pub use self::sealed::{Sealed, unsealed};
+pub use self::opaque::{OpaqueQuery, hidden_query};
 pub use self::subquery::is_subquery;
 use crate::functions::Functions;
 

@@ -14,7 +14,7 @@ use weir_plan::{
     Aggregate, Col, Cols, Expr, Filter, Limit, Scan, Slot, Step, Type, Union, Unnest, Values,
 };
 
-use super::sealed::unsealed;
+use super::opaque::hidden_query;
 use super::{Binding, Block, Importer, Relation, Scope};
 use crate::functions::Callable;
 
@@ -79,7 +79,7 @@ impl<'a> Importer<'a, '_> {
             LogicalPlan::Join(join) => self.join(join),
             LogicalPlan::Unnest(unnest) => self.unnest(unnest),
             LogicalPlan::RecursiveQuery(query) => self.recursive(query),
-            _ => match unsealed(plan) {
+            _ => match hidden_query(plan) {
                 Some(inner) => self.relation(inner).map(|inner| Relation {
                     scope: Scope::new(plan.schema(), inner.scope.cols()),
                     ..inner

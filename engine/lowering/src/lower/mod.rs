@@ -28,7 +28,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
-use weir_kernels::operators::{Cutoff, KeyFilter, PendingScan, SharedRows, WorkRows};
+use weir_kernels::operators::{PendingScan, RuntimeFilter, SharedRows, TopNThreshold, WorkRows};
 use weir_kernels::scalars::pick;
 use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg, Step, Type};
 
@@ -43,8 +43,8 @@ pub struct Lowering<'a, 'c> {
     functions: &'c Functions<'c>,
     sources: &'c [Arc<Source>],
     streams: usize,
-    filters: HashMap<Col, Arc<KeyFilter>>,
-    cutoffs: HashMap<Col, Arc<Cutoff>>,
+    filters: HashMap<Col, Arc<RuntimeFilter>>,
+    thresholds: HashMap<Col, Arc<TopNThreshold>>,
     ctes: HashMap<Col, (Arc<SharedRows>, Vec<Col>)>,
     work_tables: HashMap<Col, WorkRows>,
     site: Site<'a, 'c>,
@@ -66,14 +66,14 @@ fn gathered(plan: Plan) -> Plan {
 
 impl<'a, 'c> Lowering<'a, 'c> {
     pub fn new(cx: &'c Cx<'a>, functions: &'c Functions<'c>, sources: &'c [Arc<Source>]) -> Self {
-        let (filters, cutoffs, ctes, work_tables, pending) = Default::default();
+        let (filters, thresholds, ctes, work_tables, pending) = Default::default();
         Self {
             cx,
             functions,
             sources,
             streams: cx.query.get().streams as usize,
             filters,
-            cutoffs,
+            thresholds,
             ctes,
             work_tables,
             pending,
@@ -221,7 +221,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
             RelOp::BuildFilter(build) => {
                 let input = self.lower(build.input, below)?;
-                let filter = self.key_filter(build.id);
+                let filter = self.runtime_filter(build.id);
                 let key = input.column(build.key)?;
                 input.with(|input| Ok(filter.build_from(key, input)))
             }
@@ -329,15 +329,15 @@ impl<'a, 'c> Lowering<'a, 'c> {
         Ok(Lowered { plan: Arc::new(ProjectionExec::try_new(exprs, input.plan)?), cols })
     }
 
-    fn key_filter(&mut self, id: Col) -> Arc<KeyFilter> {
+    fn runtime_filter(&mut self, id: Col) -> Arc<RuntimeFilter> {
         self.filters.entry(id).or_default().clone()
     }
 
     /// The test of a key against a runtime filter, which a shortlist above makes or else a join.
     fn probe(&mut self, id: Col, key: PhysicalExprRef) -> PhysicalExprRef {
-        match self.cutoffs.get(&id) {
-            Some(cutoff) => cutoff.clone().probe(key),
-            None => self.key_filter(id).probe(key),
+        match self.thresholds.get(&id) {
+            Some(threshold) => threshold.clone().probe(key),
+            None => self.runtime_filter(id).probe(key),
         }
     }
 

@@ -102,7 +102,7 @@ impl<'a> Lowering<'a, '_> {
                 expr,
                 bounds,
                 keys: None,
-                cutoff: None,
+                threshold: None,
                 risky: safe_cols.is_none(),
             });
         }
@@ -115,7 +115,7 @@ impl<'a> Lowering<'a, '_> {
                 expr,
                 bounds: Vec::new(),
                 keys: self.filters.get(&probe.id).cloned(),
-                cutoff: self.cutoffs.get(&probe.id).cloned(),
+                threshold: self.thresholds.get(&probe.id).cloned(),
                 risky: false,
             });
         }

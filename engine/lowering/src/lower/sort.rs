@@ -10,7 +10,7 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
-use weir_kernels::operators::Cutoff;
+use weir_kernels::operators::TopNThreshold;
 use weir_plan::{Cols, Shortlist, Step};
 
 use super::lowered::Lowered;
@@ -54,8 +54,8 @@ impl<'a> Lowering<'a, '_> {
 
     pub(super) fn shortlist(&mut self, list: Shortlist<'a>, needed: Cols<'a>) -> Result<Lowered> {
         let order = SortOptions::new(list.key.descending, list.key.nulls_first);
-        let cutoff = Arc::new(Cutoff::new(order));
-        self.cutoffs.insert(list.id, cutoff.clone());
+        let threshold = Arc::new(TopNThreshold::new(order));
+        self.thresholds.insert(list.id, threshold.clone());
         let input = self.narrow(list.input, needed)?;
         let operator = operators::Shortlist {
             partition: list
@@ -65,7 +65,7 @@ impl<'a> Lowering<'a, '_> {
                 .collect::<Result<_>>()?,
             key: input.position(list.key.col)?,
             rows: list.rows as usize,
-            cutoff,
+            threshold,
         };
         input.with(|input| Ok(operators::shortlist(operator, input)))
     }

@@ -133,12 +133,16 @@ impl<'a> Lowering<'a, '_> {
             )
         };
         let calls: Vec<_> = window.calls.iter().map(call).try_collect()?;
-        let plan: Plan = if calls.iter().all(|call| call.uses_bounded_memory()) { Arc::new(BoundedWindowAggExec::try_new(
-            calls,
-            input.plan,
-            InputOrderMode::Sorted,
-            !partition.is_empty(),
-        )?) } else { Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?) };
+        let plan: Plan = if calls.iter().all(|call| call.uses_bounded_memory()) {
+            Arc::new(BoundedWindowAggExec::try_new(
+                calls,
+                input.plan,
+                InputOrderMode::Sorted,
+                !partition.is_empty(),
+            )?)
+        } else {
+            Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?)
+        };
         Ok(Lowered {
             plan,
             cols: input.cols.into_iter().chain(window.calls.iter().map(|call| call.col)).collect(),

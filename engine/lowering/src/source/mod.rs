@@ -9,8 +9,6 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::Result;
-
-
 use weir_formats::csv::CsvTable;
 use weir_formats::listing::DataFile;
 use weir_formats::parquet::ParquetTable;

@@ -107,10 +107,14 @@ impl HashJoin {
             let rows = started.map_or_else(|| input.execute(stream, context.clone()), Ok)?;
             Built::collect(&join, rows, readers, &context, &busy).await.map(Arc::new)
         };
-        let build = if ahead { SpawnedTask::spawn(build)
-        .join_unwind()
-        .map(|ended| ended.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?)
-        .boxed() } else { build.boxed() };
+        let build = if ahead {
+            SpawnedTask::spawn(build)
+                .join_unwind()
+                .map(|ended| ended.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?)
+                .boxed()
+        } else {
+            build.boxed()
+        };
         Ok(build.map_err(Arc::new).boxed().shared())
     }
 }
@@ -162,7 +166,13 @@ impl Probing {
         );
         let join = self.join.clone();
         let built = self.built.clone();
-        let rest = std::iter::once_with(move || if built.leave() && join.tracks_build() { probe::build_rows(join, built, size) } else { Ok(nothing()) });
+        let rest = std::iter::once_with(move || {
+            if built.leave() && join.tracks_build() {
+                probe::build_rows(join, built, size)
+            } else {
+                Ok(nothing())
+            }
+        });
         Ok(Box::new(joined.chain(rest).flat_map(flattened)))
     }
 }
@@ -181,7 +191,11 @@ impl Operator for HashJoin {
     }
 
     fn run(&self, run: Run) -> Result<Batches> {
-        let building = if self.join.broadcast { self.shared.join(&run, || self.start(&run))? } else { self.start(&run)? };
+        let building = if self.join.broadcast {
+            self.shared.join(&run, || self.start(&run))?
+        } else {
+            self.start(&run)?
+        };
         let join = self.join.clone();
         let input = run.input()?;
         let Run { context, busy, .. } = run;

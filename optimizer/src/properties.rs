@@ -5,6 +5,25 @@ use weir_plan::{
     Step,
 };
 
+/// A pattern for the operators that are only logical. A match names these rather than end in `_`,
+/// so that a new operator is a compile error until its facts are stated.
+macro_rules! only_logical {
+    () => {
+        RelOp::Scan(_)
+            | RelOp::Join(_)
+            | RelOp::Aggregate(_)
+            | RelOp::GroupingSets(_)
+            | RelOp::MatchCopies(_)
+            | RelOp::Apply(_)
+            | RelOp::Quantify(_)
+            | RelOp::OneRow(_)
+            | RelOp::PerRow(_)
+            | RelOp::Either(_)
+    };
+}
+pub(crate) use only_logical;
+
+/// The physical properties that a parent asks of a plan.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Required<'a> {
     pub dist: Dist<'a>,
@@ -52,6 +71,7 @@ fn one_stream(cx: &Cx) -> bool {
 
 impl<'a> Delivered<'a> {
     /// What an operator gives, from what its inputs give.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn by(cx: &Cx<'a>, op: &RelOp<'a>, inputs: &[Self]) -> Self {
         let unordered = |layout| Self { layout, order: &[] };
         let spread = if one_stream(cx) { Layout::Single } else { Layout::Spread };
@@ -81,7 +101,7 @@ impl<'a> Delivered<'a> {
             }
             RelOp::SortAgg(aggregate) => unordered(inputs[0].layout.narrowed(cx, aggregate.keys)),
             RelOp::HashJoin(HashJoin { local_shuffle: true, .. }) => unordered(Layout::Spread),
-            RelOp::CteScan(_) => unordered(spread),
+            RelOp::CteScan(_) | RelOp::Received(_) => unordered(spread),
             RelOp::Values(_) | RelOp::WorkTable(_) | RelOp::Recursive(_) => {
                 unordered(Layout::Single)
             }
@@ -94,15 +114,26 @@ impl<'a> Delivered<'a> {
             RelOp::HashAgg(aggregate) => unordered(inputs[0].layout.narrowed(cx, aggregate.keys)),
             RelOp::Sort(sort) => Enforcer::Sort(sort.step, sort.keys).delivers(cx, inputs[0]),
             RelOp::Exchange(exchange) => Enforcer::Exchange(exchange.to).delivers(cx, inputs[0]),
-            op if let Some(join) = op.as_keyed_join() => {
-                unordered(joined(cx, join, inputs[0].layout, inputs[1].layout))
+            RelOp::HashJoin(_) | RelOp::MergeJoin(_) => {
+                let layout = |join| joined(cx, join, inputs[0].layout, inputs[1].layout);
+                unordered(op.as_keyed_join().map_or(Layout::Spread, layout))
             }
             RelOp::NestedLoopJoin(join) => {
                 let kept = inputs[0].layout == Layout::Single
                     || weir_rules::compiled::left_driven(cx, join.kind);
                 unordered(if kept { inputs[0].layout } else { Layout::Spread })
             }
-            _ => inputs[0],
+            RelOp::Output(_)
+            | RelOp::Filter(_)
+            | RelOp::ProbeFilter(_)
+            | RelOp::BuildFilter(_)
+            | RelOp::Shortlist(_)
+            | RelOp::Limit(_)
+            | RelOp::Window(_)
+            | RelOp::With(_)
+            | RelOp::Chosen(_)
+            | RelOp::Needs(_) => inputs[0],
+            only_logical!() => unordered(spread),
         }
     }
 

@@ -26,7 +26,7 @@ const BLOOM_BITS_PER_KEY: usize = 16;
 
 /// Until the build side is complete, it lets every row pass. Nothing ever waits for it.
 #[derive(Default)]
-pub struct KeyFilter(Mutex<State>);
+pub struct RuntimeFilter(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -115,7 +115,7 @@ impl KeySet {
     }
 }
 
-impl KeyFilter {
+impl RuntimeFilter {
     fn set(&self) -> Option<Arc<KeySet>> {
         self.0.lock().set.clone()
     }
@@ -153,7 +153,7 @@ impl KeyFilter {
 }
 
 struct Build {
-    filter: Arc<KeyFilter>,
+    filter: Arc<RuntimeFilter>,
     key: PhysicalExprRef,
 }
 
@@ -188,7 +188,7 @@ impl Operator for Build {
 }
 
 struct Probe {
-    filter: Arc<KeyFilter>,
+    filter: Arc<RuntimeFilter>,
     key: PhysicalExprRef,
 }
 

@@ -8,18 +8,18 @@ use datafusion::common::{DFSchemaRef, Result};
 use datafusion::logical_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Sealed {
+pub struct OpaqueQuery {
     pub query: Arc<LogicalPlan>,
     pub schema: DFSchemaRef,
 }
 
-impl PartialOrd for Sealed {
+impl PartialOrd for OpaqueQuery {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         self.query.partial_cmp(&other.query)
     }
 }
 
-impl UserDefinedLogicalNodeCore for Sealed {
+impl UserDefinedLogicalNodeCore for OpaqueQuery {
     fn name(&self) -> &str {
         "Weir"
     }
@@ -45,7 +45,7 @@ impl UserDefinedLogicalNodeCore for Sealed {
     }
 }
 
-pub fn unsealed(plan: &LogicalPlan) -> Option<&LogicalPlan> {
+pub fn hidden_query(plan: &LogicalPlan) -> Option<&LogicalPlan> {
     let LogicalPlan::Extension(extension) = plan else { return None };
-    extension.node.as_any().downcast_ref::<Sealed>().map(|sealed| &*sealed.query)
+    extension.node.as_any().downcast_ref::<OpaqueQuery>().map(|opaque| &*opaque.query)
 }
