@@ -179,6 +179,17 @@ fn times_reach_from_year_1_to_9999() {
             "{time}"
         );
     }
+    for expr in [
+        "coalesce(at, TIMESTAMP '2020-01-01')",
+        "greatest(at, now())",
+        "nullif(at, TIMESTAMP '0001-01-01')",
+        "CASE WHEN at > now() THEN at ELSE DATE '2020-01-01' END",
+        "at + (at - TIMESTAMP '9999-12-31')",
+    ] {
+        let last = data.db.run(&format!("SELECT CAST({expr} AS DATE) FROM t WHERE at > now()"));
+        assert_eq!(last, "9999-12-31", "{expr}");
+    }
+    data.db.fails("SELECT date_bin(INTERVAL '1 day', at) FROM t", "exceeds the representable");
     data.db.lacks("SELECT * FROM t WHERE at > TIMESTAMP '2025-01-01'", "CAST");
 }
 

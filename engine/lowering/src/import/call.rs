@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::compute::can_cast_types;
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion::logical_expr as df;
@@ -66,6 +66,11 @@ impl<'a> Importer<'a, '_> {
 
     pub(super) fn binary(&self, op: Operator, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
         let func = self.functions.binary(self.cx, op, a.ty(), b.ty())?;
+        if let Some(coarser) = self.in_microseconds(&[a, b], func.0.params)?
+            && coarser != [a, b]
+        {
+            return self.binary(op, coarser[0], coarser[1]);
+        }
         let castable = |(arg, to): (&Expr, &Type)| {
             arg.ty() == *to
                 || can_cast_types(
@@ -141,6 +146,37 @@ impl<'a> Importer<'a, '_> {
         self.call(func, &[text, pattern])
     }
 
+    /// The form of a function that takes these arguments, and those as it takes them.
+    pub(super) fn resolved(
+        &self,
+        udf: &Arc<ScalarUDF>,
+        mut args: Vec<Expr<'a>>,
+        constants: &[Option<ScalarValue>],
+    ) -> Result<(Func<'a>, &'a [Expr<'a>])> {
+        let resolve = |args: &[Expr<'a>]| {
+            let types = args.iter().map(|arg| arg.ty()).collect_vec();
+            self.functions.scalar_function(self.cx, udf, &types, constants)
+        };
+        let mut func = resolve(&args)?;
+        if udf.is_built_in()
+            && let Some(coarser) = self.in_microseconds(&args, func.0.params)?
+        {
+            args = coarser;
+            func = resolve(&args)?;
+        }
+        Ok((func, self.cast_all(&args, func.0.params)?))
+    }
+
+    /// DataFusion's `date_bin` computes in nanoseconds, and gives NULL for a time that they do not
+    /// reach. This cast makes that an error.
+    fn checked_date_bin(&self, func: Func<'a>, args: &[Expr<'a>]) -> Result<Expr<'a>> {
+        let mut args = args.to_vec();
+        let time = args[1];
+        args[1] = self
+            .cast(self.cast(time, self.with_unit(time.ty(), TimeUnit::Nanosecond))?, time.ty())?;
+        self.call(func, &args)
+    }
+
     pub(super) fn function(
         &mut self,
         input: &mut Relation<'a>,
@@ -160,13 +196,7 @@ impl<'a> Importer<'a, '_> {
                 .flatten()
         };
         let constants = args.iter().map(constant).collect_vec();
-        let func = self.functions.scalar_function(
-            self.cx,
-            udf,
-            &args.iter().map(|arg| arg.ty()).collect_vec(),
-            &constants,
-        )?;
-        let mut args = self.cast_all(&args, func.0.params)?;
+        let (func, mut args) = self.resolved(udf, args, &constants)?;
         if MATCHING.iter().any(|start| udf.built_in_name().starts_with(start)) {
             let unified: Vec<_> = args.iter().map(|arg| self.one_zero(*arg)).try_collect()?;
             args = self.cx.list(&unified);
@@ -178,6 +208,8 @@ impl<'a> Importer<'a, '_> {
             && let Type::Float(_) = value.ty()
         {
             return self.null_if_equal(input, value, other);
+        } else if udf.built_in_name() == "date_bin" && matches!(args[1].ty(), Type::Timestamp(_)) {
+            return self.checked_date_bin(func, args);
         } else if let Some(described) = self.described(input, call, func) {
             let types = func.0.params;
             return self

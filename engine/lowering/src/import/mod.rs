@@ -10,6 +10,7 @@ mod opaque;
 mod relation;
 mod scalar;
 mod subquery;
+mod time;
 mod window;
 
 use std::rc::Rc;

@@ -1,19 +1,14 @@
 //! Expressions, with their operands cast to the types that they take.
 
-use std::sync::Arc;
-
 use datafusion::arrow::compute::can_cast_types;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::{
-    Column, Result, internal_err, not_impl_err, plan_datafusion_err, plan_err,
-};
+use datafusion::common::{Column, Result, not_impl_err, plan_datafusion_err, plan_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::Operator;
 use datafusion::logical_expr::binary::comparison_coercion;
 use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
 use itertools::Itertools;
-use weir_kernels::batch::nanoseconds_in;
 use weir_plan::{
     And, Case, Cast, Coalesce, Compare, Comparison, Evaluator, Expr, ExprOp, InList, IsNull, Not,
     Or, Type, Value, When,
@@ -265,46 +260,10 @@ impl<'a> Importer<'a, '_> {
         }))
     }
 
-    /// For a type of timestamps, its zone if it has one.
-    fn zone(&self, ty: Type) -> Option<Option<Arc<str>>> {
-        if let DataType::Timestamp(_, zone) = self.functions.data_type(ty) {
-            Some(zone)
-        } else {
-            None
-        }
-    }
-
-    /// A timestamp that is compared, and the constant that it is compared with, in the former's own
-    /// type if that loses nothing. A scan can then use its ranges.
-    fn in_own_type(&self, time: Expr<'a>, constant: Expr<'a>) -> Option<(Expr<'a>, Expr<'a>)> {
-        let ExprOp::Cast(Cast { arg, lenient: false, .. }) = *time.op() else { return None };
-        if self.zone(arg.ty())? != self.zone(time.ty())? || !constant.cols().is_empty() {
-            return None;
-        }
-        let value = |expr, ty| self.functions.evaluate(self.cx, self.cast(expr, ty).ok()?);
-        let own = value(constant, arg.ty()).filter(|_| !constant.volatile())?;
-        (value(own, time.ty())? == value(constant, time.ty())?).then_some((arg, own))
-    }
-
-    /// A timestamp as the nanoseconds since 1970, in a type that holds those of any timestamp.
-    fn nanoseconds(&self, time: Expr<'a>, zone: Option<Arc<str>>) -> Result<Expr<'a>> {
-        let DataType::Timestamp(unit, _) = self.functions.data_type(time.ty()) else {
-            return internal_err!("only a timestamp has ticks");
-        };
-        let zoned = self.cast(time, self.functions.ty(&DataType::Timestamp(unit, zone)))?;
-        let ticks = self.cast(self.cast(zoned, Type::Int(64))?, Type::Decimal(19, 0))?;
-        let length = self.cx.literal(Value::Int(nanoseconds_in(unit)), Type::Decimal(10, 0));
-        self.binary(Operator::Multiply, ticks, length)
-    }
-
     pub(super) fn compare(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
         let ty = self.comparable_type(a.ty(), b.ty())?;
-        let loses_digits = |side: Expr| {
-            let is_fine = |ty| {
-                matches!(self.functions.data_type(ty), DataType::Timestamp(TimeUnit::Nanosecond, _))
-            };
-            is_fine(side.ty()) && !is_fine(ty)
-        };
+        let loses_digits =
+            |side: Expr| self.is_in_nanoseconds(side.ty()) && !self.is_in_nanoseconds(ty);
         // No type of timestamp holds both the digits of one column and the years of the other.
         if let Some(zone) = self.zone(ty)
             && [a, b].iter().all(|side| !side.cols().is_empty() && self.zone(side.ty()).is_some())
@@ -332,7 +291,11 @@ impl<'a> Importer<'a, '_> {
         let common = common.ok_or_else(|| {
             plan_datafusion_err!("{} have no common type", types.iter().join(" and "))
         })?;
-        self.cast_all(values, &vec![self.functions.ty(&common); values.len()])
+        let types = vec![self.functions.ty(&common); values.len()];
+        match self.in_microseconds(values, &types)? {
+            Some(coarser) => self.branches(&coarser),
+            None => self.cast_all(values, &types),
+        }
     }
 
     fn case(&mut self, input: &mut Relation<'a>, case: &df::Case) -> Result<Expr<'a>> {
@@ -385,8 +348,7 @@ impl<'a> Importer<'a, '_> {
             self.guards.push(self.cx.expr(IsNull { arg }));
         }
         self.guards.truncate(depth);
-        let types = values.iter().map(|value| value.ty()).collect_vec();
-        let func = self.functions.scalar_function(self.cx, &call.func, &types, &[])?;
-        Ok(self.cx.expr(Coalesce { args: self.cast_all(&values, func.0.params)? }))
+        let (_, args) = self.resolved(&call.func, values, &[])?;
+        Ok(self.cx.expr(Coalesce { args }))
     }
 }
