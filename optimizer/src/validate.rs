@@ -104,6 +104,7 @@ impl<'a> Validator<'a, '_> {
             ExprOp::And(weir_plan::And { args }) | ExprOp::Or(weir_plan::Or { args }) => {
                 all(args, Type::Bool)
             }
+            ExprOp::Not(not) => not.arg.ty() == Type::Bool,
             ExprOp::InList(list) => all(list.items, list.arg.ty()),
             ExprOp::Pick(pick) => pick.index.ty() == Type::Int(32) && all(pick.items, expr.ty()),
             ExprOp::Coalesce(coalesce) => all(coalesce.args, expr.ty()),
@@ -136,12 +137,15 @@ impl<'a> Validator<'a, '_> {
 
     fn columns_agree(&self, rel: Rel<'a>) -> bool {
         let ty = |col: &Col| self.cx.column_type(*col);
+        let are_tests = |preds: &[Expr]| preds.iter().all(|pred| pred.ty() == Type::Bool);
         let alike = |a: &[Col], b: &[Col]| a.iter().map(ty).eq(b.iter().map(ty));
         match *rel.op() {
             RelOp::Project(project) => project.defs.iter().all(|def| ty(&def.col) == def.expr.ty()),
-            RelOp::Filter(filter) => filter.preds.iter().all(|pred| pred.ty() == Type::Bool),
+            RelOp::Filter(filter) => are_tests(filter.preds),
+            RelOp::TableScan(scan) => are_tests(scan.preds),
+            RelOp::NestedLoopJoin(join) => are_tests(join.on),
             op if let Some(join) = op.as_keyed_join() => {
-                join.keys.iter().all(|(a, b)| ty(a) == ty(b))
+                join.keys.iter().all(|(a, b)| ty(a) == ty(b)) && are_tests(join.rest)
             }
             RelOp::Union(union) => union.sources.iter().all(|cols| alike(cols, union.cols)),
             RelOp::Recursive(recursive) => {
@@ -194,7 +198,7 @@ impl<'a> Validator<'a, '_> {
             RelOp::With(_) if on_cluster => inputs[0].layout == Layout::Single,
             RelOp::SortAgg(aggregate) => {
                 let sorted = inputs[0].order.iter().take(aggregate.keys.len()).map(|key| key.col);
-                Cols::of(cx, cx.collect(sorted)) == aggregate.keys
+                !aggregate.keys.is_empty() && Cols::of(cx, cx.collect(sorted)) == aggregate.keys
             }
             RelOp::PerBucket(_) => {
                 matches!(inputs[0].layout, Layout::Hashed(Some(_), _)) && scans_one_table(rel)
