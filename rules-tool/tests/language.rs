@@ -118,11 +118,16 @@ fn a_file_at_each_limit_is_accepted() {
     let function = |body: String| {
         format!("#[allow(unused, reason = \"a test\")]\nfn f(n: Int) -> bool {{ {body} }}\n")
     };
-    let among = |count: usize| {
-        let numbers: Vec<_> = (0..count).map(|number| number.to_string()).collect();
-        function(format!("n.is({})", numbers.join(" | ")))
+    // Each part of the tuple doubles the ways, and the last multiplies them by as many as it lists.
+    let ways = |last: &str| {
+        let parts =
+            "(a, 0) | (0, a), (b, 0) | (0, b), (c, 0) | (0, c), (d, 0) | (0, d), (e, 0) | (0, e)";
+        function(format!(
+            "let p = (n, n); match (p, p, p, p, p, p) {{ ({parts}, {last}) => a + b + c + d + e + g > 0, _ => false }}"
+        ))
     };
-    assert_eq!((codes(&among(64)), codes(&among(65))), (vec![], vec![Code::Syntax]));
+    assert_eq!(codes(&ways("(g, 0) | (0, g)")), []);
+    assert_eq!(codes(&ways("(g, 0) | (0, g) | (1, g)")), [Code::Syntax]);
     let tuple = |parts: usize| function(format!("({0}) == ({0})", vec!["n"; parts].join(", ")));
     assert_eq!(codes(&tuple(6)), []);
     assert!(codes(&tuple(7)).contains(&Code::Type));

@@ -151,12 +151,11 @@ impl Accumulator for Buffer {
     fn evaluate(&mut self) -> Result<ScalarValue> {
         let mut args = self.gathered()?;
         let keys = args.split_off(args.len() - self.keys.len()).into_iter().zip(&self.keys);
-        let mut order = lexsort_to_indices(
-            &keys
-                .map(|(values, options)| SortColumn { values, options: Some(*options) })
-                .collect_vec(),
-            None,
-        )?;
+        let keys = keys.map(|(values, options)| SortColumn { values, options: Some(*options) });
+        let mut order = match &keys.collect_vec()[..] {
+            [] => UInt32Array::from_iter_values(0..args[0].len() as u32),
+            keys => lexsort_to_indices(keys, None)?,
+        };
         if self.distinct {
             let rows = RowConverter::new(
                 args.iter().map(|arg| SortField::new(arg.data_type().clone())).collect(),

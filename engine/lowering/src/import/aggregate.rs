@@ -38,6 +38,11 @@ fn sets_of(grouping: &GroupingSet) -> Result<Vec<Vec<&df::Expr>>> {
     })
 }
 
+/// Whether a built-in aggregate takes every row, in some or all plans, even if it is told DISTINCT.
+pub(super) fn ignores_distinct(name: &str) -> bool {
+    ["bit_xor", "corr", "covar", "regr_"].iter().any(|start| name.starts_with(start))
+}
+
 impl<'a> Importer<'a, '_> {
     pub(super) fn aggregate(&mut self, aggregate: &df::Aggregate) -> Result<Relation<'a>> {
         let cx = self.cx;
@@ -231,9 +236,11 @@ impl<'a> Importer<'a, '_> {
         if params.distinct && !order.is_empty() && !params.order_by.iter().all(is_argument) {
             return plan_err!("in an aggregate with DISTINCT, ORDER BY takes only its arguments");
         }
-        if !order.is_empty()
+        let needs_order = !order.is_empty()
             && (!sensitivity.is_beneficial() || call.func.inner().is::<ArrayAgg>())
-            && !call.func.supports_within_group_clause()
+            && !call.func.supports_within_group_clause();
+        if needs_order
+            || params.distinct && order.is_empty() && ignores_distinct(call.func.built_in_name())
         {
             let keys = order.iter().map(|key| {
                 (cx.column_type(key.col), SortOptions::new(key.descending, key.nulls_first))

@@ -3,7 +3,9 @@
 //! Where a RANGE offset takes a key past the end of its type, DataFusion takes the frame to the end
 //! of the partition, and so takes in the NULLs there.
 
-use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, IntervalUnit, TimeUnit};
+use datafusion::arrow::datatypes::{
+    DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, IntervalUnit, TimeUnit,
+};
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
 use itertools::Itertools;
@@ -27,8 +29,17 @@ pub(super) fn range_offsets(frame: &WindowFrame) -> Vec<&ScalarValue> {
     offsets.filter(|offset| frame.units == WindowFrameUnits::Range && !offset.is_null()).collect()
 }
 
+/// An offset as a type. As an interval, a bare number counts days, where a cast would count months.
+fn as_type(offset: &ScalarValue, target: &DataType) -> Result<ScalarValue> {
+    let text = offset.to_string();
+    if *target == INTERVAL && text.parse::<f64>().is_ok() {
+        return ScalarValue::from(format!("{text} days")).cast_to(target);
+    }
+    offset.cast_to(target)
+}
+
 fn has_time_of_day(offset: &ScalarValue) -> bool {
-    let interval = offset.cast_to(&INTERVAL);
+    let interval = as_type(offset, &INTERVAL);
     matches!(interval, Ok(ScalarValue::IntervalMonthDayNano(Some(it))) if it.nanoseconds != 0)
 }
 
@@ -36,7 +47,7 @@ fn has_time_of_day(offset: &ScalarValue) -> bool {
 fn stays_in_range(time: ScalarValue, offsets: &[&ScalarValue]) -> bool {
     let moves =
         |offset: ScalarValue| time.add_checked(&offset).and(time.sub_checked(&offset)).is_ok();
-    offsets.iter().all(|offset| offset.cast_to(&INTERVAL).map_or(true, moves))
+    offsets.iter().all(|offset| as_type(offset, &INTERVAL).map_or(true, moves))
 }
 
 impl<'a> Importer<'a, '_> {
@@ -45,7 +56,25 @@ impl<'a> Importer<'a, '_> {
         let widest = i64::from(DECIMAL128_MAX_PRECISION);
         let written = offsets.iter().map(ToString::to_string).collect_vec();
         let bounds = key.bounds(self.cx).unwrap_or_default();
-        let ty = match self.functions.data_type(key.ty()) {
+        let own = self.functions.data_type(key.ty());
+        let counts_days = own == DataType::Date32;
+        if own.is_temporal()
+            && !counts_days
+            && written.iter().any(|text| text.parse::<f64>().is_ok())
+        {
+            return plan_err!("a RANGE offset from a time must be an interval");
+        }
+        let ty = match own {
+            // DataFusion cannot add an interval to these, and would take the frame for unbounded.
+            DataType::Time32(unit) | DataType::Time64(unit) | DataType::Duration(unit) => {
+                let width = if matches!(own, DataType::Time32(_)) { 32 } else { 64 };
+                let ticks = self.cast(self.cast(key, Type::Int(width))?, Type::Int(64))?;
+                let time = self.cast(ticks, self.functions.ty(&DataType::Timestamp(unit, None)))?;
+                return self.range_key(time, offsets);
+            }
+            DataType::Dictionary(_, values) => {
+                return self.range_key(self.cast(key, self.functions.ty(&values))?, offsets);
+            }
             own if own.is_integer() => {
                 let reach =
                     written.iter().filter_map(|text| text.parse::<i128>().ok()).max().unwrap_or(0);
@@ -63,7 +92,16 @@ impl<'a> Importer<'a, '_> {
             DataType::Decimal128(_, scale) => {
                 let digits =
                     written.iter().filter_map(|text| Some(text.split_once('.')?.1.len() as i64));
-                Type::Decimal(widest, digits.fold(scale.into(), i64::max).min(widest))
+                let digits = digits.fold(scale.into(), i64::max).min(widest);
+                let reach = written.iter().filter_map(|text| text.parse().ok()).fold(0.0, f64::max);
+                let furthest = bounds.0.unsigned_abs().max(bounds.1.unsigned_abs()) as f64;
+                let whole = furthest / 10f64.powi(scale.into()) + reach;
+                // One digit is left for the rounding of these doubles.
+                if whole < 10f64.powi((widest - digits - 1) as i32) {
+                    Type::Decimal(widest, digits)
+                } else {
+                    self.functions.ty(&DataType::Decimal256(DECIMAL256_MAX_PRECISION, digits as i8))
+                }
             }
             DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
                 let is_known = bounds != (i64::MIN.into(), i64::MAX.into());
@@ -86,7 +124,11 @@ impl<'a> Importer<'a, '_> {
             DataType::Timestamp(TimeUnit::Second | TimeUnit::Millisecond, zone) => {
                 self.functions.ty(&DataType::Timestamp(TimeUnit::Microsecond, zone))
             }
-            _ => key.ty(),
+            DataType::Null | DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
+                key.ty()
+            }
+            number if number.is_numeric() => key.ty(),
+            other => return plan_err!("RANGE takes no offset for an ORDER BY of {other}"),
         };
         if matches!(ty, Type::Date | Type::Timestamp(_))
             && !stays_in_range(ScalarValue::Date32(Some(0)), offsets)
@@ -101,11 +143,11 @@ impl<'a> Importer<'a, '_> {
         let key = order.first().map(|key| self.functions.data_type(self.cx.column_type(key.col)));
         let target = match (frame.units, key) {
             (WindowFrameUnits::Range, Some(key)) if key.is_temporal() => INTERVAL,
-            (WindowFrameUnits::Range, Some(DataType::Dictionary(_, key))) => *key,
+
             (WindowFrameUnits::Range, Some(key)) => key,
             _ => DataType::UInt64,
         };
-        let typed = |offset: &ScalarValue| match offset.cast_to(&target) {
+        let typed = |offset: &ScalarValue| match as_type(offset, &target) {
             _ if offset.is_null() => ScalarValue::try_new_null(&target),
             Ok(ScalarValue::UInt64(Some(rows))) if frame.units != WindowFrameUnits::Range => {
                 Ok(rows.min(FURTHEST_ROWS).into())

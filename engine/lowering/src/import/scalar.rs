@@ -20,7 +20,10 @@ use crate::functions::COMPARISONS;
 /// An operand larger than this is computed into a column before it is repeated.
 const REPEATABLE_SIZE: u32 = 64;
 
-pub fn comparison(op: Operator) -> Option<Comparison> {
+/// It holds each value of each decimal type of 128 bits.
+const ANY_DECIMAL: DataType = DataType::Decimal256(76, 38);
+
+fn comparison(op: Operator) -> Option<Comparison> {
     COMPARISONS.iter().find(|(_, other)| *other == op).map(|(comparison, _)| *comparison)
 }
 
@@ -247,6 +250,10 @@ impl<'a> Importer<'a, '_> {
         if a == b {
             return Ok(if a == Type::Null { Type::Bool } else { a });
         }
+        if let (Type::Text(_), Type::Decimal(..)) | (Type::Decimal(..), Type::Text(_)) = (a, b) {
+            // DataFusion would round the text to the digits of the decimal.
+            return Ok(self.functions.ty(&ANY_DECIMAL));
+        }
         let [a, b] = self.functions.pair(a, b);
         let common = comparison_coercion(&a, &b)
             .ok_or_else(|| plan_datafusion_err!("{a} cannot be compared with {b}"))?;
@@ -260,7 +267,26 @@ impl<'a> Importer<'a, '_> {
         }))
     }
 
+    /// Text that is compared with a decimal or a date, in a type that loses nothing of it.
+    fn read_beside(&self, text: Expr<'a>, other: Type) -> Result<Expr<'a>> {
+        match (*text.op(), text.ty(), other) {
+            // The column is then not cast, so a scan can use its ranges.
+            (ExprOp::Literal(_), Type::Text(_), Type::Decimal(..)) => {
+                let widened = |value| self.cast(value, self.functions.ty(&ANY_DECIMAL));
+                let own = self.cast(text, other)?;
+                let is_exact =
+                    matches!(own.op(), ExprOp::Literal(_)) && widened(own)? == widened(text)?;
+                Ok(if is_exact { own } else { text })
+            }
+            (_, Type::Text(_), Type::Date) if !text.cols().is_empty() => self
+                .cast(text, self.functions.ty(&DataType::Timestamp(TimeUnit::Microsecond, None))),
+            _ => Ok(text),
+        }
+    }
+
     pub(super) fn compare(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
+        let a = self.read_beside(a, b.ty())?;
+        let b = self.read_beside(b, a.ty())?;
         let ty = self.comparable_type(a.ty(), b.ty())?;
         let loses_digits =
             |side: Expr| self.is_in_nanoseconds(side.ty()) && !self.is_in_nanoseconds(ty);

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use weir_kernels::builtin::Function;
 use weir_plan::{Agg, Cols, Comparison, Filter, Key, Type, Value, Window};
 
-use super::aggregate::unaliased;
+use super::aggregate::{ignores_distinct, unaliased};
 use super::frame::range_offsets;
 use super::{Binding, Importer, Relation, Scope};
 
@@ -48,6 +48,9 @@ impl<'a> Importer<'a, '_> {
                 }
                 df::WindowFunctionDefinition::WindowUDF(_) => "",
             };
+            if params.distinct && ignores_distinct(name) {
+                return not_impl_err!("`{name}` takes no DISTINCT as a window function");
+            }
             let (args, narrow) =
                 self.aggregate_args(&mut input, name, &params.args, params.distinct)?;
             let frame = self.typed_frame(&params.window_frame, order)?;
