@@ -11,6 +11,7 @@ use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use itertools::Itertools;
 use parking_lot::RwLock;
+#[cfg(feature = "cluster")]
 use weir_cluster::{Cluster, distributed};
 use weir_formats::file_columns::FileColumn;
 use weir_kernels::operator::Plan;
@@ -23,6 +24,7 @@ use weir_lowering::source::{Source, Sources, is_work_table};
 use weir_optimizer::{Optimizer, Placements};
 use weir_plan::sample::SampleTable;
 use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table};
+#[cfg(feature = "storage")]
 use weir_storage::Handle;
 
 use crate::traced;

@@ -24,6 +24,7 @@ pub struct Operator {
     pub estimated: f64,
     /// The rows that it gave, if it ran on this node.
     pub actual: Option<usize>,
+    #[cfg_attr(not(feature = "storage"), expect(dead_code, reason = "only a Session counts rows"))]
     runs_as: Option<Plan>,
 }
 
@@ -108,6 +109,7 @@ pub(crate) fn operators<'a>(
     lines.into_iter().zip(rels).map(operator).collect()
 }
 
+#[cfg(feature = "storage")]
 impl Traced {
     /// Reads the counts, once the query has run.
     pub(crate) fn count_rows(&mut self) {

@@ -2,6 +2,7 @@
 
 mod clauses;
 mod hints;
+#[cfg(feature = "storage")]
 mod partitions;
 mod using;
 
@@ -23,6 +24,7 @@ use itertools::Itertools;
 use weir_lowering::import::NAMED_ONCE;
 
 use self::hints::Hints;
+#[cfg(feature = "storage")]
 pub(crate) use self::partitions::of_insert;
 
 /// The longest statement accepted.
@@ -54,6 +56,7 @@ pub(crate) async fn correct(
         copy.partitioned_by.iter_mut().for_each(|name| *name = name.trim_matches('"').to_owned());
     }
     if corrector.names_partitions {
+        #[cfg(feature = "storage")]
         partitions::to_filters(state, statement).await?;
     }
     clauses::check(state, statement)?;
@@ -102,6 +105,7 @@ pub(crate) fn parse_one<T>(
 }
 
 /// The query of a statement that makes a view or table, as a statement of its own.
+#[cfg(feature = "storage")]
 pub(crate) fn query_of(statement: &Statement) -> Statement {
     let Statement::Statement(inner) = statement else { return statement.clone() };
     let query = match &**inner {
@@ -113,6 +117,7 @@ pub(crate) fn query_of(statement: &Statement) -> Statement {
 }
 
 /// Text as a SQL string.
+#[cfg(feature = "storage")]
 pub(crate) fn quoted_text(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
