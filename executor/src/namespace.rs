@@ -13,6 +13,8 @@ use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use weir_formats::data_folder::DataFolder;
@@ -20,8 +22,8 @@ use weir_lowering::import::{NAMED_ONCE, has_expr};
 use weir_plan::nearest;
 use weir_storage::{Handle, Store, StoredTable, View};
 
+use crate::grammar;
 use crate::grammar::Command;
-use crate::{grammar, syntax};
 
 type CurrentState = Box<dyn Fn() -> Option<SessionState> + Send + Sync>;
 
@@ -56,6 +58,17 @@ impl Drop for Binding<'_> {
     fn drop(&mut self) {
         self.0.lock().pop();
     }
+}
+
+/// The query of a statement that makes a view or table, as a statement of its own.
+fn query_of(statement: &Statement) -> Statement {
+    let Statement::Statement(inner) = statement else { return statement.clone() };
+    let query = match &**inner {
+        ast::Statement::CreateView(ast::CreateView { query, .. })
+        | ast::Statement::CreateTable(ast::CreateTable { query: Some(query), .. }) => query,
+        _ => return statement.clone(),
+    };
+    Statement::Statement(Box::new(ast::Statement::Query(query.clone())))
 }
 
 impl Namespace {
@@ -130,7 +143,7 @@ impl Namespace {
             _ => return exec_err!("the catalog's entry for `{name}` is damaged"),
         };
         // Not the statement's own references, which include the name that it creates.
-        let names = state.resolve_table_references(&syntax::query_of(&statement))?;
+        let names = state.resolve_table_references(&query_of(&statement))?;
         let query = match state.statement_to_plan(*statement).await? {
             LogicalPlan::Ddl(DdlStatement::CreateView(view)) => view.input,
             LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => table.input,

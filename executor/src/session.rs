@@ -15,6 +15,7 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use weir_cluster::Roots;
 #[cfg(feature = "cluster")]
@@ -268,7 +269,16 @@ impl Session {
         }
     }
 
-    async fn plan(
+    /// Boxed, or each crate that awaits a statement would compile all of planning again.
+    fn plan<'s>(
+        &'s mut self,
+        sql: &'s str,
+        explanation: Option<&'s mut Explanation>,
+    ) -> BoxFuture<'s, Result<Option<Arc<dyn ExecutionPlan>>>> {
+        Box::pin(self.plan_statement(sql, explanation))
+    }
+
+    async fn plan_statement(
         &mut self,
         sql: &str,
         explanation: Option<&mut Explanation>,

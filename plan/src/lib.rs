@@ -2,6 +2,19 @@
 //!
 //! The operators are declared in `operators/*.rules`. Nodes live in the arena of a [`Cx`] and are
 //! interned there, so they are `Copy`, and equal exactly when they are the same node.
+//!
+//! ```
+//! use weir_plan::sample::{SampleCatalog, SampleEvaluator};
+//! use weir_plan::{Arena, Cx, Rel, Settings, parse};
+//!
+//! let arena = Arena::default();
+//! let settings = Settings::default();
+//! let catalog = SampleCatalog::default();
+//! let cx = Cx::new(&arena, &SampleEvaluator, &settings);
+//! let plan: Rel = parse(&cx, &catalog, "Limit 0 5 [] (Scan a [a.x])").unwrap();
+//! assert_eq!(plan.rows(&cx), 5.0);
+//! assert_eq!(plan.cols(), plan.inputs()[0].cols());
+//! ```
 
 mod bucketing;
 mod catalog;

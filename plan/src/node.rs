@@ -73,7 +73,8 @@ macro_rules! handle {
                 self.0.fallible
             }
 
-            /// One bit for each phase that has nothing left to do in the tree.
+            /// One bit for each phase that has nothing left to do in the tree. Only the optimizer sets them.
+            #[doc(hidden)]
             pub fn settled(self) -> &'a Cell<u64> {
                 &self.0.settled
             }
@@ -170,7 +171,8 @@ impl<'a> Rel<'a> {
         })
     }
 
-    /// Gives this node the estimates of one that has the same rows.
+    /// Gives this node the estimates of one that has the same rows. Only the optimizer calls this.
+    #[doc(hidden)]
     pub fn estimate_as(self, other: Rel<'a>) {
         let logical = other.0.logical.get().unwrap_or(other);
         // An older node that is logical too may lie below `logical`, whose estimates then come from it.
@@ -215,7 +217,13 @@ impl<'a> Rel<'a> {
         members.iter().copied().chain(members.is_empty().then_some(self))
     }
 
-    /// Makes this node stand for a group with these logical expressions.
+    /// Whether it stands for a group of the memo.
+    pub fn is_group(self) -> bool {
+        !self.0.members.get().is_empty()
+    }
+
+    /// Makes this node stand for a group with these logical expressions. Only the memo calls this.
+    #[doc(hidden)]
     pub fn set_members(self, members: &'a [Rel<'a>]) {
         self.0.members.set(members);
     }

@@ -31,9 +31,8 @@ pub fn examples(optimizer: &Optimizer) -> Vec<(&'static str, String)> {
 /// A logical plan from which the optimizer might make this one.
 fn logical<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> Rel<'a> {
     let rel = rel.map_inputs(cx, |input| logical(cx, input));
-    let grouped = |keys, aggs, input| {
-        cx.rel(Aggregate { step: Step::Single, keys, aggs, input, by: None, weight: None })
-    };
+    let grouped =
+        |keys, aggs, input| cx.rel(Aggregate { step: Step::Single, keys, aggs, input, by: None });
     match *rel.op() {
         RelOp::With(it) => cx.rel(weir_plan::With { optional: false, ..it }),
         RelOp::Either(it) => it.inlined,

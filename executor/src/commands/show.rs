@@ -14,9 +14,8 @@ use weir_lowering::placement::replicas;
 use weir_storage::{Draft, Edge, Partition, Partitioning, StoredTable, groups};
 
 use super::{Commands, Outcome, kind_of};
-use crate::grammar::Show;
+use crate::grammar::{Show, quoted_text};
 use crate::planner::QueryTables;
-use crate::syntax::quoted_text;
 
 pub(crate) fn text_rows<const N: usize>(names: [&str; N], rows: &[[String; N]]) -> Result<Plan> {
     let column = |at: usize| {

@@ -12,8 +12,8 @@ use weir_storage::Column;
 
 use super::command::{Clauses, Command};
 use super::layout;
-use super::words::{Parsed, Words, refusal};
-use crate::syntax::{normalized, quoted_text};
+use super::words::{Parsed, Words, quoted_text, refusal};
+use crate::syntax::normalized;
 
 /// What follows the word `TABLE` or `VIEW`.
 pub(super) fn create(parser: &mut Parser, or_replace: bool, materialized: bool) -> Parsed<Command> {

@@ -12,6 +12,7 @@ use datafusion::execution::SessionState;
 pub(crate) use self::command::{
     Change, Clauses, Command, Distribution, Load, Properties, Range, Show,
 };
+pub(crate) use self::words::quoted_text;
 use crate::syntax;
 use crate::syntax::{correct, parse_one};
 

@@ -75,3 +75,8 @@ impl Words for Parser<'_> {
 pub(super) fn refusal<T>(message: impl ToString) -> Parsed<T> {
     Err(ParserError::ParserError(message.to_string()))
 }
+
+/// Text as a SQL string.
+pub(crate) fn quoted_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}

@@ -104,24 +104,6 @@ pub(crate) fn parse_one<T>(
     }
 }
 
-/// The query of a statement that makes a view or table, as a statement of its own.
-#[cfg(feature = "storage")]
-pub(crate) fn query_of(statement: &Statement) -> Statement {
-    let Statement::Statement(inner) = statement else { return statement.clone() };
-    let query = match &**inner {
-        ast::Statement::CreateView(ast::CreateView { query, .. })
-        | ast::Statement::CreateTable(ast::CreateTable { query: Some(query), .. }) => query,
-        _ => return statement.clone(),
-    };
-    Statement::Statement(Box::new(ast::Statement::Query(query.clone())))
-}
-
-/// Text as a SQL string.
-#[cfg(feature = "storage")]
-pub(crate) fn quoted_text(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
 fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> ControlFlow<V::Break> {
     match statement {
         Statement::Statement(statement) => statement.visit(visitor),

@@ -39,8 +39,6 @@ const OUT_OF_MEMORY: f64 = 100.0;
 const SET_INSERT: f64 = 100.0;
 /// The same where integers are counted, which DataFusion does for all groups at once.
 const INTEGER_SET_INSERT: f64 = 24.0;
-/// What a plan that a hard gate forbids costs, relative to its own cost. It is still a plan of last resort.
-const FORBIDDEN: f64 = 1e6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Size {
@@ -166,9 +164,8 @@ impl<'a, 'c> CostModel<'a, 'c> {
     }
 
     /// What multiplies the cost of an operator together with all that is below it.
-    pub fn subtree_factor(&self, op: Rel<'a>, reads_exchange: bool) -> f64 {
+    pub fn subtree_factor(&self, op: Rel<'a>) -> f64 {
         match op.op() {
-            RelOp::HashAgg(aggregate) if aggregate.gated && reads_exchange => FORBIDDEN,
             // All that is below runs in one task, while the other nodes wait.
             RelOp::With(_) | RelOp::Recursive(_) => self.nodes,
             _ => 1.0,
@@ -223,8 +220,7 @@ impl<'a, 'c> CostModel<'a, 'c> {
         };
         let inserts: f64 = aggregate.aggs.iter().filter(|agg| agg.distinct).map(insert).sum();
         let waiting = if is_serial { self.nodes.max(self.streams) } else { 1.0 };
-        let weight = aggregate.weight.map_or(1.0, |percent| percent as f64 / 100.0);
-        weight * self.total((input.bytes + input.rows * inserts) * waiting, output.bytes, 0.0)
+        self.total((input.bytes + input.rows * inserts) * waiting, output.bytes, 0.0)
     }
 
     pub fn enforcer(&self, enforcer: Enforcer, size: Size, input: Delivered) -> f64 {

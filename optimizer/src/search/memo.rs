@@ -84,6 +84,7 @@ impl<'a, 'c> Memo<'a, 'c> {
         let group = *self.homes.entry(first).or_insert_with(|| {
             let only = self.cx.list(&[first]);
             let (logical, physical) = if runs { (&[][..], Some(only)) } else { (only, None) };
+            first.set_members(logical);
             self.groups.push(Group {
                 first,
                 logical,

@@ -13,7 +13,7 @@ use weir_plan::runtime::Stage;
 use weir_plan::{Cols, Cx, Dist, Rel, RelOp};
 
 use crate::active::ActiveRules;
-use crate::properties::{Delivered, Enforcer, Required};
+use crate::properties::{Delivered, Required};
 use crate::trace::{Candidate, Price};
 use crate::{Error, Optimized, deeper, settings};
 
@@ -235,10 +235,7 @@ impl<'a> Search<'a, '_, '_> {
             return;
         }
         let Costing { goal, op, inputs, mut cost, .. } = costing;
-        let first = inputs.first().and_then(|input| self.memo[*input].best);
-        let reads_exchange =
-            first.is_some_and(|it| matches!(it.enforcers[0], Some(Enforcer::Exchange(_))));
-        cost *= self.model.subtree_factor(op, reads_exchange);
+        cost *= self.model.subtree_factor(op);
         let given: Vec<Delivered> = inputs
             .iter()
             .filter_map(|input| self.memo[*input].best)

@@ -4,8 +4,6 @@ use weir_plan::{Col, Cols, Cx, Dist, Needs, Rel, RelOp, bucketings, distinct_row
 
 use crate::properties::Required;
 
-/// Each choice between computing a CTE once and inlining it doubles the goals below it.
-const MOST_OPEN_CTES: usize = 6;
 /// A hash of fewer values than this leaves the streams uneven.
 const VALUES_PER_STREAM: f64 = 16.0;
 
@@ -20,9 +18,7 @@ pub(super) fn of_inputs<'a>(
         RelOp::Chosen(chosen) if chosen.reader && !parent.ctes.contains(chosen.id) => {
             return Vec::new();
         }
-        RelOp::With(with) if with.optional && parent.ctes.len() >= MOST_OPEN_CTES => {
-            return Vec::new();
-        }
+
         RelOp::With(with) if with.optional => parent.ctes.union(cx, Cols::of(cx, &[with.id])),
         _ => parent.ctes,
     };

@@ -105,14 +105,7 @@ impl<'a> Importer<'a, '_> {
             }
             // All its aggregates belong to an enclosing query.
             None if aggs.is_empty() && keys.is_empty() && !results.is_empty() => input,
-            None => cx.rel(Aggregate {
-                by: None,
-                weight: None,
-                step: Step::Single,
-                keys: all,
-                aggs,
-                input,
-            }),
+            None => cx.rel(Aggregate { by: None, step: Step::Single, keys: all, aggs, input }),
         };
         let mut grouped = Relation::new(rel, Scope::new(&aggregate.schema, None::<Col>));
         let results: Vec<_> =
@@ -175,8 +168,9 @@ impl<'a> Importer<'a, '_> {
     ) -> Result<(Vec<Expr<'a>>, Option<Type>)> {
         let args = self.exprs(input, args)?;
         Ok(match (name, args.iter().map(|arg| (*arg.op(), arg.ty())).collect_vec().as_slice()) {
+            // The binder writes `count(*)` as `count(1)`.
             ("count", [(ExprOp::Literal(literal), _)])
-                if !distinct && literal.value != Value::Null =>
+                if !distinct && literal.value == Value::Int(1) =>
             {
                 (Vec::new(), None)
             }

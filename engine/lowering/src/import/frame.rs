@@ -17,6 +17,7 @@ use super::Importer;
 const FURTHEST_ROWS: u64 = 1 << 62;
 /// In nanoseconds, the years 1900 and 2100: where timestamps are taken to be if nothing is known.
 const USUAL_TIMES: (i64, i64) = (-2_208_988_800_000_000_000, 4_102_444_800_000_000_000);
+const MOST_DIGITS: i64 = DECIMAL128_MAX_PRECISION as i64;
 const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 
 /// The offsets of a RANGE frame.
@@ -29,11 +30,15 @@ pub(super) fn range_offsets(frame: &WindowFrame) -> Vec<&ScalarValue> {
     offsets.filter(|offset| frame.units == WindowFrameUnits::Range && !offset.is_null()).collect()
 }
 
+/// The binder gives every RANGE offset as text.
+fn is_bare_number(offset: &ScalarValue) -> bool {
+    offset.to_string().parse::<f64>().is_ok()
+}
+
 /// An offset as a type. As an interval, a bare number counts days, where a cast would count months.
 fn as_type(offset: &ScalarValue, target: &DataType) -> Result<ScalarValue> {
-    let text = offset.to_string();
-    if *target == INTERVAL && text.parse::<f64>().is_ok() {
-        return ScalarValue::from(format!("{text} days")).cast_to(target);
+    if *target == INTERVAL && is_bare_number(offset) {
+        return ScalarValue::from(format!("{offset} days")).cast_to(target);
     }
     offset.cast_to(target)
 }
@@ -53,14 +58,9 @@ fn stays_in_range(time: ScalarValue, offsets: &[&ScalarValue]) -> bool {
 impl<'a> Importer<'a, '_> {
     /// The key of a RANGE frame, as a type that holds it plus or minus each offset.
     pub(super) fn range_key(&self, key: Expr<'a>, offsets: &[&ScalarValue]) -> Result<Expr<'a>> {
-        let widest = i64::from(DECIMAL128_MAX_PRECISION);
-        let written = offsets.iter().map(ToString::to_string).collect_vec();
-        let bounds = key.bounds(self.cx).unwrap_or_default();
         let own = self.functions.data_type(key.ty());
         let counts_days = own == DataType::Date32;
-        if own.is_temporal()
-            && !counts_days
-            && written.iter().any(|text| text.parse::<f64>().is_ok())
+        if own.is_temporal() && !counts_days && offsets.iter().any(|offset| is_bare_number(offset))
         {
             return plan_err!("a RANGE offset from a time must be an interval");
         }
@@ -75,47 +75,10 @@ impl<'a> Importer<'a, '_> {
             DataType::Dictionary(_, values) => {
                 return self.range_key(self.cast(key, self.functions.ty(&values))?, offsets);
             }
-            own if own.is_integer() => {
-                let reach =
-                    written.iter().filter_map(|text| text.parse::<i128>().ok()).max().unwrap_or(0);
-                let needed =
-                    [reach, bounds.0.saturating_sub(reach), bounds.1.saturating_add(reach)];
-                let holds = |ty: &Type| {
-                    let all = self.cx.read(self.cx.column("", *ty)).bounds(self.cx);
-                    all.is_some_and(|(low, high)| needed.iter().all(|it| (low..=high).contains(it)))
-                };
-                [key.ty(), Type::Int(64)]
-                    .into_iter()
-                    .find(holds)
-                    .unwrap_or(Type::Decimal(widest, 0))
-            }
-            DataType::Decimal128(_, scale) => {
-                let digits =
-                    written.iter().filter_map(|text| Some(text.split_once('.')?.1.len() as i64));
-                let digits = digits.fold(scale.into(), i64::max).min(widest);
-                let reach = written.iter().filter_map(|text| text.parse().ok()).fold(0.0, f64::max);
-                let furthest = bounds.0.unsigned_abs().max(bounds.1.unsigned_abs()) as f64;
-                let whole = furthest / 10f64.powi(scale.into()) + reach;
-                // One digit is left for the rounding of these doubles.
-                if whole < 10f64.powi((widest - digits - 1) as i32) {
-                    Type::Decimal(widest, digits)
-                } else {
-                    self.functions.ty(&DataType::Decimal256(DECIMAL256_MAX_PRECISION, digits as i8))
-                }
-            }
+            own if own.is_integer() => self.integer_key_type(key, offsets),
+            DataType::Decimal128(_, scale) => self.decimal_key_type(key, scale, offsets),
             DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
-                let is_known = bounds != (i64::MIN.into(), i64::MAX.into());
-                let (first, last) =
-                    if is_known { (bounds.0 as i64, bounds.1 as i64) } else { USUAL_TIMES };
-                let fits = |end| {
-                    stays_in_range(ScalarValue::TimestampNanosecond(Some(end), None), offsets)
-                };
-                let unit = if fits(first) && fits(last) {
-                    TimeUnit::Nanosecond
-                } else {
-                    TimeUnit::Microsecond
-                };
-                self.functions.ty(&DataType::Timestamp(unit, zone))
+                self.functions.ty(&DataType::Timestamp(self.timestamp_key_unit(key, offsets), zone))
             }
             // DataFusion would drop the part of an offset that is less than a day.
             DataType::Date32 if offsets.iter().any(|offset| has_time_of_day(offset)) => {
@@ -138,12 +101,51 @@ impl<'a> Importer<'a, '_> {
         self.cast(key, ty)
     }
 
+    fn integer_key_type(&self, key: Expr<'a>, offsets: &[&ScalarValue]) -> Type {
+        let (least, greatest) = key.bounds(self.cx).unwrap_or_default();
+        let reach = offsets
+            .iter()
+            .filter_map(|offset| offset.to_string().parse::<i128>().ok())
+            .max()
+            .unwrap_or(0);
+        let needed = [reach, least.saturating_sub(reach), greatest.saturating_add(reach)];
+        let holds = |ty: &Type| {
+            let all = self.cx.read(self.cx.column("", *ty)).bounds(self.cx);
+            all.is_some_and(|(low, high)| needed.iter().all(|it| (low..=high).contains(it)))
+        };
+        [key.ty(), Type::Int(64)].into_iter().find(holds).unwrap_or(Type::Decimal(MOST_DIGITS, 0))
+    }
+
+    fn decimal_key_type(&self, key: Expr<'a>, scale: i8, offsets: &[&ScalarValue]) -> Type {
+        let (least, greatest) = key.bounds(self.cx).unwrap_or_default();
+        let written = offsets.iter().map(ToString::to_string).collect_vec();
+        let digits = written.iter().filter_map(|text| Some(text.split_once('.')?.1.len() as i64));
+        let digits = digits.fold(scale.into(), i64::max).min(MOST_DIGITS);
+        let reach = written.iter().filter_map(|text| text.parse().ok()).fold(0.0, f64::max);
+        let furthest = least.unsigned_abs().max(greatest.unsigned_abs()) as f64;
+        let whole = furthest / 10f64.powi(scale.into()) + reach;
+        // One digit is left for the rounding of these doubles.
+        if whole < 10f64.powi((MOST_DIGITS - digits - 1) as i32) {
+            Type::Decimal(MOST_DIGITS, digits)
+        } else {
+            self.functions.ty(&DataType::Decimal256(DECIMAL256_MAX_PRECISION, digits as i8))
+        }
+    }
+
+    /// Nanoseconds, unless an offset takes a key of them beyond the years that they can hold.
+    fn timestamp_key_unit(&self, key: Expr<'a>, offsets: &[&ScalarValue]) -> TimeUnit {
+        let bounds = key.bounds(self.cx).unwrap_or_default();
+        let is_known = bounds != (i64::MIN.into(), i64::MAX.into());
+        let (first, last) = if is_known { (bounds.0 as i64, bounds.1 as i64) } else { USUAL_TIMES };
+        let fits = |end| stays_in_range(ScalarValue::TimestampNanosecond(Some(end), None), offsets);
+        if fits(first) && fits(last) { TimeUnit::Nanosecond } else { TimeUnit::Microsecond }
+    }
+
     /// The frame with its offsets in the type that its units count in.
     pub(super) fn typed_frame(&self, frame: &WindowFrame, order: &[Key]) -> Result<WindowFrame> {
         let key = order.first().map(|key| self.functions.data_type(self.cx.column_type(key.col)));
         let target = match (frame.units, key) {
             (WindowFrameUnits::Range, Some(key)) if key.is_temporal() => INTERVAL,
-
             (WindowFrameUnits::Range, Some(key)) => key,
             _ => DataType::UInt64,
         };

@@ -1,4 +1,5 @@
-//! Turns DataFusion's bound plan into Weir's, with types coerced. It translates and never optimizes.
+//! Turns DataFusion's bound plan into Weir's, with types coerced. `docs/architecture.md` lists
+//! the few choices that it has to make.
 
 mod aggregate;
 mod call;

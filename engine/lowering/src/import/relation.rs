@@ -65,7 +65,6 @@ impl<'a> Importer<'a, '_> {
                 let keys = Cols::of(cx, cx.list(&cols));
                 let rel = cx.rel(Aggregate {
                     by: None,
-                    weight: None,
                     step: Step::Single,
                     keys,
                     aggs: &[],

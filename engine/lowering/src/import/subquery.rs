@@ -78,7 +78,6 @@ impl<'a> Importer<'a, '_> {
                     input,
                     cx.rel(Aggregate {
                         by: None,
-                        weight: None,
                         step: Step::Single,
                         keys: Cols::default(),
                         aggs: ours,
@@ -88,12 +87,7 @@ impl<'a> Importer<'a, '_> {
                 Some(Block::Grouped(rel)) => match *rel.op() {
                     RelOp::Aggregate(op) => (
                         rel,
-                        cx.rel(Aggregate {
-                            by: None,
-                            weight: None,
-                            aggs: list_concat(cx, op.aggs, ours),
-                            ..op
-                        }),
+                        cx.rel(Aggregate { by: None, aggs: list_concat(cx, op.aggs, ours), ..op }),
                     ),
                     RelOp::GroupingSets(op) => {
                         (rel, cx.rel(GroupingSets { aggs: list_concat(cx, op.aggs, ours), ..op }))

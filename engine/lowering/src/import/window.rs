@@ -14,11 +14,9 @@ use super::{Binding, Importer, Relation, Scope};
 
 impl<'a> Importer<'a, '_> {
     fn partition(&mut self, input: &mut Relation<'a>, exprs: &[df::Expr]) -> Result<Cols<'a>> {
-        let keys = self
+        let keys: Vec<_> = self
             .exprs(input, exprs)?
             .into_iter()
-            .filter(|key| !key.cols().is_empty() || key.volatile());
-        let keys: Vec<_> = keys
             .map(|key| self.one_zero(key).map(|key| self.own_column(input, key)))
             .try_collect()?;
         Ok(Cols::of(self.cx, &keys))

@@ -69,26 +69,27 @@ impl<'a> Lowering<'a, '_> {
         order: Vec<PhysicalExprRef>,
         mut rows: Lowered,
     ) -> Result<Lowered> {
-        let mut plain = (Vec::new(), Vec::new());
-        let mut sliding = (Vec::new(), Vec::new());
+        let mut plain = Vec::new();
+        let mut sliding = Vec::new();
         for call in window.calls {
             match self.batched_call(call, &rows)? {
-                Either::Left(lowered) => plain.extend([(call.col, lowered)]),
-                Either::Right(lowered) => sliding.extend([(call.col, lowered)]),
+                Either::Left(lowered) => plain.push((call.col, lowered)),
+                Either::Right(lowered) => sliding.push((call.col, lowered)),
             }
         }
-        let extended = |rows: &Lowered, added: &[Col]| {
-            self.extended(rows, &(0..rows.cols.len()).collect_vec(), added)
+        let extended = |rows: &Lowered, added: Vec<Col>| {
+            self.extended(rows, &(0..rows.cols.len()).collect_vec(), &added)
         };
-        if !plain.0.is_empty() {
-            let (schema, cols) = extended(&rows, &plain.0);
-            let window =
-                operators::Window { partition: partition.clone(), order, calls: plain.1, schema };
+        if !plain.is_empty() {
+            let (added, calls) = plain.into_iter().unzip();
+            let (schema, cols) = extended(&rows, added);
+            let window = operators::Window { partition: partition.clone(), order, calls, schema };
             rows = Lowered { plan: operators::window(window, rows.plan)?, cols };
         }
-        if !sliding.0.is_empty() {
-            let (schema, cols) = extended(&rows, &sliding.0);
-            let window = operators::Sliding { partition, calls: sliding.1, schema };
+        if !sliding.is_empty() {
+            let (added, calls) = sliding.into_iter().unzip();
+            let (schema, cols) = extended(&rows, added);
+            let window = operators::Sliding { partition, calls, schema };
             rows = Lowered { plan: operators::sliding(window, rows.plan)?, cols };
         }
         Ok(rows)
