@@ -19,7 +19,7 @@ fn message(error: &Error) -> String {
         let own = cause.downcast_ref::<DataFusionError>().map(DataFusionError::find_root);
         parts.push(match own {
             Some(DataFusionError::SQL(error, _)) => error.to_string(),
-            Some(error) => without_false_alarm(&error.message()).to_owned(),
+            Some(error) => weir_executor::in_sql_terms(without_false_alarm(&error.message())),
             None => cause.to_string(),
         });
         if own.is_some() {

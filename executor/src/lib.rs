@@ -5,6 +5,8 @@
 //! feature `storage`. Workers need the feature `cluster`. Both are on by default.
 
 #[cfg(feature = "storage")]
+mod binding;
+#[cfg(feature = "storage")]
 mod commands;
 #[cfg(feature = "storage")]
 mod grammar;
@@ -31,15 +33,16 @@ pub use weir_cluster::{Connector, version};
 #[cfg(feature = "cluster")]
 pub use weir_cluster::{Credentials, Member, Worker, WorkerOptions};
 pub use weir_kernels::stack::STACK_BYTES;
-pub use weir_lowering::import::MAX_PLAN_DEPTH;
+#[doc(hidden)]
+pub use weir_lowering::import::in_sql_terms;
 pub use weir_optimizer as optimizer;
+pub use weir_sql::{
+    MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_PLAN_DEPTH, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,
+};
 
 pub use self::plugin::{install, install_with, sql};
 #[cfg(feature = "storage")]
 pub use self::session::{Prepared, Progress, Session, SessionOptions};
-pub use self::syntax::{
-    MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,
-};
 #[doc(hidden)]
 pub use self::traced::{Inquiry, Operator, Traced};
 #[doc(hidden)]

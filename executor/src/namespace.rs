@@ -13,17 +13,16 @@ use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
-use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use weir_formats::data_folder::DataFolder;
-use weir_lowering::import::{NAMED_ONCE, has_expr};
+use weir_lowering::import::{NAMED_ONCE, Resolved, has_expr, planning_error};
 use weir_plan::nearest;
-use weir_storage::{Handle, Store, StoredTable, View};
+use weir_sql::{Body, Marks};
+use weir_storage::{Dialect, Handle, Store, StoredTable, View};
 
-use crate::grammar;
 use crate::grammar::Command;
+use crate::{binding, grammar, syntax};
 
 type CurrentState = Box<dyn Fn() -> Option<SessionState> + Send + Sync>;
 
@@ -60,15 +59,17 @@ impl Drop for Binding<'_> {
     }
 }
 
-/// The query of a statement that makes a view or table, as a statement of its own.
-fn query_of(statement: &Statement) -> Statement {
-    let Statement::Statement(inner) = statement else { return statement.clone() };
-    let query = match &**inner {
-        ast::Statement::CreateView(ast::CreateView { query, .. })
-        | ast::Statement::CreateTable(ast::CreateTable { query: Some(query), .. }) => query,
-        _ => return statement.clone(),
+/// The query of a view for Weir's binder, and the names that it gives its first columns.
+fn parsed(state: &SessionState, name: &str, view: &View) -> Result<(Body, Marks, Vec<String>)> {
+    let (query, names, marks) = match grammar::parse_command(&view.sql, &binding::options(state))? {
+        Some((Command::CreateView(view, names), marks)) => (view.query, names, marks),
+        Some((Command::Create(table, clauses), marks)) => (table.query, clauses.names, marks),
+        _ => Default::default(),
     };
-    Statement::Statement(Box::new(ast::Statement::Query(query.clone())))
+    match query {
+        Some(query) => Ok((Body::Query(query), marks, names)),
+        None => exec_err!("the catalog's entry for `{name}` is damaged"),
+    }
 }
 
 impl Namespace {
@@ -138,16 +139,62 @@ impl Namespace {
         }
         self.binding.lock().push(name.to_owned());
         let _binding = Binding(&self.binding);
-        let statement = match grammar::parse_command(state, &view.sql).await? {
-            Command::Create(statement, _) | Command::Sql(statement) => statement,
-            _ => return exec_err!("the catalog's entry for `{name}` is damaged"),
+        if view.dialect == Dialect::DataFusion {
+            return self.bind_with_datafusion(state, name, view).await;
+        }
+        let (body, marks, names) = parsed(state, name, view)?;
+        let binding::Looked { mut query, views } = binding::look_up(state, body, marks).await?;
+        query.names = names;
+        Ok(BoundView { query: binding::checked(state, query)?, views })
+    }
+
+    /// What a name means to Weir's binder, if it is that of a stored view. Its version joins `views`.
+    pub async fn stored_view(
+        &self,
+        state: &SessionState,
+        name: &str,
+        views: &mut Vec<Option<u64>>,
+    ) -> Result<Option<Resolved>> {
+        let Some(stored) = self.store.snapshot().get(name).filter(|it| it.is_plain_view()).cloned()
+        else {
+            return Ok(None);
         };
-        // Not the statement's own references, which include the name that it creates.
-        let names = state.resolve_table_references(&query_of(&statement))?;
-        let query = match state.statement_to_plan(*statement).await? {
+        let Some(view) = &stored.entry.definition.view else { return Ok(None) };
+        if self.binding.lock().iter().any(|outer| outer == name) {
+            return plan_err!("the view `{name}` reads itself");
+        }
+        views.push(Some(stored.version));
+        if view.dialect == Dialect::DataFusion {
+            let query = Box::pin(self.view(&stored, view)).await?;
+            views.extend(
+                self.bound.lock().0.get(&stored.version).map_or(vec![None], |it| it.views.clone()),
+            );
+            return Ok(Some(Resolved::Planned(query)));
+        }
+        let (body, marks, names) = parsed(state, name, view)?;
+        let statement = weir_sql::Statement::new(body, marks, &binding::options(state))
+            .map_err(planning_error)?;
+        Ok(Some(Resolved::View(Arc::new(statement), names)))
+    }
+
+    /// A view of formats 1 to 3 keeps the meaning that it was written for.
+    async fn bind_with_datafusion(
+        &self,
+        state: &SessionState,
+        name: &str,
+        view: &View,
+    ) -> Result<BoundView> {
+        let Some(text) = grammar::query_text(&view.sql) else {
+            return exec_err!("the catalog's entry for `{name}` is damaged");
+        };
+        let statement = syntax::parse(state, text).await?;
+        let names = state.resolve_table_references(&statement)?;
+        // The rest of a plain view's statement may name its columns.
+        let statement =
+            if view.materialized { statement } else { syntax::parse(state, &view.sql).await? };
+        let query = match state.statement_to_plan(statement).await? {
             LogicalPlan::Ddl(DdlStatement::CreateView(view)) => view.input,
-            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => table.input,
-            _ => return exec_err!("the catalog's entry for `{name}` is damaged"),
+            query => Arc::new(query),
         };
         let mut views = Vec::new();
         for name in names {

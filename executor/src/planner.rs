@@ -260,10 +260,10 @@ impl Planner {
                 .fields()
                 .iter()
                 .map(|field| functions.ty(field.data_type()));
-            let definition = import(&cx, &functions, &find, query)?;
+            let (definition, _) = import(&cx, &functions, &find, query)?;
             cx.add_view(tables.sources[*source].table(), &types.collect_vec(), definition);
         }
-        let imported = import(&cx, &functions, &find, query)?;
+        let (imported, names) = import(&cx, &functions, &find, query)?;
         let best = match explanation.as_deref_mut() {
             Some(explanation) => explanation.optimize(&optimizer, &cx, imported),
             None => optimizer.optimize(&cx, imported),
@@ -279,8 +279,7 @@ impl Planner {
         }
         let traced = explanation.and_then(|explanation| explanation.traced.as_mut());
         lowering.made = traced.is_some().then(Vec::new);
-        let plan = lowering
-            .output(best.plan, query.schema().fields().iter().map(|field| field.name().clone()))?;
+        let plan = lowering.output(best.plan, names.into_iter())?;
         if let (Some(traced), Some(made)) = (traced, &lowering.made) {
             traced.plan = traced::operators(&cx, best.plan, made);
         }
@@ -300,7 +299,7 @@ pub(crate) fn result_types(session: &dyn Session, query: &LogicalPlan) -> Result
     let any = SampleTable::new("", 0);
     let cx = Cx::new(&arena, &functions, &settings);
     let tables = |table: &Arc<dyn TableSource>| (!is_work_table(table)).then_some(Table(&any));
-    let cols = if let RelOp::Output(output) = import(&cx, &functions, &tables, query)?.op() {
+    let cols = if let RelOp::Output(output) = import(&cx, &functions, &tables, query)?.0.op() {
         output.cols
     } else {
         &[]

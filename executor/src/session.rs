@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::Result;
+use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr as df;
@@ -27,14 +27,14 @@ use weir_kernels::stack::{on_deep_stack, with_deep_stack};
 use weir_optimizer::Optimizer;
 use weir_storage::{Pin, Store};
 
-use crate::commands::{Commands, Outcome, text_rows};
+use crate::commands::{Commands, Context, Outcome, text_rows};
 use crate::grammar::Command;
 use crate::namespace::Namespace;
 use crate::planner::{Planner, QueryTables, planning_error};
 use crate::settings::check;
 use crate::traced::{Explanation, Inquiry, Traced};
 use crate::workbench::Workbench;
-use crate::{grammar, plugin, syntax};
+use crate::{binding, grammar, plugin, syntax};
 
 /// How a [`Session`] is set up.
 #[derive(Clone, Default)]
@@ -71,8 +71,15 @@ pub struct Session {
     /// Copies of the context's state, which are slow to make. Only statements that are not queries change it.
     state: SessionState,
     tasks: Arc<TaskContext>,
-    /// The text of each PREPARE, by its name. It is bound again when it is executed.
-    prepared: HashMap<String, String>,
+    /// By their names.
+    prepared: HashMap<String, PreparedText>,
+}
+
+/// A prepared statement. It is bound each time that it is executed.
+struct PreparedText {
+    text: String,
+    /// Those of its parameters, if it declares them.
+    types: Vec<weir_sql::sqlparser::ast::DataType>,
 }
 
 /// A statement that has been planned. One without rows to give has also taken effect.
@@ -283,22 +290,77 @@ impl Session {
         sql: &str,
         explanation: Option<&mut Explanation>,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let statement = match grammar::parse_command(&self.state, sql).await? {
-            Command::Sql(statement) => *statement,
-            command => {
-                return match self.commands().run(command, sql).await? {
-                    Outcome::Done(rows) => Ok(rows),
-                    Outcome::Elsewhere => {
-                        self.delegate(
-                            self.state
-                                .statement_to_plan(syntax::parse(&self.state, sql).await?)
-                                .await?,
-                        )
-                        .await
-                    }
-                };
-            }
+        let options = binding::options(&self.state);
+        let Some((mut command, marks)) = grammar::parse_command(sql, &options)? else {
+            return self.stock_statement(sql).await;
         };
+        let mut context = Context { marks, arguments: Vec::new() };
+        if let Command::Execute { name, arguments } = command {
+            let Some(PreparedText { text, types }) = self.prepared.get(&name) else {
+                return plan_err!("there is no prepared statement `{name}`");
+            };
+            let Some((inner, marks)) = grammar::parse_command(text, &options)? else {
+                return plan_err!("`{name}` cannot be parsed");
+            };
+            context =
+                Context { marks, arguments: self.commands().arguments(arguments, types).await? };
+            command = inner;
+        }
+        match command {
+            Command::Query(query) => {
+                let query = self.commands().whole_query(query, &context).await?;
+                self.planner.plan(&self.state, &query, explanation).await.map(Some)
+            }
+            Command::Prepare { name, types, text, inner } => {
+                if self.prepared.contains_key(&name) {
+                    return plan_err!("the prepared statement `{name}` already exists");
+                }
+                self.check_prepared(*inner, &types, context).await?;
+                self.prepared.insert(name, PreparedText { text, types });
+                Ok(None)
+            }
+            Command::Deallocate(name) => match self.prepared.remove(&name) {
+                Some(_) => Ok(None),
+                None => plan_err!("there is no prepared statement `{name}`"),
+            },
+            command => match self.commands().run(command, sql, &context).await? {
+                Outcome::Done(rows) => Ok(rows),
+                Outcome::Delegated(plan) => self.delegate(*plan).await,
+                Outcome::Elsewhere => self.stock_statement(sql).await,
+            },
+        }
+    }
+
+    /// Binds a query whose parameters all have types, so that PREPARE reports its mistakes.
+    async fn check_prepared(
+        &self,
+        inner: Command,
+        types: &[weir_sql::sqlparser::ast::DataType],
+        mut context: Context,
+    ) -> Result<()> {
+        let options = binding::options(&self.state);
+        for written in types {
+            context.arguments.push(ScalarValue::try_new_null(&weir_lowering::import::sql_type(
+                &self.state,
+                written,
+                &options,
+            )?)?);
+        }
+        match inner {
+            Command::Query(_) | Command::Insert(_) => {
+                match self.commands().plan_of(inner, &context).await {
+                    // The rest depends on the values.
+                    Err(error) if error.message().starts_with("there is no") => Err(error),
+                    _ => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A statement that DataFusion parses.
+    async fn stock_statement(&mut self, sql: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let statement = syntax::parse(&self.state, sql).await?;
         if let Statement::Statement(statement) = &statement {
             match &**statement {
                 ast::Statement::Analyze(analyze) => {
@@ -312,59 +374,27 @@ impl Session {
                 _ => {}
             }
         }
-        let plan = match self.state.statement_to_plan(statement).await? {
-            LogicalPlan::Statement(df::Statement::Execute(execute)) => {
-                self.bind_prepared(execute).await?
-            }
-            plan => plan,
-        };
-        match plan {
+        match self.state.statement_to_plan(statement).await? {
             query if plugin::is_query(&query) => {
-                self.planner.plan(&self.state, &query, explanation).await.map(Some)
+                self.planner.plan(&self.state, &query, None).await.map(Some)
             }
             LogicalPlan::Statement(df::Statement::SetVariable(set))
                 if !set.variable.starts_with("datafusion.") =>
             {
                 self.set(&set.variable, &set.value).map(|()| None)
             }
-            LogicalPlan::Statement(df::Statement::Prepare(ref prepare)) => {
-                let name = prepare.name.clone();
-                self.delegate(plan).await?;
-                self.prepared.insert(name, sql.to_owned());
-                Ok(None)
-            }
-            other => match self.commands().run_bound(&other, sql).await? {
+            other => match self.commands().run_bound(&other).await? {
                 Outcome::Done(rows) => Ok(rows),
+                Outcome::Delegated(plan) => self.delegate(*plan).await,
                 Outcome::Elsewhere => self.delegate(other).await,
             },
         }
     }
 
-    /// The plan of a prepared statement with its parameters, over the files, views and partitions that
-    /// its names mean now.
-    async fn bind_prepared(&self, execute: df::Execute) -> Result<LogicalPlan> {
-        if let Some(sql) = self.prepared.get(&execute.name) {
-            let statement = syntax::parse(&self.state, sql).await?;
-            let prepare = self.state.statement_to_plan(statement).await?;
-            let deallocate =
-                df::Statement::Deallocate(df::Deallocate { name: execute.name.clone() });
-            self.context.execute_logical_plan(LogicalPlan::Statement(deallocate)).await?;
-            self.context.execute_logical_plan(prepare).await?;
-        }
-        let execute = LogicalPlan::Statement(df::Statement::Execute(execute));
-        Ok(self.context.execute_logical_plan(execute).await?.into_unoptimized_plan())
-    }
-
     /// Has DataFusion run a statement that is not about a stored table.
     async fn delegate(&mut self, plan: LogicalPlan) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        match &plan {
-            LogicalPlan::Statement(df::Statement::SetVariable(set)) => {
-                check(&set.variable, &set.value)?
-            }
-            LogicalPlan::Statement(df::Statement::Deallocate(it)) => {
-                _ = self.prepared.remove(&it.name)
-            }
-            _ => {}
+        if let LogicalPlan::Statement(df::Statement::SetVariable(set)) = &plan {
+            check(&set.variable, &set.value)?;
         }
         let silent =
             matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_));

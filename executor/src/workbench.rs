@@ -93,7 +93,7 @@ impl Bench<'_> {
             _ => func,
         };
         let mut state =
-            placeholder_aggregate(&self.functions, func, false)?.create_accumulator()?;
+            placeholder_aggregate(&self.functions, func, false, &[])?.create_accumulator()?;
         for row in rows {
             let args = row.iter().map(|arg| self.functions.constant(cx, *arg)?.to_array());
             if row.is_empty() {

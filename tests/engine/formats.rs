@@ -6,7 +6,7 @@ use crate::damage::copy_folder;
 use crate::db::Db;
 use crate::exports::contents;
 
-const LATEST: u8 = 3;
+const LATEST: u8 = 4;
 /// SQLite keeps `user_version` in the four bytes that end here.
 const FORMAT_BYTE: usize = 63;
 
@@ -32,7 +32,7 @@ fn a_folder_that_is_not_this_format_is_refused_and_left_alone() {
     let mut bytes = std::fs::read(&catalog).unwrap();
     bytes[FORMAT_BYTE] = LATEST + 1;
     std::fs::write(&catalog, bytes).unwrap();
-    assert!(crate::command::run(&create, "").2.contains("it has format 4"));
+    assert!(crate::command::run(&create, "").2.contains("it has format 5"));
     std::fs::remove_file(&catalog).unwrap();
     assert!(crate::command::run(&create, "").2.contains("the catalog is missing"));
     assert!(contents(&folder.path().join("runs")) == runs);
@@ -40,7 +40,7 @@ fn a_folder_that_is_not_this_format_is_refused_and_left_alone() {
 
 #[test]
 fn databases_with_masks_open_whole() {
-    for name in ["2", "3"] {
+    for name in ["2", "3", "4"] {
         let folder = copy_of(name);
         for write in ["SELECT 1", "CREATE TABLE other (a INT)", "ALTER TABLE items COMPACT"] {
             Db::at(folder.path()).run(write);
@@ -115,4 +115,23 @@ fn only_a_write_to_its_table_drops_an_expired_partition() {
     assert_eq!(db.run("CREATE TABLE other (a INT); SELECT count(*) FROM log"), "1");
     assert!(contents(&folder.path().join("runs")) == runs);
     assert_eq!(db.run("INSERT INTO log VALUES (now(), 2); SELECT n FROM log"), "2");
+}
+
+#[test]
+fn views_and_defaults_keep_the_meaning_that_they_were_written_for() {
+    let folder = copy_of("3-dialect");
+    let mut db = Db::at(folder.path());
+    let old = "2 1 0.916666 2026-01-02";
+    assert_eq!(db.run("SELECT * FROM old"), old);
+    db.run(
+        "CREATE VIEW new AS SELECT price::INT, whole FROM log, old; REFRESH MATERIALIZED VIEW kept",
+    );
+    assert_eq!(format_of(folder.path()), LATEST);
+    assert_eq!(Db::at(folder.path()).run("SELECT * FROM old"), old);
+    assert_eq!(db.run("SELECT * FROM new, kept"), "3 2 2");
+    assert_eq!(db.run("SELECT price::INT AS whole FROM log"), "3");
+    assert!(db.run("SHOW CREATE TABLE log").contains("TIMESTAMP(9)"));
+    db.run("INSERT INTO log (at) SELECT at FROM log");
+    assert_eq!(db.run("SELECT DISTINCT at, n FROM log"), "2026-01-01T10:00:00.123456789 5");
+    assert_eq!(Db::at(copy_of("4").path()).run("SELECT * FROM powers"), "8.0 3");
 }

@@ -15,6 +15,7 @@ mod files;
 mod folders;
 mod formats;
 mod functions;
+mod functions_page;
 mod joins;
 mod limits;
 mod loads;

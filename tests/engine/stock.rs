@@ -163,3 +163,93 @@ fn the_plug_in_answers_as_datafusion_does() {
     assert!(unexcused.is_empty(), "{}\n{} differ", unexcused.join("\n"), unexcused.len());
     assert!(agreed > 0);
 }
+
+/// Whether two cells are the same but for how many digits of a number they keep.
+fn is_alike(theirs: &str, ours: &str) -> bool {
+    match theirs.parse::<f64>().ok().zip(ours.parse::<f64>().ok()) {
+        Some((a, b)) => a.total_cmp(&b).is_eq() || (a - b).abs() <= 1e-4 * a.abs().max(1.0),
+        None => theirs.trim_end_matches('Z') == ours.trim_end_matches('Z'),
+    }
+}
+
+#[test]
+#[ignore = "lists where a session answers the files of `datafusion-sqllogictest` otherwise than DataFusion"]
+fn a_session_answers_what_datafusion_does() {
+    let root =
+        PathBuf::from(std::env::var_os("WEIR_STOCK_TESTS").expect("WEIR_STOCK_TESTS is set"));
+    let chosen = Regex::new(&std::env::var("WEIR_STOCK_FILES").unwrap_or_default()).unwrap();
+    let unlike = Regex::new(r"(?i)^\s*(explain|describe|show)|\b(now|random|rand|uuid|current_time|current_timestamp)\(").unwrap();
+    let mut agreed = 0;
+    let mut differing = 0;
+    crate::block_on(async {
+        let files = files_under(&root.join("test_files")).into_iter();
+        for file in files.filter(|file| chosen.is_match(&file.to_string_lossy())) {
+            let stock = Side::new(false);
+            stock
+                .context
+                .state_ref()
+                .write()
+                .config_mut()
+                .options_mut()
+                .sql_parser
+                .parse_float_as_decimal = true;
+            let scratch = tempfile::tempdir().unwrap();
+            let mut session = weir_executor::Session::new(Default::default()).unwrap();
+            for record in sqllogictest::parse_file::<DefaultColumnType>(&file).unwrap() {
+                let (Record::Statement { loc, sql, .. } | Record::Query { loc, sql, .. }) = &record
+                else {
+                    continue;
+                };
+                let Ok(Answer { rows: mut theirs, .. }) = stock.run(&root, sql).await else {
+                    continue;
+                };
+                let own = sql.replace("test_files/scratch", &scratch.path().display().to_string());
+                let own = own.replace("'data/", &format!("'{}/data/", root.display()));
+                let run = AssertUnwindSafe(session.sql(&own)).catch_unwind();
+                let problem = match tokio::time::timeout(PATIENCE, run).await {
+                    Ok(Ok(Ok(batches))) if batches.is_empty() || unlike.is_match(sql) => None,
+                    Ok(Ok(Ok(batches))) => {
+                        let mut ours = crate::cells(&batches);
+                        let key = |row: &Vec<String>| -> Vec<_> {
+                            row.iter()
+                                .map(|cell| {
+                                    cell.parse::<f64>()
+                                        .map_or(cell.clone(), |number| format!("{number:.2e}"))
+                                })
+                                .collect()
+                        };
+                        theirs.sort_by_cached_key(key);
+                        ours.sort_by_cached_key(key);
+                        let same = |a: &Vec<String>, b: &Vec<String>| {
+                            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_alike(a, b))
+                        };
+                        let first = theirs.iter().zip(&ours).find(|(a, b)| !same(a, b));
+                        let counts = (theirs.len() != ours.len())
+                            .then(|| format!("{} rows, not {}", ours.len(), theirs.len()));
+                        counts
+                            .or(first
+                                .map(|(theirs, ours)| format!("the row {ours:?}, not {theirs:?}")))
+                    }
+                    Ok(Ok(Err(error))) => Some(format!("refused: {}", error.find_root().message())),
+                    Ok(Err(_)) => Some("refused: it panics".to_owned()),
+                    Err(_) => Some("refused: it does not end".to_owned()),
+                };
+                let name = loc.file().rsplit("test_files/").next().unwrap();
+                match problem {
+                    None => agreed += 1,
+                    Some(problem) => {
+                        differing += 1;
+                        println!(
+                            "{name}:{}\t{}\t{}",
+                            loc.line(),
+                            problem.replace('\n', " "),
+                            sql.replace('\n', " ")
+                        );
+                    }
+                }
+            }
+        }
+    });
+    println!("{agreed} statements agree, and {differing} differ");
+    assert!(agreed > 0);
+}

@@ -28,7 +28,7 @@ pub struct Handles {
 /// The functions that every worker has.
 static STOCK: LazyLock<Arc<TaskContext>> = LazyLock::new(|| {
     let context = SessionContext::new();
-    functions::all().into_iter().for_each(|udf| context.register_udf(udf));
+    functions::all().values().for_each(|udf| context.register_udf((**udf).clone()));
     context.task_ctx()
 });
 

@@ -8,6 +8,7 @@ pub mod accumulators;
 pub mod batch;
 pub mod bucket_hash;
 pub mod builtin;
+pub mod functions;
 pub mod keys;
 pub mod memory;
 pub mod operator;

@@ -18,7 +18,7 @@ use crate::table::{Snapshot, StoredTable};
 
 /// The version of the catalog, the runs and the bucket hash. Format 2 is this one without checksums,
 /// and format 1 also lacks masks.
-const FORMAT: i32 = 3;
+const FORMAT: i32 = 4;
 const FIRST_FORMAT_WITH_CHECKSUMS: i32 = 3;
 /// A table of its own, so that a row that is lost from either shows.
 const CREATE_CHECKSUMS: &str =

@@ -49,11 +49,22 @@ pub struct ForeignKey {
     pub key: Vec<usize>,
 }
 
+/// The binder that gives a view's text its meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    /// That of every view in formats 1 to 3.
+    #[default]
+    DataFusion,
+    Weir,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct View {
     /// The statement that made it.
     pub sql: String,
     pub materialized: bool,
+    #[serde(default)]
+    pub dialect: Dialect,
     /// The versions of the tables, and then of the views, that its rows came from. Empty if it can
     /// never stand in for a query.
     pub sources: Vec<u64>,

@@ -31,7 +31,9 @@ mod write;
 
 pub use self::catalog::{read_schema, written_schema};
 pub use self::colocate::{check_group, check_like, group_layout, groups};
-pub use self::definition::{Column, Definition, ForeignKey, MAX_BUCKETS, Partitioning, View};
+pub use self::definition::{
+    Column, Definition, Dialect, ForeignKey, MAX_BUCKETS, Partitioning, View,
+};
 pub use self::deletion::Deletion;
 pub use self::dynamic::Schedule;
 pub use self::folder::Pin;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
 use datafusion::sql::unparser::expr_to_sql;
 use itertools::Itertools;
@@ -275,7 +275,12 @@ impl Draft {
             Ok(Cast { data_type, .. }) => data_type.to_string(),
             _ => data_type.to_string(),
         };
-        self.definition.columns[column].declared.clone().unwrap_or_else(unparsed)
+        match data_type {
+            // In formats 1 to 3 a plain TIMESTAMP or TIMESTAMPTZ had nanoseconds, and mostly no zone.
+            DataType::Timestamp(TimeUnit::Nanosecond, None) => "TIMESTAMP(9)".to_owned(),
+            DataType::Timestamp(TimeUnit::Nanosecond, Some(_)) => "TIMESTAMPTZ(9)".to_owned(),
+            _ => self.definition.columns[column].declared.clone().unwrap_or_else(unparsed),
+        }
     }
 
     pub fn partition_type(&self) -> DataType {

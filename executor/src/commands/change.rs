@@ -4,110 +4,114 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, SchemaBuilder};
-use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{Result, TableReference, exec_err, not_impl_err};
+use datafusion::common::{Result, TableReference, exec_err};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, Volatility, WriteOp};
+use datafusion::logical_expr::{DmlStatement, LogicalPlan, LogicalPlanBuilder, WriteOp};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use weir_formats::parquet::{RowGroups, plain_scan};
-use weir_lowering::import::is_subquery;
+use weir_lowering::import::{SqlQuery, Target};
+use weir_sql::{Body, Change};
 use weir_storage::{Deletion, Draft, Handle, Transaction};
 
+use super::keys::referrers;
 use super::write::{Query, typed};
-use super::{Commands, draft_of, layout};
+use super::{Commands, Context, draft_of, layout};
+use crate::binding::within;
 
-/// The parts of a DELETE or UPDATE.
-struct Change<'p> {
-    /// A new value for each column. A DELETE has none.
-    assigned: &'p [Expr],
-    test: Expr,
-    /// What its expressions call the table.
-    name: &'p TableReference,
+/// A name for the row numbers that none of a table's columns has.
+fn number_name(table: &Draft) -> String {
+    let mut name = "row".to_owned();
+    while table.schema.index_of(&name).is_ok() {
+        name.push('_');
+    }
+    name
 }
 
-impl<'p> Change<'p> {
-    fn of(change: &'p DmlStatement) -> Result<Self> {
-        let (assigned, rows) = match (&change.op, &*change.input) {
-            (WriteOp::Update, LogicalPlan::Projection(new)) => (&new.expr[..], &*new.input),
-            (_, rows) => (&[][..], rows),
-        };
-        let (test, source) = match rows {
-            LogicalPlan::Filter(filter) => (filter.predicate.clone(), &*filter.input),
-            all => (df::lit(true), all),
-        };
-        let name = match source {
-            LogicalPlan::TableScan(scan) => &scan.table_name,
-            LogicalPlan::SubqueryAlias(it) if matches!(*it.input, LogicalPlan::TableScan(_)) => {
-                &it.alias
-            }
-            _ => return not_impl_err!("DELETE and UPDATE take one table and no LIMIT"),
-        };
-        Ok(Self { assigned, test, name })
-    }
+/// The rows of a table as its runs hold them, each with its number.
+fn numbered(table: &Draft, groups: RowGroups) -> Result<LogicalPlanBuilder> {
+    let mut schema = SchemaBuilder::from(&*table.schema);
+    schema.push(Field::new(number_name(table), DataType::Int64, false));
+    plain_scan(TableReference::bare(table.name.as_str()), Arc::new(schema.finish()), groups)
+}
 
-    /// Whether it chooses rows by their key alone, and the same ones each time that it is asked.
-    fn chooses_keys(&self, table: &Draft) -> Result<bool> {
-        let is_key = |name: &str| {
-            table.schema.index_of(name).is_ok_and(|at| table.definition.key.contains(&at))
-        };
-        let varies = self.test.exists(|part| {
-            Ok(match part {
-                Expr::Column(column) => !is_key(&column.name),
-                Expr::ScalarFunction(call) => {
-                    call.func.signature().volatility != Volatility::Immutable
-                }
-                _ => is_subquery(part),
-            })
-        })?;
-        Ok(!varies)
-    }
+/// The rows as a query sees them, with the parts of each key merged. Such a row has no number.
+fn merged(table: &Draft, handle: Handle) -> Result<LogicalPlanBuilder> {
+    let columns = table.schema.fields().iter().map(|field| df::ident(field.name()));
+    let name = TableReference::bare(table.name.as_str());
+    LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(handle)), None)?
+        .project(columns.chain([df::lit(0i64).alias(number_name(table))]))
+}
 
-    /// For each row that it is about: its new values, if any, and then its number.
-    fn chosen_rows(&self, table: &Draft, numbered: RowGroups) -> Result<LogicalPlan> {
-        let mut number = "row".to_owned();
-        while table.schema.index_of(&number).is_ok() {
-            number.push('_');
-        }
-        let mut schema = SchemaBuilder::from(&*table.schema);
-        schema.push(Field::new(&number, DataType::Int64, false));
-        plain_scan(self.name.clone(), Arc::new(schema.finish()), numbered)?
-            .filter(self.test.clone())?
-            .project(self.assigned.iter().cloned().chain([df::ident(number)]))?
-            .build()
-    }
+/// The statement, over these rows of its table.
+fn over(statement: &SqlQuery, rows: LogicalPlan) -> SqlQuery {
+    let mut statement = statement.clone();
+    statement.target.iter_mut().for_each(|target| target.rows = Some(rows.clone()));
+    statement
 }
 
 impl Commands<'_> {
     /// `partitions` are those that an INSERT names, if any.
-    pub(super) async fn change_rows(
+    pub(super) async fn insert_rows(
         &self,
         target: &Handle,
-        change: &DmlStatement,
+        insert: &DmlStatement,
         partitions: &[String],
     ) -> Result<()> {
+        let (transaction, mut table) = self.begin_write(target).await?;
+        let overwrites = insert.op == WriteOp::Insert(InsertOp::Overwrite);
+        if overwrites {
+            table.truncate_partitions(partitions)?;
+        }
+        self.insert(&transaction, &mut table, &insert.input, partitions).await?;
+        self.finish_write(transaction, table, overwrites).await
+    }
+
+    async fn begin_write(&self, target: &Handle) -> Result<(Transaction, Draft)> {
         let transaction = self.begin().await?;
         let mut table = draft_of(&transaction, &target.current()?.name, "table")?;
         layout::keep_schedule(&mut table)?;
-        match (&change.op, &*change.input) {
-            (WriteOp::Insert(op @ (InsertOp::Append | InsertOp::Overwrite)), query) => {
-                if *op == InsertOp::Overwrite {
-                    table.truncate_partitions(partitions)?;
-                }
-                self.insert(&transaction, &mut table, query, partitions).await?;
-            }
-            (WriteOp::Delete, LogicalPlan::TableScan(_)) => table.truncate(),
-            (WriteOp::Delete | WriteOp::Update, _) => {
-                let needs_repair = transaction.overflows(&table).await?;
-                self.replace_rows(&transaction, &mut table, change).await?;
-                // Another key may still overflow, and fail the compaction.
-                if needs_repair {
-                    return self.commit(transaction, table, true).await;
-                }
-            }
-            _ => return not_impl_err!("`{}` is not supported for a stored table", change.op),
+        Ok((transaction, table))
+    }
+
+    /// An UPDATE or DELETE, of the rows in `partitions` if it names any.
+    pub(super) async fn change_rows(
+        &self,
+        target: &Handle,
+        change: Change,
+        partitions: &[String],
+        context: &Context,
+    ) -> Result<()> {
+        let updates = !change.assignments.is_empty();
+        let takes_all = !updates
+            && change.selection.is_none()
+            && change.others.is_empty()
+            && partitions.is_empty();
+        let mut statement = self.look_up(Body::Change(Box::new(change)), context).await?;
+        let (transaction, mut table) = self.begin_write(target).await?;
+        let handle = || self.namespace.handle(target.bound.clone());
+        statement.target = Some(Target {
+            schema: table.schema.clone(),
+            source: Some(provider_as_source(Arc::new(handle()?))),
+            rows: Some(within(merged(&table, handle()?)?, &table, partitions)?),
+        });
+        statement.check(self.state)?;
+        if takes_all {
+            table.truncate();
+            return self.finish_write(transaction, table, true).await;
         }
-        self.finish_write(transaction, table, change.op != WriteOp::Insert(InsertOp::Append)).await
+        let is_referred_to = |column: &usize| {
+            referrers(&transaction.tables, &table.name).any(|(_, key)| key.key.contains(column))
+        };
+        let loses_keys = !updates || statement.assigns.iter().any(is_referred_to);
+        let needs_repair = transaction.overflows(&table).await?;
+        self.replace_rows(&transaction, &mut table, statement, partitions).await?;
+        // Another key may still overflow, and fail the compaction.
+        if needs_repair {
+            return self.commit(transaction, table, loses_keys).await;
+        }
+        self.finish_write(transaction, table, loses_keys).await
     }
 
     /// Adds rows, which must all fall in `partitions` if there are any.
@@ -139,19 +143,29 @@ impl Commands<'_> {
         &self,
         transaction: &Transaction,
         table: &mut Draft,
-        statement: &DmlStatement,
+        statement: SqlQuery,
+        partitions: &[String],
     ) -> Result<()> {
-        let change = Change::of(statement)?;
-        let updates = statement.op == WriteOp::Update;
+        let updates = !statement.assigns.is_empty();
         // The row of a key is spread over runs. Either all its parts go, or they are merged first.
-        let by_key = table.definition.aggregate && change.chooses_keys(table)?;
+        let is_key =
+            |columns: &Vec<usize>| columns.iter().all(|at| table.definition.key.contains(at));
+        let by_key =
+            table.definition.aggregate && statement.chooses_by.as_ref().is_some_and(is_key);
         if table.definition.aggregate && !by_key {
             transaction.compact(table, true).await?;
         }
-        let change = if by_key { Change { assigned: &[], ..change } } else { change };
         let mut deletion = Deletion::new(transaction, table)?;
-        let chosen = self.query(&change.chosen_rows(table, deletion.groups())?).await?;
-        let new = chosen.map_ok(|mut rows: RecordBatch| {
+        let mut chosen =
+            over(&statement, within(numbered(table, deletion.groups())?, table, partitions)?);
+        chosen.check(self.state)?;
+        let mut chosen = LogicalPlanBuilder::from(chosen.into_plan());
+        if by_key {
+            // New values must not be computed from the parts of a row.
+            let number = chosen.schema().columns().pop();
+            chosen = chosen.project(number.map(df::Expr::from))?;
+        }
+        let new = self.query(&chosen.build()?).await?.map_ok(|mut rows: RecordBatch| {
             deletion.mark(&rows.remove_column(rows.num_columns() - 1));
             rows
         });
@@ -161,7 +175,11 @@ impl Commands<'_> {
             new.try_for_each(|_| tokio::task::yield_now().then(async |()| Ok(()))).await?;
             // The table's own scan merges the parts of a key, of the columns that are read.
             if updates {
-                self.query(&statement.input).await?.boxed()
+                let without_number = |mut rows: RecordBatch| {
+                    rows.remove_column(rows.num_columns() - 1);
+                    rows
+                };
+                self.query(&statement.into_plan()).await?.map_ok(without_number).boxed()
             } else {
                 stream::empty().boxed()
             }

@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema};
 use datafusion::common::{DFSchema, Result, TableReference, plan_err};
-use datafusion::logical_expr::{CreateMemoryTable, CreateView, LogicalPlan};
+use datafusion::logical_expr::{
+    CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan,
+};
 use itertools::Itertools;
+use weir_lowering::import::{Target, sql_type};
+use weir_sql::Body;
 use weir_storage::{
-    Column, Definition, Draft, Partition, Partitioning, Transaction, View, column_type,
+    Column, Definition, Dialect, Draft, Partition, Partitioning, Transaction, View, column_type,
 };
 
 use super::keys::referrers;
-use super::{Commands, Outcome, draft_of, kind_of, layout, not_storable};
-use crate::grammar::Clauses;
+use super::{Commands, Context, Outcome, draft_of, kind_of, layout, not_storable};
+use crate::binding;
+use crate::grammar::{Clauses, Create};
 use crate::planner::{QueryTables, result_types};
 
 fn view_of(sql: &str, materialized: bool) -> View {
     View {
         sql: sql.trim().trim_end_matches(';').to_owned(),
         materialized,
+        dialect: Dialect::Weir,
         sources: Vec::new(),
         settings: Default::default(),
     }
@@ -36,13 +42,70 @@ impl Commands<'_> {
         }
     }
 
+    /// The rows that a table starts with. Declared columns give a query's columns their names and types.
+    async fn first_rows(
+        &self,
+        table: Create,
+        clauses: &Clauses,
+        context: &Context,
+    ) -> Result<LogicalPlan> {
+        let options = binding::options(self.state);
+        let field = |(name, written): &(_, _)| {
+            Ok(Field::new(options.name(name), sql_type(self.state, written, &options)?, true))
+        };
+        let declared = DFSchema::from_unqualified_fields(
+            table.columns.iter().map(field).collect::<Result<_>>()?,
+            Default::default(),
+        )?;
+        let Some(query) = table.query else {
+            return Ok(LogicalPlan::EmptyRelation(EmptyRelation {
+                produce_one_row: false,
+                schema: Arc::new(declared),
+            }));
+        };
+        let mut rows;
+        if table.columns.is_empty() {
+            rows = self.look_up(Body::Query(query), context).await?;
+            rows.names.clone_from(&clauses.names);
+        } else {
+            rows = self
+                .look_up(
+                    Body::Insert { columns: Vec::new(), by_name: false, source: Some(query) },
+                    context,
+                )
+                .await?;
+            rows.target =
+                Some(Target { schema: declared.inner().clone(), source: None, rows: None });
+        }
+        binding::checked(self.state, rows)
+    }
+
     pub(super) async fn create(
         &self,
-        bound: &CreateMemoryTable,
+        written: Create,
         clauses: Clauses,
         sql: &str,
+        context: &Context,
     ) -> Result<Outcome> {
-        let Some(name) = self.name_to_create(&bound.name)? else { return Ok(Outcome::Elsewhere) };
+        let reference = self.reference(written.name.clone())?;
+        let stored_name = self.name_to_create(&reference)?;
+        if stored_name.is_none() && written.query.is_none() {
+            return Ok(Outcome::Elsewhere);
+        }
+        let bound = CreateMemoryTable {
+            name: reference.clone(),
+            constraints: Default::default(),
+            if_not_exists: written.if_absent,
+            or_replace: written.or_replace,
+            column_defaults: Vec::new(),
+            temporary: false,
+            input: Arc::new(self.first_rows(written, &clauses, context).await?),
+        };
+        let Some(name) = stored_name else {
+            return Ok(Outcome::Delegated(Box::new(LogicalPlan::Ddl(
+                DdlStatement::CreateMemoryTable(bound),
+            ))));
+        };
         let mut transaction = self.begin().await?;
         if bound.if_not_exists && !bound.or_replace && transaction.tables.contains_key(name) {
             return Ok(Outcome::Done(None));
@@ -104,13 +167,14 @@ impl Commands<'_> {
                 bound.len()
             );
         }
-        let field = |(at, data_type): (usize, _)| {
-            let name: &String = clauses.names.get(at).unwrap_or(bound[at].name());
-            Field::new(name, column_type(&data_type), !clauses.not_null.contains(name))
+        let field = |it: &FieldRef| {
+            Field::new(
+                it.name(),
+                column_type(it.data_type()),
+                !clauses.not_null.contains(it.name()),
+            )
         };
-        let schema = Arc::new(Schema::new(
-            result_types(self.state, query)?.into_iter().enumerate().map(field).collect_vec(),
-        ));
+        let schema = Arc::new(Schema::new(bound.iter().map(field).collect_vec()));
         let mut columns = clauses.columns.clone();
         columns.resize(bound.len(), Column::default());
         for default in columns.iter().filter_map(|column| column.default.as_ref()) {
@@ -159,16 +223,41 @@ impl Commands<'_> {
         layout::keep_schedule(&mut table).map(|()| table)
     }
 
-    pub(super) async fn create_view(&self, view: &CreateView, sql: &str) -> Result<Outcome> {
-        let Some(name) = self.name_to_create(&view.name)? else { return Ok(Outcome::Elsewhere) };
-        result_types(self.state, &view.input)?;
+    pub(super) async fn create_view(
+        &self,
+        view: Create,
+        names: Vec<String>,
+        sql: &str,
+        context: &Context,
+    ) -> Result<Outcome> {
+        let Create { name, or_replace, if_absent, columns: _, query } = view;
+        let reference = self.reference(name)?;
+        let Some(query) = query else { return plan_err!("a view needs a query") };
+        let mut rows = self.look_up(Body::Query(query), context).await?;
+        rows.names = names;
+        let input = Arc::new(binding::checked(self.state, rows)?);
+        let Some(name) = self.name_to_create(&reference)? else {
+            let view = CreateView {
+                name: reference,
+                input,
+                or_replace,
+                definition: Some(sql.to_owned()),
+                temporary: false,
+            };
+            return Ok(Outcome::Delegated(Box::new(LogicalPlan::Ddl(DdlStatement::CreateView(
+                view,
+            )))));
+        };
         let mut transaction = self.begin().await?;
+        if if_absent && !or_replace && transaction.tables.contains_key(name) {
+            return Ok(Outcome::Done(None));
+        }
         let stored = view_of(sql, false);
         // Bound as its readers will bind it, so that one that would read itself is refused now.
         if transaction.tables.contains_key(name) {
             self.namespace.bind(self.state, name, &stored).await?;
         }
-        make_room(&mut transaction, name, "view", view.or_replace)?;
+        make_room(&mut transaction, name, "view", or_replace)?;
         transaction.put(Draft::new(
             name.to_owned(),
             Arc::new(Schema::empty()),

@@ -6,6 +6,7 @@ mod create;
 mod keys;
 mod layout;
 mod load;
+mod rows;
 mod show;
 mod write;
 
@@ -14,15 +15,20 @@ use std::sync::Arc;
 use datafusion::common::{Result, TableReference, internal_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{DdlStatement, DropTable, DropView, LogicalPlan};
+use datafusion::logical_expr::{
+    CreateMemoryTable, CreateView, DdlStatement, DropTable, DropView, LogicalPlan,
+};
 use datafusion::physical_plan::execute_stream;
-use datafusion::sql::planner::object_name_to_table_reference;
-use datafusion::sql::sqlparser::ast::ObjectName;
 use weir_kernels::operator::Plan;
+use weir_lowering::import::planning_error;
+use weir_sql::TableName;
+use weir_sql::sqlparser::ast::ObjectName;
 use weir_storage::{Draft, Handle, StoredTable, Transaction};
 
+pub(crate) use self::rows::Context;
 pub(crate) use self::show::text_rows;
-use crate::grammar::{Clauses, Command};
+use crate::binding;
+use crate::grammar::Command;
 use crate::namespace::Namespace;
 use crate::planner::Planner;
 
@@ -38,6 +44,8 @@ pub(crate) enum Outcome {
     Done(Option<Plan>),
     /// It is about something that is not stored, and nothing was done.
     Elsewhere,
+    /// DataFusion is to run this plan.
+    Delegated(Box<LogicalPlan>),
 }
 
 fn kind_of(table: &StoredTable) -> &'static str {
@@ -58,29 +66,46 @@ fn draft_of(transaction: &Transaction, name: &str, kind: &str) -> Result<Draft> 
 }
 
 impl Commands<'_> {
-    pub async fn run(&self, command: Command, sql: &str) -> Result<Outcome> {
+    pub async fn run(&self, command: Command, sql: &str, context: &Context) -> Result<Outcome> {
+        let delegated = |plan| Outcome::Delegated(Box::new(plan));
         match command {
-            Command::Create(statement, clauses) => {
-                match self.state.statement_to_plan(*statement).await? {
-                    LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
-                        return self.create(&table, *clauses, sql).await;
+            Command::Create(table, clauses) => {
+                return self.create(*table, *clauses, sql, context).await;
+            }
+            Command::CreateView(view, names) => {
+                return self.create_view(*view, names, sql, context).await;
+            }
+            Command::Insert(mut insert) => {
+                let partitions = std::mem::take(&mut insert.partitions);
+                let insert = self.insertion(*insert, context).await?;
+                match source_as_provider(&insert.target)?.downcast_ref::<Handle>() {
+                    Some(table) => self.insert_rows(table, &insert, &partitions).await?,
+                    None if partitions.is_empty() => {
+                        return Ok(delegated(LogicalPlan::Dml(insert)));
                     }
-                    _ => return Ok(Outcome::Elsewhere),
+                    None => {
+                        return plan_err!(
+                            "PARTITION takes a stored table, which `{}` is not",
+                            insert.table_name
+                        );
+                    }
                 }
             }
-            Command::Insert(statement, partitions) => {
-                let LogicalPlan::Dml(insert) = self.state.statement_to_plan(*statement).await?
-                else {
-                    return internal_err!("an INSERT was bound as another statement");
+            Command::Change(name, partitions, change) => {
+                let table = binding::provider(self.state, &self.reference(name)?).await?;
+                let Some(table) = table.downcast_ref::<Handle>() else {
+                    return Ok(Outcome::Elsewhere);
                 };
-                let target = source_as_provider(&insert.target)?;
-                let Some(table) = target.downcast_ref::<Handle>() else {
-                    return plan_err!(
-                        "PARTITION takes a stored table, which `{}` is not",
-                        insert.table_name
-                    );
-                };
-                self.change_rows(table, &insert, &partitions).await?
+                self.change_rows(table, *change, &partitions, context).await?
+            }
+            Command::Explain { prefix, inner } => {
+                return self.explanation(&prefix, *inner, context).await.map(delegated);
+            }
+            Command::Query(_) | Command::CopyTo { .. } => {
+                return self.plan_of(command, context).await.map(delegated);
+            }
+            Command::Prepare { .. } | Command::Execute { .. } | Command::Deallocate(_) => {
+                return internal_err!("the session keeps prepared statements");
             }
             Command::Alter(name, change) => self.alter(&self.stored_name(name)?, change).await?,
             Command::Truncate(name, partitions) => {
@@ -95,22 +120,22 @@ impl Commands<'_> {
             Command::Refresh(name) => self.refresh(&self.stored_name(name)?).await?,
             Command::Load(load) => self.load(&self.stored_name(load.table.clone())?, &load).await?,
             Command::Show(what) => return self.show(what).await,
-            Command::Sql(_) => return Ok(Outcome::Elsewhere),
         }
         Ok(Outcome::Done(None))
     }
 
     /// Runs a statement that DataFusion has bound.
-    pub async fn run_bound(&self, plan: &LogicalPlan, sql: &str) -> Result<Outcome> {
+    pub async fn run_bound(&self, plan: &LogicalPlan) -> Result<Outcome> {
         let stored = |name| {
             self.own_name(name).filter(|name| self.namespace.store.snapshot().contains_key(*name))
         };
         match plan {
-            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
-                return self.create(table, Clauses::default(), sql).await;
-            }
-            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
-                return self.create_view(view, sql).await;
+            // Weir parses these itself, unless they have a form that it does not know.
+            LogicalPlan::Ddl(
+                DdlStatement::CreateMemoryTable(CreateMemoryTable { name, .. })
+                | DdlStatement::CreateView(CreateView { name, .. }),
+            ) if self.own_name(name).is_some() => {
+                return plan_err!("this form of CREATE is not supported");
             }
             LogicalPlan::Ddl(DdlStatement::DropTable(DropTable { name, .. }))
                 if let Some(name) = stored(name) =>
@@ -130,21 +155,15 @@ impl Commands<'_> {
                     "`{name}` is a file in the data folder, which DROP does not delete"
                 );
             }
-            LogicalPlan::Dml(change)
-                if let Some(table) =
-                    source_as_provider(&change.target)?.downcast_ref::<Handle>() =>
-            {
-                self.change_rows(table, change, &[]).await?
-            }
+
             _ => return Ok(Outcome::Elsewhere),
         }
         Ok(Outcome::Done(None))
     }
 
     fn reference(&self, name: ObjectName) -> Result<TableReference> {
-        object_name_to_table_reference(
-            name,
-            self.state.config_options().sql_parser.enable_ident_normalization,
+        binding::reference(
+            &TableName::of(&name, &[], &binding::options(self.state)).map_err(planning_error)?,
         )
     }
 

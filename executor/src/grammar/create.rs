@@ -1,26 +1,21 @@
 //! `CREATE TABLE` and `CREATE MATERIALIZED VIEW`.
 
-use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
-use datafusion::sql::sqlparser::ast::{ColumnOption, DataType, Expr, TableConstraint};
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
 use weir_plan::Merge;
+use weir_sql::sqlparser::ast;
+use weir_sql::sqlparser::ast::{ColumnOption, DataType, Expr, TableConstraint};
+use weir_sql::sqlparser::dialect::GenericDialect;
+use weir_sql::sqlparser::parser::Parser;
+use weir_sql::sqlparser::tokenizer::Token;
 use weir_storage::Column;
 
-use super::command::{Clauses, Command};
+use super::command::{Clauses, Command, Create};
 use super::layout;
-use super::words::{Parsed, Words, quoted_text, refusal};
-use crate::syntax::normalized;
+use super::words::{Parsed, Words, normalized, quoted_text, refusal};
 
 /// What follows the word `TABLE` or `VIEW`.
 pub(super) fn create(parser: &mut Parser, or_replace: bool, materialized: bool) -> Parsed<Command> {
     let if_absent = parser.eat("IF NOT EXISTS");
-    let table = CreateTableBuilder::new(parser.parse_object_name(false)?)
-        .or_replace(or_replace)
-        .if_not_exists(if_absent);
+    let name = parser.parse_object_name(false)?;
     let mut clauses = Clauses { materialized, ..Clauses::default() };
     let mut columns = Vec::new();
     if parser.at(Token::LParen) {
@@ -33,8 +28,10 @@ pub(super) fn create(parser: &mut Parser, or_replace: bool, materialized: bool) 
     {
         return parser.fail(if materialized { "AS and a query" } else { "a type for each column" });
     }
-    let statement = ast::Statement::CreateTable(table.columns(columns).query(query).build());
-    Ok(Command::Create(Box::new(Statement::Statement(Box::new(statement))), Box::new(clauses)))
+    Ok(Command::Create(
+        Box::new(Create { name, or_replace, if_absent, columns, query }),
+        Box::new(clauses),
+    ))
 }
 
 /// Whether a key says no more than Weir does: each statement checks it, and passes a row with a NULL.
@@ -69,7 +66,7 @@ fn set_once<T>(place: &mut Option<T>, value: T, clause: &str) -> Parsed<()> {
 
 impl Clauses {
     /// A column or a constraint.
-    fn element(&mut self, parser: &mut Parser) -> Parsed<Option<ast::ColumnDef>> {
+    fn element(&mut self, parser: &mut Parser) -> Parsed<Option<(ast::Ident, DataType)>> {
         // A column may be called `key` or `index`, which would start a constraint.
         let is_constraint = matches!(&parser.peek_token_ref().token, Token::Word(word) if word.quote_style.is_none()
             && ["constraint", "primary", "unique", "foreign", "check"].contains(&word.value.to_lowercase().as_str()));
@@ -114,13 +111,7 @@ impl Clauses {
             }
         }
         self.columns.push(column);
-        let data_type = match written {
-            DataType::Datetime(precision) => {
-                DataType::Timestamp(precision, ast::TimezoneInfo::None)
-            }
-            other => other,
-        };
-        Ok(Some(ast::ColumnDef { name, data_type, options: Vec::new() }))
+        Ok(Some((name, written)))
     }
 
     fn constraint(&mut self, constraint: TableConstraint, on: Option<&String>) -> Parsed<()> {

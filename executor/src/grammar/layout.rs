@@ -1,7 +1,7 @@
 //! The clauses on partitions, buckets and properties, which CREATE and ALTER share.
 
-use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
+use weir_sql::sqlparser::parser::Parser;
+use weir_sql::sqlparser::tokenizer::Token;
 use weir_storage::Unit;
 
 use super::command::{Distribution, Properties, Range};

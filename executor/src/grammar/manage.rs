@@ -1,7 +1,7 @@
 //! Tells the statements about stored tables from DataFusion's, and reads all but CREATE.
 
-use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
+use weir_sql::sqlparser::parser::Parser;
+use weir_sql::sqlparser::tokenizer::Token;
 
 use super::command::{Change, Command, Load, Properties, Show};
 use super::create::create;

@@ -1,36 +1,27 @@
-//! Parses the statements about stored tables, which DataFusion's parser does not know.
+//! Parses a session's statements: those with a query for Weir's binder, and those about stored tables.
 
 mod command;
 mod create;
 mod layout;
 mod manage;
+mod rows;
 mod words;
 
 use datafusion::common::Result;
-use datafusion::execution::SessionState;
+use weir_lowering::import::planning_error;
+use weir_sql::{Marks, Options};
 
 pub(crate) use self::command::{
-    Change, Clauses, Command, Distribution, Load, Properties, Range, Show,
+    Change, Clauses, Command, Create, Distribution, Insert, Load, Properties, Range, Show,
 };
+pub(crate) use self::rows::query_text;
 pub(crate) use self::words::quoted_text;
-use crate::syntax;
-use crate::syntax::{correct, parse_one};
 
-/// Any statement of a session with stored tables.
-pub(crate) async fn parse_command(state: &SessionState, sql: &str) -> Result<Command> {
-    let (mut command, hints) =
-        parse_one(state, sql, |parser| match manage::command(&mut parser.parser)? {
-            Some(command) => Ok(command),
-            None => Ok(Command::Sql(Box::new(parser.parse_statement()?))),
-        })?;
-    if let Command::Sql(statement) | Command::Create(statement, _) = &mut command {
-        correct(state, statement, hints).await?;
-    }
-    Ok(match command {
-        Command::Sql(mut statement) => match syntax::of_insert(&mut statement)? {
-            Some(partitions) => Command::Insert(statement, partitions),
-            None => Command::Sql(statement),
-        },
-        other => other,
-    })
+/// None for a statement that is left to DataFusion, such as SET or CREATE EXTERNAL TABLE.
+pub(crate) fn parse_command(sql: &str, options: &Options) -> Result<Option<(Command, Marks)>> {
+    let read = |parser: &mut weir_sql::sqlparser::parser::Parser| match manage::command(parser)? {
+        Some(command) => Ok(Some(command)),
+        None => rows::command(parser, sql),
+    };
+    weir_sql::parse(sql, options, read).map_err(planning_error)
 }

@@ -1,9 +1,13 @@
 //! Small steps on top of sqlparser's parser, for clauses whose words are not its keywords.
 
-use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use weir_sql::sqlparser::ast::Ident;
+use weir_sql::sqlparser::parser::{Parser, ParserError};
+use weir_sql::sqlparser::tokenizer::Token;
 
-use crate::syntax::normalized;
+/// The name that an identifier stands for.
+pub(crate) fn normalized(name: &Ident) -> String {
+    if name.quote_style.is_some() { name.value.clone() } else { name.value.to_lowercase() }
+}
 
 pub(super) type Parsed<T> = Result<T, ParserError>;
 

@@ -9,7 +9,8 @@ use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::ast::{SetExpr, Spanned, TableFactor, TableWithJoins, VisitorMut};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
-use weir_lowering::import::{HINT_MARK, parse_hint};
+use weir_lowering::import::{HINT_MARK, planning_error};
+use weir_sql::parse_hint;
 
 use super::using::template;
 use super::visit;
@@ -42,7 +43,10 @@ impl Hints {
             }
             false
         });
-        hints.iter().try_for_each(|(_, words)| parse_hint(words).map(drop))?;
+        hints
+            .iter()
+            .try_for_each(|(_, words)| parse_hint(words).map(drop))
+            .map_err(planning_error)?;
         Ok(Self(hints))
     }
 

@@ -1,4 +1,7 @@
-//! Parses SQL within limits, and corrects the syntax tree where DataFusion's binder misreads it.
+//! Parses SQL for DataFusion's binder, and corrects the syntax tree where that misreads it.
+//!
+//! That binder has the statements of [`crate::sql`], the views of formats 1 to 3, and the statements
+//! of a session that have no query.
 
 mod clauses;
 mod hints;
@@ -22,19 +25,9 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use itertools::Itertools;
 use weir_lowering::import::NAMED_ONCE;
+use weir_sql::{MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES};
 
 use self::hints::Hints;
-#[cfg(feature = "storage")]
-pub(crate) use self::partitions::of_insert;
-
-/// The longest statement accepted.
-pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
-/// The deepest nesting of parentheses and subqueries accepted.
-pub const MAX_PARENTHESES: usize = 200;
-/// The deepest expression accepted. Each operator of a chain such as `a + b + c` counts.
-pub const MAX_EXPRESSION_DEPTH: usize = 2_000;
-/// The most set operations accepted in one chain.
-pub const MAX_SET_OPERATIONS: usize = 10_000;
 
 /// A statement that DataFusion knows.
 pub(crate) async fn parse(state: &SessionState, sql: &str) -> Result<Statement> {
@@ -42,11 +35,7 @@ pub(crate) async fn parse(state: &SessionState, sql: &str) -> Result<Statement> 
     correct(state, &mut statement, hints).await.map(|()| statement)
 }
 
-pub(crate) async fn correct(
-    state: &SessionState,
-    statement: &mut Statement,
-    hints: Hints,
-) -> Result<()> {
+async fn correct(state: &SessionState, statement: &mut Statement, hints: Hints) -> Result<()> {
     let mut corrector = Corrector::default();
     if let ControlFlow::Break(error) = visit(statement, &mut corrector) {
         return Err(error);
@@ -67,7 +56,7 @@ pub(crate) async fn correct(
     Ok(())
 }
 
-pub(crate) fn parse_one<T>(
+fn parse_one<T>(
     state: &SessionState,
     sql: &str,
     read: impl FnOnce(&mut DFParser) -> Result<T>,
@@ -130,7 +119,7 @@ fn flow(result: Result<()>) -> ControlFlow<DataFusionError> {
     result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }
 
-pub(crate) fn normalized(name: &ast::Ident) -> String {
+fn normalized(name: &ast::Ident) -> String {
     if name.quote_style.is_some() { name.value.clone() } else { name.value.to_lowercase() }
 }
 

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{DataFusionError, Result, plan_err};
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::planner::object_name_to_table_reference;
@@ -34,21 +34,6 @@ pub(super) async fn to_filters(state: &SessionState, statement: &mut Statement) 
     }
     let outcome = visit(statement, &mut Filters { tables, ctes: Vec::new() });
     outcome.break_value().map_or(Ok(()), Err)
-}
-
-/// Takes the partitions that an INSERT names out of it.
-pub(crate) fn of_insert(statement: &mut Statement) -> Result<Option<Vec<String>>> {
-    let Statement::Statement(statement) = statement else { return Ok(None) };
-    let ast::Statement::Insert(insert) = &mut **statement else { return Ok(None) };
-    let Some(partitions) = insert.partitioned.take() else { return Ok(None) };
-    // The parser keeps the columns apart if they come after the partitions.
-    let columns = insert.after_columns.drain(..).map(|column| vec![column].into());
-    insert.columns.extend(columns);
-    let name = |partition: &Expr| match partition {
-        Expr::Identifier(name) => Ok(normalized(name)),
-        other => plan_err!("PARTITION takes the names of partitions, not `{other}`"),
-    };
-    partitions.iter().map(name).collect::<Result<_>>().map(Some)
 }
 
 /// Gathers the names of the tables that have the clause.

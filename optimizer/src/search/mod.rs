@@ -133,13 +133,13 @@ impl<'a> Search<'a, '_, '_> {
                 self.tasks.extend(inputs.map(|input| Task::ExploreGroup(self.memo.insert(*input))));
             }
             Task::ApplyTransforms(group, rel) => self.transform(group, rel),
-Task::ApplyImplementations(group) => {
-    let mut physical = self.implementations(group);
-    // Some operators run only once they are transformed, so that much goes on past the limits.
-    if physical.is_empty() && self.cut_short {
-        self.transform(group, self.memo[group].first);
-        physical = self.implementations(group);
-    }
+            Task::ApplyImplementations(group) => {
+                let mut physical = self.implementations(group);
+                // Some operators run only once they are transformed, so that much goes on past the limits.
+                if physical.is_empty() && self.cut_short {
+                    self.transform(group, self.memo[group].first);
+                    physical = self.implementations(group);
+                }
                 self.rules.note(|trace| {
                     if trace.forced && physical.iter().any(|op| trace.own.contains(op)) {
                         physical.retain(|op| trace.own.contains(op));
@@ -157,27 +157,27 @@ Task::ApplyImplementations(group) => {
     }
 
     fn transform(&mut self, group: GroupId, rel: Rel<'a>) {
-    self.rules.alternatives(Stage::Transform, rel, &mut self.offers);
-    for offer in self.offers.drain(..) {
-        let added = self.memo.add(group, offer);
-        self.tasks.extend(added.map(|rel| Task::OptimizeExpression(group, rel)));
-        self.rules.note(|trace| {
-            if trace.offered.contains(&offer) {
-                trace.own.extend(added);
-            }
-        });
+        self.rules.alternatives(Stage::Transform, rel, &mut self.offers);
+        for offer in self.offers.drain(..) {
+            let added = self.memo.add(group, offer);
+            self.tasks.extend(added.map(|rel| Task::OptimizeExpression(group, rel)));
+            self.rules.note(|trace| {
+                if trace.offered.contains(&offer) {
+                    trace.own.extend(added);
+                }
+            });
+        }
     }
-}
 
-fn implementations(&mut self, group: GroupId) -> Vec<Rel<'a>> {
-    let mut physical = Vec::new();
-    for rel in self.memo[group].logical {
-        self.rules.alternatives(Stage::Implement, *rel, &mut physical);
+    fn implementations(&mut self, group: GroupId) -> Vec<Rel<'a>> {
+        let mut physical = Vec::new();
+        for rel in self.memo[group].logical {
+            self.rules.alternatives(Stage::Implement, *rel, &mut physical);
+        }
+        physical
     }
-    physical
-}
 
-fn optimize_group(&mut self, id: GoalId, bound: f64) {
+    fn optimize_group(&mut self, id: GoalId, bound: f64) {
         let Goal { required, best, lower_bound, open, .. } = self.memo[id];
         if best.is_some() || lower_bound >= bound || open {
             return;

@@ -184,7 +184,9 @@ impl Running {
         for (call, carried) in self.window.calls.iter().zip(&mut self.carried) {
             let result = schema.field(columns.len()).data_type();
             columns.push(match call {
-                WindowCall::Ranking(ranking) => ranks(*ranking, &starts, carried),
+                WindowCall::Ranking(ranking) => {
+                    datafusion::arrow::compute::cast(&ranks(*ranking, &starts, carried), result)?
+                }
                 WindowCall::Running { fold, peers, arg } => {
                     let arg = arg.evaluate(&rows)?.into_array(starts.len())?;
                     running((*fold, *peers), &arg, &starts, &mut carried.value, result)?

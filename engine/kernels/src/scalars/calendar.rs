@@ -74,6 +74,39 @@ pub fn date_part(name: &str, time: &PhysicalExprRef, of: &DataType) -> Option<Ph
     }))
 }
 
+/// The first day of the period of this many months that a day is in.
+fn first_day(days: i32, months: i32) -> Option<i32> {
+    let [year, _, month, _] = parts(days);
+    NaiveDate::from_epoch_days(days)?;
+    NaiveDate::from_ymd_opt(year, ((month - 1) / months * months + 1) as u32, 1)
+        .map(|day| day.to_epoch_days())
+}
+
+/// DataFusion's computes in nanoseconds, and so fails beyond 2262. None for a part or type that this does not know.
+pub fn date_trunc(name: &str, time: &PhysicalExprRef, of: &DataType) -> Option<PhysicalExprRef> {
+    const DAY: i64 = 86_400_000_000;
+    let DataType::Timestamp(TimeUnit::Microsecond, zone) = of else { return None };
+    let start: fn(i32) -> Option<i32> = match name.to_lowercase().as_str() {
+        _ if !matches!(zone.as_deref(), None | Some("+00:00" | "UTC")) => return None,
+        "year" => |days| first_day(days, 12),
+        "quarter" => |days| first_day(days, 3),
+        "month" => |days| first_day(days, 1),
+        // 1 January 1970 was three days after a Monday.
+        "week" => |days| Some(days - (days + 3).rem_euclid(7)),
+        "day" => Some,
+        _ => return None,
+    };
+    let result = of.clone();
+    Some(function("date_trunc", vec![time.clone()], of.clone(), move |args| {
+        let truncated = |time: i64| i64::from(start(time.div_euclid(DAY) as i32)?).checked_mul(DAY);
+        let times = ColumnarValue::values_to_arrays(args)?;
+        let starts = times[0]
+            .as_primitive::<TimestampMicrosecondType>()
+            .unary_opt::<_, TimestampMicrosecondType>(truncated);
+        Ok(Arc::new(starts.with_data_type(result.clone())))
+    }))
+}
+
 #[cfg(test)]
 mod tests {
     use chrono::Datelike;

@@ -18,7 +18,7 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 
-pub use self::calendar::date_part;
+pub use self::calendar::{date_part, date_trunc};
 pub use self::decimal::decimal_arithmetic;
 pub use self::lazy::{Lazy, LazyKind};
 pub use self::like::like_in_pieces;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::WindowFunctionDefinition;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::{PhysicalExprRef, expressions};
@@ -40,11 +40,13 @@ pub fn builder(
         .with_ignore_nulls(ignore_nulls))
 }
 
-/// The call over arguments that are never read, which is all that merging states needs.
+/// The call over arguments that are never read, which is all that merging states needs. `constants`
+/// has those that are known, for a function that looks at them.
 pub fn placeholder_aggregate(
     functions: &Functions,
     func: Func,
     distinct: bool,
+    constants: &[Option<ScalarValue>],
 ) -> Result<AggregateFunctionExpr> {
     let fields = func
         .0
@@ -53,7 +55,10 @@ pub fn placeholder_aggregate(
         .map(|ty| Field::new("arg", functions.data_type(*ty), true))
         .collect_vec();
     let args = (0..fields.len())
-        .map(|at| Arc::new(expressions::Column::new("arg", at)) as PhysicalExprRef)
+        .map(|at| match constants.get(at) {
+            Some(Some(constant)) => expressions::lit(constant.clone()),
+            _ => Arc::new(expressions::Column::new("arg", at)),
+        })
         .collect();
     builder(functions, func, args, Arc::new(Schema::new(fields)))?.with_distinct(distinct).build()
 }

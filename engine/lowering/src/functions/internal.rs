@@ -1,6 +1,6 @@
-//! The functions that only rules call.
+//! The functions that Weir adds to DataFusion's.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::array::{Array, AsArray, Int64Array};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
@@ -9,12 +9,37 @@ use datafusion::common::{Result, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use datafusion_functions_json::udfs as json;
+use foldhash::HashMap;
 use weir_kernels::scalars::one_zero;
 
-pub fn all() -> [ScalarUDF; 3] {
-    let any_two = || Signature::any(2, Volatility::Immutable);
-    let any_one = Signature::any(1, Volatility::Immutable);
-    [OnlyRow(any_two()).into(), HashBucket(any_two()).into(), OneZero(any_one).into()]
+/// Those that only rules call, the kernels and the JSON functions, by their names.
+pub fn all() -> &'static HashMap<String, Arc<ScalarUDF>> {
+    static ALL: LazyLock<HashMap<String, Arc<ScalarUDF>>> = LazyLock::new(|| {
+        let any = |count| Signature::any(count, Volatility::Immutable);
+        let for_rules: [ScalarUDF; 3] =
+            [OnlyRow(any(2)).into(), HashBucket(any(2)).into(), OneZero(any(1)).into()];
+        let kernels = weir_kernels::functions::all().values().cloned();
+        let all = for_rules.map(Arc::new).into_iter().chain(kernels).chain(json_functions());
+        all.map(|udf| (udf.name().to_owned(), udf)).collect()
+    });
+    &ALL
+}
+
+/// Each takes JSON text, and then the keys and indexes of a path.
+pub fn json_functions() -> [Arc<ScalarUDF>; 10] {
+    [
+        json::json_get_json_udf(),
+        json::json_as_text_udf(),
+        json::json_get_str_udf(),
+        json::json_get_int_udf(),
+        json::json_get_float_udf(),
+        json::json_get_bool_udf(),
+        json::json_get_array_udf(),
+        json::json_contains_udf(),
+        json::json_length_udf(),
+        json::json_object_keys_udf(),
+    ]
 }
 
 /// `only_row(value, rows)`: the value of a scalar subquery that gave this many rows.

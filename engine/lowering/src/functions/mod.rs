@@ -27,7 +27,7 @@ use weir_plan::{Col, Cx, Evaluator, Expr, Func, Type, Value};
 
 pub use self::aggregates::{builder, or_constant, placeholder_aggregate};
 pub use self::described::Described;
-pub use self::internal::all;
+pub use self::internal::{all, json_functions};
 pub use self::scalars::{COMPARISONS, Scalars, operator};
 pub use self::template::Template;
 pub use self::windows::WindowKind;
@@ -143,7 +143,7 @@ impl Evaluator for Functions<'_> {
             return Err(format!("`{}` is not an aggregate", func.name()));
         };
         // Not every function that has a value for no rows declares it, so its accumulator is asked.
-        let computed = placeholder_aggregate(self, func, false)
+        let computed = placeholder_aggregate(self, func, false, &[])
             .and_then(|call| call.create_accumulator()?.evaluate());
         let value = computed
             .or_else(|_| udf.default_value(&self.data_type(func.0.result)))

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
 use weir_kernels::accumulators::{CheckedSum, Ordered};
 use weir_kernels::batch::in_128_bits;
 use weir_kernels::builtin::{Function, named};
+use weir_kernels::functions::Kernel;
 use weir_plan::{Cx, Fails, Func, FuncInfo, Type};
 
 use super::{Callable, Functions, internal};
@@ -162,6 +163,11 @@ impl Functions<'_> {
                 || name == "substr";
             info.fails = match name {
                 "substr" => Fails::ByLastArgument,
+                _ if let Some(kernel) = Kernel::of(udf) => match udf.name() {
+                    "/" => Fails::ByLastArgument,
+                    _ if kernel.can_fail => Fails::Sometimes,
+                    _ => Fails::Never,
+                },
                 _ if TOTAL_WITHIN_RANGE.contains(&name) => Fails::OnOverflow,
                 _ if TOTAL.contains(&name) || LENIENT.contains(&name) => Fails::Never,
                 _ => Fails::Sometimes,
@@ -286,8 +292,8 @@ impl Functions<'_> {
         if let (Some(op), &[a, b]) = (operators.into_iter().find(|op| op.to_string() == name), args)
         {
             self.binary(cx, op, a, b)
-        } else if let Some(udf) = internal::all().into_iter().find(|udf| udf.name() == name) {
-            self.scalar_function(cx, &Arc::new(udf), args, &[])
+        } else if let Some(udf) = internal::all().get(name) {
+            self.scalar_function(cx, udf, args, &[])
         } else if let Some(udf) = named(self.session.scalar_functions(), name) {
             self.scalar_function(cx, udf, args, &[])
         } else if let Some(udf) = named(self.session.aggregate_functions(), name) {

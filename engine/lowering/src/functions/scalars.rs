@@ -11,7 +11,8 @@ use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr, expressions
 use itertools::Itertools;
 use weir_kernels::builtin::Function;
 use weir_kernels::scalars::{
-    Lazy, LazyKind, date_part, decimal_arithmetic, like_in_pieces, with_one_nan, with_one_zero,
+    Lazy, LazyKind, date_part, date_trunc, decimal_arithmetic, like_in_pieces, with_one_nan,
+    with_one_zero,
 };
 use weir_plan::{Col, Comparison, Cx, Expr, ExprOp, Leaf, Literal, Type, Value, Walk};
 
@@ -207,6 +208,15 @@ impl<'a> Scalars<'a, '_> {
                                 date_part(part, time, &functions.data_type(call.args[1].ty())) =>
                     {
                         part
+                    }
+                    (Callable::Scalar(udf), [_, time])
+                        if udf.built_in_name() == "date_trunc"
+                            && let ExprOp::Literal(Literal { value: Value::Str(part), .. }) =
+                                call.args[0].op()
+                            && let Some(start) =
+                                date_trunc(part, time, &functions.data_type(call.args[1].ty())) =>
+                    {
+                        start
                     }
                     (Callable::Scalar(udf), args) => {
                         let name = call.func.name();

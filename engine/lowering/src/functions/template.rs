@@ -58,12 +58,21 @@ impl Template {
         let simplifier = ExprSimplifier::new(context);
         let body = session
             .create_physical_expr(simplifier.simplify(simplifier.coerce(body, &named)?)?, &named)?;
-        let signature = if params.is_empty() {
-            Signature::nullary(volatility)
-        } else {
-            Signature::any(params.len(), volatility)
+        Ok(Self::of_lowered(name, schema, body, volatility))
+    }
+
+    /// A function of the columns of `schema`.
+    pub fn of_lowered(
+        name: &str,
+        schema: SchemaRef,
+        body: Arc<dyn PhysicalExpr>,
+        volatility: Volatility,
+    ) -> Self {
+        let signature = match schema.fields().len() {
+            0 => Signature::nullary(volatility),
+            count => Signature::any(count, volatility),
         };
-        Ok(Self { name: name.to_owned(), signature, schema, body })
+        Self { name: name.to_owned(), signature, schema, body }
     }
 }
 

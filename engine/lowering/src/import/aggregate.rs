@@ -1,5 +1,7 @@
 //! Aggregates and grouping sets.
 
+use std::sync::Arc;
+
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, not_impl_err, plan_datafusion_err, plan_err};
@@ -13,6 +15,8 @@ use weir_plan::{
     Agg, Aggregate, Case, Col, Cols, Comparison, Def, Expr, ExprOp, Grouping, GroupingSets, Step,
     Type, Value, When,
 };
+use weir_sql::SortKey;
+use weir_sql::build::Rows;
 
 use super::{Block, Importer, Relation, Scope};
 
@@ -20,6 +24,14 @@ use super::{Block, Importer, Relation, Scope};
 const MAX_CUBE_KEYS: usize = 12;
 /// A decimal with more digits could overflow the 128 bits in which DataFusion's AVG adds up.
 const SAFE_AVERAGE_DIGITS: i64 = 28;
+
+/// What a call of an aggregate or window function has besides its function and its order.
+pub(super) struct AggregateCall<'a> {
+    pub args: Vec<Expr<'a>>,
+    pub distinct: bool,
+    pub filter: Option<Expr<'a>>,
+    pub ignore_nulls: bool,
+}
 
 pub(super) fn unaliased(expr: &df::Expr) -> &df::Expr {
     if let df::Expr::Alias(alias) = expr { unaliased(&alias.expr) } else { expr }
@@ -59,9 +71,9 @@ impl<'a> Importer<'a, '_> {
             keys.push(match sets {
                 Some(_) => Def {
                     col: cx.column(field.name(), expr.ty()),
-                    expr: cx.read(self.own_column(&mut input, expr)),
+                    expr: cx.read(input.own_column(self.cx, expr, "key")),
                 },
-                None => Def { col: self.own_column(&mut input, expr), expr },
+                None => Def { col: input.own_column(self.cx, expr, "key"), expr },
             });
         }
         let id = cx.column("set", Type::Int(64));
@@ -121,18 +133,6 @@ impl<'a> Importer<'a, '_> {
         })
     }
 
-    /// A column of the input itself, even for a column of an enclosing query.
-    pub(super) fn own_column(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Col {
-        let col = input.column(self.cx, expr, "key");
-        if input.rel.cols().contains(col) || input.pending.iter().any(|def| def.col == col) {
-            return col;
-        }
-        input
-            .pending
-            .push_mut(Def { col: self.cx.column(self.cx.column_name(col), expr.ty()), expr })
-            .col
-    }
-
     /// `GROUPING(args)`: a bit for each argument that the row's set leaves out.
     fn grouping(&self, args: &[Col], id: Col, sets: &[Grouping<'a>]) -> Result<Expr<'a>> {
         let cx = self.cx;
@@ -160,13 +160,11 @@ impl<'a> Importer<'a, '_> {
 
     /// The arguments of a function, which has a `name` if it is built in, and the type to cast its result back to.
     pub(super) fn aggregate_args(
-        &mut self,
-        input: &mut Relation<'a>,
+        &self,
         name: &str,
-        args: &[df::Expr],
+        args: Vec<Expr<'a>>,
         distinct: bool,
     ) -> Result<(Vec<Expr<'a>>, Option<Type>)> {
-        let args = self.exprs(input, args)?;
         Ok(match (name, args.iter().map(|arg| (*arg.op(), arg.ty())).collect_vec().as_slice()) {
             // The binder writes `count(*)` as `count(1)`.
             ("count", [(ExprOp::Literal(literal), _)])
@@ -184,6 +182,53 @@ impl<'a> Importer<'a, '_> {
         })
     }
 
+    /// The call, and the type to cast its result back to.
+    pub(super) fn resolved_aggregate(
+        &self,
+        input: &mut Rows<'a>,
+        udf: &Arc<df::AggregateUDF>,
+        call: AggregateCall<'a>,
+        sorts: &[SortKey<'a>],
+    ) -> Result<(Agg<'a>, Option<Type>)> {
+        let cx = self.cx;
+        let AggregateCall { args, distinct, filter, ignore_nulls } = call;
+        let sensitivity = udf.order_sensitivity();
+        let is_ordered = !sensitivity.is_insensitive() || udf.supports_within_group_clause();
+        let sorts = if is_ordered { sorts } else { &[] };
+        if distinct && !sorts.iter().all(|key| args.contains(&key.expr)) {
+            return plan_err!("in an aggregate with DISTINCT, ORDER BY takes only its arguments");
+        }
+        let (args, narrow) = self.aggregate_args(udf.built_in_name(), args, distinct)?;
+        let func = self.functions.aggregate(
+            cx,
+            udf,
+            &args.iter().map(|arg| arg.ty()).collect_vec(),
+            ignore_nulls,
+        )?;
+        let order = self.key_columns(input, sorts)?;
+        let col = cx.column(func.name(), func.0.result);
+        let agg =
+            Agg { col, func, args: self.cast_all(&args, func.0.params)?, distinct, order, filter };
+        let needs_order = !order.is_empty()
+            && (!sensitivity.is_beneficial() || udf.inner().is::<ArrayAgg>())
+            && !udf.supports_within_group_clause();
+        let needs_wrapping =
+            needs_order || distinct && order.is_empty() && ignores_distinct(udf.built_in_name());
+        Ok((if needs_wrapping { self.with_own_order(agg) } else { agg }, narrow))
+    }
+
+    /// The call with a function that sorts and deduplicates each group itself.
+    pub(super) fn with_own_order(&self, agg: Agg<'a>) -> Agg<'a> {
+        let cx = self.cx;
+        let keys = agg.order.iter().map(|key| {
+            (cx.column_type(key.col), SortOptions::new(key.descending, key.nulls_first))
+        });
+        let func = self.functions.with_own_order(cx, agg.func, &keys.collect_vec(), agg.distinct);
+        let args = cx
+            .collect(agg.args.iter().copied().chain(agg.order.iter().map(|key| cx.read(key.col))));
+        Agg { func, args, distinct: false, order: &[], ..agg }
+    }
+
     fn aggregate_call(
         &mut self,
         input: &mut Relation<'a>,
@@ -195,55 +240,20 @@ impl<'a> Importer<'a, '_> {
         let mut filter =
             params.filter.as_deref().map(|filter| self.test(input, filter)).transpose()?;
         if !params.order_by.is_empty() {
-            filter = filter.map(|filter| self.once(input, filter));
+            filter = filter.map(|filter| input.once(self.cx, filter));
         }
         // What is computed ahead of the call, as its sort keys are, sees only the rows that it does.
-        let depth = self.guards.len();
-        self.guards.extend(filter.filter(|filter| !filter.volatile()));
-        let (args, narrow) =
-            self.aggregate_args(input, call.func.built_in_name(), &params.args, params.distinct)?;
-        let ignore_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
-        let func = self.functions.aggregate(
-            cx,
-            &call.func,
-            &args.iter().map(|arg| arg.ty()).collect_vec(),
-            ignore_nulls,
-        )?;
-        let sensitivity = call.func.order_sensitivity();
-        let order = if sensitivity.is_insensitive() && !call.func.supports_within_group_clause() {
-            &[][..]
-        } else {
-            self.keys(input, &params.order_by)?
-        };
-        self.guards.truncate(depth);
-        let mut agg = Agg {
-            col: cx.column(func.name(), func.0.result),
-            func,
-            args: self.cast_all(&args, func.0.params)?,
+        let depth = input.guards.len();
+        input.guards.extend(filter.filter(|filter| !filter.volatile()));
+        let operands = AggregateCall {
+            args: self.exprs(input, &params.args)?,
             distinct: params.distinct,
-            order,
             filter,
+            ignore_nulls: params.null_treatment == Some(NullTreatment::IgnoreNulls),
         };
-        let is_argument = |key: &df::SortExpr| {
-            params.args.iter().any(|arg| unaliased(arg) == unaliased(&key.expr))
-        };
-        if params.distinct && !order.is_empty() && !params.order_by.iter().all(is_argument) {
-            return plan_err!("in an aggregate with DISTINCT, ORDER BY takes only its arguments");
-        }
-        let needs_order = !order.is_empty()
-            && (!sensitivity.is_beneficial() || call.func.inner().is::<ArrayAgg>())
-            && !call.func.supports_within_group_clause();
-        if needs_order
-            || params.distinct && order.is_empty() && ignores_distinct(call.func.built_in_name())
-        {
-            let keys = order.iter().map(|key| {
-                (cx.column_type(key.col), SortOptions::new(key.descending, key.nulls_first))
-            });
-            let func = self.functions.with_own_order(cx, func, &keys.collect_vec(), agg.distinct);
-            let args = cx
-                .collect(agg.args.iter().copied().chain(order.iter().map(|key| cx.read(key.col))));
-            agg = Agg { func, args, distinct: false, order: &[], ..agg };
-        }
+        let sorts = self.sort_keys(input, &params.order_by)?;
+        let (agg, narrow) = self.resolved_aggregate(input, &call.func, operands, &sorts)?;
+        input.guards.truncate(depth);
         let read = weir_plan::runtime::any_reads(cx, agg);
         let is_outer = !read.is_empty()
             && read

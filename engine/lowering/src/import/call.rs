@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::compute::can_cast_types;
-use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, ScalarValue, plan_datafusion_err, plan_err};
+use datafusion::common::{Result, ScalarValue, plan_datafusion_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::binary::like_coercion;
 use datafusion::logical_expr::expr::{Placeholder, ScalarFunction};
@@ -14,7 +14,8 @@ use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF};
 use itertools::Itertools;
 use weir_formats::file_columns::FileColumn;
 use weir_kernels::builtin::Function;
-use weir_plan::{Call, Case, Comparison, Expr, ExprOp, Func, Type, Value, When};
+use weir_plan::{Call, Case, Comparison, Expr, Func, Type, Value, When};
+use weir_sql::build::Rows;
 
 use super::{Importer, Relation};
 use crate::functions::{Callable, Described, Template};
@@ -46,11 +47,16 @@ const MATCHING: [&str; 8] = [
 const ARGUMENT: &str = "argument ";
 
 impl<'a> Importer<'a, '_> {
-    fn call(&self, func: Func<'a>, args: &[Expr<'a>]) -> Result<Expr<'a>> {
+    pub(super) fn call(&self, func: Func<'a>, args: &[Expr<'a>]) -> Result<Expr<'a>> {
         Ok(self.cx.expr(Call { func, args: self.cast_all(args, func.0.params)? }))
     }
 
-    fn template(&self, name: &str, body: df::Expr, args: &[Expr<'a>]) -> Result<Expr<'a>> {
+    pub(super) fn template(
+        &self,
+        name: &str,
+        body: df::Expr,
+        args: &[Expr<'a>],
+    ) -> Result<Expr<'a>> {
         let types = args.iter().map(|arg| arg.ty()).collect_vec();
         let template = Template::new(
             self.functions.session,
@@ -117,25 +123,29 @@ impl<'a> Importer<'a, '_> {
         let text = self.expr(input, &like.expr)?;
         let mut pattern = self.expr(input, &like.pattern)?;
         if let Some(escape) = like.escape_char.filter(|escape| *escape != '\\') {
-            let ExprOp::Literal(weir_plan::Literal { value: Value::Str(written), ty }) =
-                *pattern.op()
-            else {
-                return plan_err!("LIKE with ESCAPE '{escape}' needs a constant pattern");
-            };
-            let mut chars = written.chars();
-            let mut standard = String::new();
-            while let Some(c) = chars.next() {
-                standard.extend((c == escape || c == '\\').then_some('\\'));
-                standard.extend(if c == escape { chars.next() } else { Some(c) });
-            }
-            pattern = self.cx.literal(Value::Str(self.cx.text(&standard)), ty);
+            let escape = self.functions.literal(self.cx, &escape.to_string().into());
+            let args = [pattern, escape];
+            pattern = self.call(
+                self.functions.by_name(self.cx, "like_escape", &args.map(Expr::ty))?,
+                &args,
+            )?;
         }
+        self.like_pattern(text, pattern, like.case_insensitive)
+    }
+
+    /// LIKE or ILIKE, with `\` as the escape.
+    pub(super) fn like_pattern(
+        &self,
+        text: Expr<'a>,
+        pattern: Expr<'a>,
+        case_insensitive: bool,
+    ) -> Result<Expr<'a>> {
         let a = self.functions.data_type(text.ty());
         let b = self.functions.data_type(pattern.ty());
         let common = like_coercion(&a, &b)
             .ok_or_else(|| plan_datafusion_err!("LIKE does not take {a} and {b}"))?;
-        let name = if like.case_insensitive { "ilike" } else { "like" };
-        let callable = Callable::Like { case_insensitive: like.case_insensitive };
+        let name = if case_insensitive { "ilike" } else { "like" };
+        let callable = Callable::Like { case_insensitive };
         let func = self.functions.func(
             self.cx,
             name,
@@ -182,14 +192,36 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         call: &ScalarFunction,
     ) -> Result<Expr<'a>> {
-        let udf = &call.func;
-        let builtin = call.func.is_built_in();
-        if matches!(udf.built_in_name(), "coalesce" | "nvl") && !call.args.is_empty() {
+        if matches!(call.func.built_in_name(), "coalesce" | "nvl") && !call.args.is_empty() {
             return self.coalesce(input, call);
-        } else if let Some(column) = FileColumn::of(udf) {
-            return self.file_column(input, column);
         }
         let args = self.exprs(input, &call.args)?;
+        let schema = input.scope.schema.clone();
+        let field = |at: Option<usize>| {
+            let whole = || df::Expr::ScalarFunction(call.clone());
+            let expr = at.map_or_else(whole, |at| call.args[at].clone());
+            let (_, mut field) = expr.to_field(&*schema).ok()?;
+            if matches!(expr, df::Expr::Literal(..)) {
+                // What DataFusion calls each constant when it runs.
+                Arc::make_mut(&mut field).set_name("lit");
+            }
+            Some(field)
+        };
+        self.function_call(input, &call.func, args, &field)
+    }
+
+    /// `field` describes the argument at a position, or else the result, with its metadata.
+    pub(super) fn function_call(
+        &mut self,
+        input: &mut Rows<'a>,
+        udf: &Arc<ScalarUDF>,
+        args: Vec<Expr<'a>>,
+        field: &dyn Fn(Option<usize>) -> Option<FieldRef>,
+    ) -> Result<Expr<'a>> {
+        let builtin = udf.is_built_in();
+        if let Some(column) = FileColumn::of(udf) {
+            return self.file_column(input, column);
+        }
         let constant = |arg: &Expr<'a>| {
             (arg.cols().is_empty() && !arg.volatile())
                 .then(|| self.functions.constant(self.cx, *arg).ok())
@@ -203,14 +235,14 @@ impl<'a> Importer<'a, '_> {
         }
         if udf.as_async().is_some() {
             // Only an operator can wait, so the call gets a projection of its own.
-            return Ok(self.computed_ahead(input, self.call(func, args)?));
+            return Ok(input.computed_ahead(self.cx, self.call(func, args)?));
         } else if let ("nullif", &[value, other]) = (udf.built_in_name(), args)
             && let Type::Float(_) = value.ty()
         {
             return self.null_if_equal(input, value, other);
         } else if udf.built_in_name() == "date_bin" && matches!(args[1].ty(), Type::Timestamp(_)) {
             return self.checked_date_bin(func, args);
-        } else if let Some(described) = self.described(input, call, func) {
+        } else if let Some(described) = self.described(udf, func, field) {
             let types = func.0.params;
             return self
                 .call(self.functions.scalar_function(self.cx, &described, types, &[])?, args);
@@ -235,9 +267,9 @@ impl<'a> Importer<'a, '_> {
         match udf.simplify(args.iter().enumerate().map(stand_in).collect(), &context)? {
             ExprSimplifyResult::Simplified(body) if !matches!(&body, df::Expr::ScalarFunction(again) if again.func == *udf) =>
             {
-                let args = args.iter().map(|arg| self.once(input, *arg)).collect();
+                let args = args.iter().map(|arg| input.once(self.cx, *arg)).collect();
                 let outer = std::mem::replace(&mut self.arguments, args);
-                let result = self.expr(input, &body);
+                let result = self.standalone(input, &body);
                 self.arguments = outer;
                 self.cast(result?, func.0.result)
             }
@@ -245,14 +277,23 @@ impl<'a> Importer<'a, '_> {
         }
     }
 
+    /// An expression that names no column.
+    pub(super) fn standalone(&mut self, rows: &mut Rows<'a>, expr: &df::Expr) -> Result<Expr<'a>> {
+        let mut input = self.unit();
+        std::mem::swap(rows, &mut input.rows);
+        let result = self.expr(&mut input, expr);
+        *rows = input.rows;
+        result
+    }
+
     /// DataFusion's `nullif` compares the bits of floats, in which -0 is not 0.
     fn null_if_equal(
         &self,
-        input: &mut Relation<'a>,
+        input: &mut Rows<'a>,
         value: Expr<'a>,
         other: Expr<'a>,
     ) -> Result<Expr<'a>> {
-        let otherwise = self.once(input, value);
+        let otherwise = input.once(self.cx, value);
         let test = self.compare(Comparison::Eq, otherwise, other)?;
         let whens = self.cx.list(&[When { test, then: self.cx.literal(Value::Null, value.ty()) }]);
         Ok(self.cx.expr(Case { whens, otherwise }))
@@ -261,32 +302,29 @@ impl<'a> Importer<'a, '_> {
     /// The function with the binder's fields for its arguments and result, if it may depend on them.
     fn described(
         &self,
-        input: &Relation<'a>,
-        call: &ScalarFunction,
+        udf: &Arc<ScalarUDF>,
         func: Func<'a>,
+        field: &dyn Fn(Option<usize>) -> Option<FieldRef>,
     ) -> Option<Arc<ScalarUDF>> {
-        let describes = DESCRIBING.contains(&call.func.built_in_name());
-        if call.func.is_built_in() && !describes {
+        let describes = DESCRIBING.contains(&udf.built_in_name());
+        if udf.is_built_in() && !describes {
             return None;
         }
-        let field = |expr: &df::Expr, ty: Type| {
-            let (_, mut bound) = expr.to_field(&*input.scope.schema).ok()?;
-            if matches!(expr, df::Expr::Literal(..)) {
-                // What DataFusion calls each constant when it runs.
-                Arc::make_mut(&mut bound).set_name("lit");
-            }
-            Some(Arc::new(Arc::unwrap_or_clone(bound).with_data_type(self.functions.data_type(ty))))
+        let typed = |at, ty: Type| {
+            Some(Arc::new(
+                Arc::unwrap_or_clone(field(at)?).with_data_type(self.functions.data_type(ty)),
+            ))
         };
-        let args = call.args.iter().zip(func.0.params).map(|(arg, ty)| field(arg, *ty));
+        let args = func.0.params.iter().enumerate().map(|(at, ty)| typed(Some(at), *ty));
         let args: Vec<_> = args.collect::<Option<_>>()?;
-        let result = field(&df::Expr::ScalarFunction(call.clone()), func.0.result)?;
+        let result = typed(None, func.0.result)?;
         let has_metadata = args.iter().chain([&result]).any(|field| !field.metadata().is_empty());
         (describes || has_metadata)
-            .then(|| Arc::new(Described::new(call.func.clone(), args, result).into()))
+            .then(|| Arc::new(Described::new(udf.clone(), args, result).into()))
     }
 
     /// The column that the one scan of files below gives for `input_file_name()` or `file_row_index()`.
-    fn file_column(&self, input: &Relation<'a>, column: FileColumn) -> Result<Expr<'a>> {
+    fn file_column(&self, input: &Rows<'a>, column: FileColumn) -> Result<Expr<'a>> {
         let given =
             self.file_columns.iter().filter(|it| it.0 == column && input.rel.cols().contains(it.1));
         match given.exactly_one() {

@@ -7,11 +7,12 @@ use datafusion::common::{DFSchemaRef, Result, plan_datafusion_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::LogicalPlan;
 use foldhash::{HashMap, HashSet};
-use weir_plan::{Col, CteScan, Cx, Def, Recursive, Rel, Type, With, WorkTable};
+use weir_plan::{Col, Cx, Recursive, Rel, Type, WorkTable};
+use weir_sql::build::Shared;
 
 use super::marks::NAMED_ONCE;
 use super::opaque::hidden_query;
-use super::subquery::renamed;
+use super::sql::sql_query;
 use super::{Importer, Relation, Scope};
 
 /// What tells the references to one CTE from subqueries that only look alike.
@@ -50,7 +51,10 @@ pub fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Result<()
                 .get_logical_plan()
                 .iter()
                 .try_for_each(|view| within(view, seen, see))?,
-            _ => {}
+            _ => sql_query(plan)
+                .into_iter()
+                .flat_map(|query| query.plans())
+                .try_for_each(|part| within(part, seen, see))?,
         }
         plan.apply_subqueries(|subquery| {
             within(subquery, seen, see).map(|()| TreeNodeRecursion::Continue)
@@ -63,44 +67,7 @@ pub fn visit(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan)) -> Result<()
     within(plan, &mut HashSet::default(), &mut see)
 }
 
-/// Rows that are computed once.
-pub(super) struct Shared<'a> {
-    id: Col,
-    def: Rel<'a>,
-    /// The column of `def` for each that a reader gives.
-    cols: Vec<Col>,
-}
-
-impl<'a> Shared<'a> {
-    /// Shares the rows of a plan, and gives a reader that has the plan's own columns.
-    pub fn of(cx: &Cx<'a>, rel: Rel<'a>, name: &str) -> (Self, Rel<'a>) {
-        let copy = |col| (col, cx.column(cx.column_name(col), cx.column_type(col)));
-        let copies = cx.collect(rel.cols().iter().map(copy));
-        let id = cx.column(name, Type::Token);
-        let cols = cx.collect(copies.iter().map(|&(col, copy)| Def { col, expr: cx.read(copy) }));
-        let def = renamed(cx, rel, copies);
-        (
-            Self { id, def, cols: copies.iter().map(|pair| pair.1).collect() },
-            cx.rel(CteScan { id, cols }),
-        )
-    }
-
-    /// Another reader, and its new column for each of `cols`. `name` has their names by position.
-    pub fn reader<'n>(&self, cx: &Cx<'a>, name: impl Fn(usize) -> &'n str) -> (Rel<'a>, Vec<Col>) {
-        let mut own: indexmap::IndexMap<Col, Col> = Default::default();
-        let column = |(at, from): (usize, &Col)| {
-            *own.entry(*from).or_insert_with(|| cx.computed_column(name(at), cx.read(*from)))
-        };
-        let cols = self.cols.iter().enumerate().map(column).collect();
-        let defs = cx.collect(own.iter().map(|(&from, &col)| Def { col, expr: cx.read(from) }));
-        (cx.rel(CteScan { id: self.id, cols: defs }), cols)
-    }
-
-    pub fn around(&self, cx: &Cx<'a>, body: Rel<'a>) -> Rel<'a> {
-        cx.rel(With { id: self.id, optional: false, body, def: self.def })
-    }
-}
-
+#[derive(Default)]
 pub(super) struct Ctes<'a> {
     references: HashMap<Identity, usize>,
     /// The CTEs with several readers that have no `With` yet, each after those that it reads.
@@ -139,8 +106,8 @@ impl<'a> Importer<'a, '_> {
                     ..input
                 });
             }
-            let id = cx.column(alias.alias.table(), Type::Token);
-            let shared = Shared { id, def: input.plan(cx), cols: input.scope.cols().collect() };
+            let shared =
+                Shared::new(cx, alias.alias.table(), input.plan(cx), input.scope.cols().collect());
             self.ctes.shared.insert(key.clone(), shared);
         }
         let (rel, cols) = self.ctes.shared[&key].reader(cx, |at| alias.schema.field(at).name());

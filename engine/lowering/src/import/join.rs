@@ -2,19 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result, not_impl_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::LogicalPlan;
-use itertools::Itertools;
-use weir_plan::{
-    Apply, Coalesce, Col, Cols, Comparison, Expr, Filter, Hint, Join, JoinKind, MatchCopies, Rel,
-    Type, Value, Window,
-};
+use weir_plan::{Coalesce, Comparison, Expr, Hint, JoinKind, MatchCopies, Type};
+use weir_sql::build::JoinInputs;
 
-use super::cte::Shared;
 use super::marks::unhinted;
-use super::subquery::is_subquery;
+use super::sql::planning_error;
 use super::{Binding, Importer, Relation, Scope};
 
 fn is_lateral(plan: &LogicalPlan) -> bool {
@@ -23,10 +18,6 @@ fn is_lateral(plan: &LogicalPlan) -> bool {
         | LogicalPlan::Projection(df::Projection { input, .. }) => is_lateral(input),
         _ => matches!(plan, LogicalPlan::Subquery(_)),
     }
-}
-
-fn has_subquery(expr: &df::Expr) -> Result<bool> {
-    expr.exists(|part| Ok(is_subquery(part)))
 }
 
 /// The inputs of a join, and its hint.
@@ -54,15 +45,7 @@ impl<'a> Importer<'a, '_> {
                 );
             }
         };
-        let mut sides = self.sides(join)?;
-        let lateral = !sides.right.plan(self.cx).outer().disjoint(sides.left.plan(self.cx).cols());
-        let keeps_right =
-            matches!(kind, JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti);
-        if lateral && (keeps_right || kind == JoinKind::Full) {
-            return not_impl_err!("the right side of a right or full join cannot be LATERAL");
-        } else if kind == JoinKind::Full && join.filter.as_ref().map_or(Ok(false), has_subquery)? {
-            return self.full_join_in_parts(join, sides);
-        }
+        let sides = self.sides(join)?;
         self.joined(join, kind, sides)
     }
 
@@ -75,57 +58,6 @@ impl<'a> Importer<'a, '_> {
         let right = self.relation(written)?;
         self.outer.remove(place);
         Ok(Sides { left, right: self.with_own_ctes(right), hint })
-    }
-
-    /// A subquery in the condition needs a side whose rows are not all kept. So this is the left join,
-    /// and then the right rows that are not in it. Each input and the condition are computed once.
-    fn full_join_in_parts(
-        &mut self,
-        join: &df::Join,
-        mut sides: Sides<'a>,
-    ) -> Result<Relation<'a>> {
-        let cx = self.cx;
-        let number = self.row_number();
-        let numbered = cx.rel(Window {
-            partition: Cols::default(),
-            order: &[],
-            calls: cx.list(&[number]),
-            input: sides.right.plan(cx),
-            batched: false,
-        });
-        let right_cols = sides.right.scope.cols().collect_vec();
-        let (right_rows, reader) = Shared::of(cx, numbered, "right");
-        sides.right.rel = reader;
-        let mut kept = self.joined(join, JoinKind::Left, sides)?;
-        let left_join = kept.plan(cx);
-        let (kept_rows, reader) = Shared::of(cx, left_join, "matches");
-        kept.rel = reader;
-
-        let read_again = |shared: &Shared<'a>, original: Rel<'a>| {
-            let cols = original.cols().iter().collect_vec();
-            let (rel, copies) = shared.reader(cx, |at| cx.column_name(cols[at]));
-            (rel, cols.into_iter().zip(copies).collect::<foldhash::HashMap<Col, Col>>())
-        };
-        let (left, all) = read_again(&right_rows, numbered);
-        let (right, matched) = read_again(&kept_rows, left_join);
-        let same_row =
-            self.compare(Comparison::Eq, cx.read(all[&number.col]), cx.read(matched[&number.col]))?;
-        let unmatched = cx.rel(Join {
-            kind: JoinKind::Anti,
-            on: cx.list(&[same_row]),
-            left,
-            right,
-            hint: None,
-        });
-        let mut rest = Relation::new(unmatched, kept.scope.clone());
-        let left_cols = kept.scope.cols().take(join.left.schema().fields().len());
-        let nulls = left_cols.map(|col| cx.literal(Value::Null, cx.column_type(col)));
-        let mut cols = nulls.map(|null| rest.column(cx, null, "padding")).collect_vec();
-        cols.extend(right_cols.iter().map(|col| all[col]));
-        rest.scope = Scope::new(&join.schema, cols);
-
-        let both = self.union(vec![kept, rest], &join.schema)?;
-        Ok(Relation { rel: right_rows.around(cx, kept_rows.around(cx, both.rel)), ..both })
     }
 
     fn joined(
@@ -169,43 +101,12 @@ impl<'a> Importer<'a, '_> {
             left.scope.bindings.iter().chain(right.scope.bindings.iter()).copied(),
         );
 
-        // The condition's subqueries are asked for each pair of rows, so they go under the side
-        // that is not kept, which then depends on the other.
-        let (kept, mut other, left_kind) = match kind {
-            JoinKind::Right => (right_rel, left_rel, JoinKind::Left),
-            JoinKind::RightSemi => (right_rel, left_rel, JoinKind::Semi),
-            JoinKind::RightAnti => (right_rel, left_rel, JoinKind::Anti),
-            _ => (left_rel, right_rel, kind),
-        };
-        let lateral = !right_rel.outer().disjoint(left_rel.cols());
-
-        let mut rel = None;
+        let inputs = JoinInputs::new(kind, left_rel, right_rel, hint).map_err(planning_error)?;
+        let mut pairs = Relation { rows: inputs.pairs(), scope: both.clone(), block: None };
         if let Some(filter) = &join.filter {
-            let inner = kind == JoinKind::Inner && !lateral && has_subquery(filter)?;
-            let start = if inner {
-                cx.rel(Join { kind, on: cx.list(&on), left: kept, right: other, hint })
-            } else {
-                other
-            };
-            let mut pairs = Relation::new(start, both.clone());
-            let preds = self.conjuncts(&mut pairs, filter)?;
-            match pairs.plan(cx) {
-                input if inner => rel = Some(cx.rel(Filter { preds: cx.list(&preds), input })),
-                input => {
-                    other = input;
-                    on.extend(preds);
-                }
-            }
+            on.extend(self.conjuncts(&mut pairs, filter)?);
         }
-        let on = cx.list(&on);
-        let rel = rel.unwrap_or_else(|| {
-            if other.outer().disjoint(kept.cols()) {
-                let hint = hint.map(|hint| weir_plan::Hint { mirrored: left_kind != kind, ..hint });
-                cx.rel(Join { kind: left_kind, on, left: kept, right: other, hint })
-            } else {
-                cx.rel(Apply { kind: left_kind, on, left: kept, right: other })
-            }
-        });
+        let rel = inputs.on(cx, pairs.rows, &on);
         let scope = match kind {
             JoinKind::Semi | JoinKind::Anti => left.scope,
             JoinKind::RightSemi | JoinKind::RightAnti => right.scope,

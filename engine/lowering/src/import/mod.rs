@@ -10,6 +10,7 @@ mod marks;
 mod opaque;
 mod relation;
 mod scalar;
+mod sql;
 mod subquery;
 mod time;
 mod window;
@@ -23,17 +24,19 @@ use datafusion::logical_expr as df;
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use weir_formats::file_columns::FileColumn;
 use weir_kernels::scalars::has_floats;
-use weir_plan::{Agg, Col, Cx, Def, Expr, Key, Output, Project, Rel, Table, Type, Value};
+use weir_plan::{Agg, Col, Cx, Expr, Key, Output, Rel, Table, Type, Value};
+use weir_sql::build::Rows;
+use weir_sql::{MAX_PLAN_DEPTH, SortKey};
 
 use self::cte::Ctes;
 pub use self::cte::visit;
-pub use self::marks::{HINT_MARK, NAMED_ONCE, parse_hint};
+pub use self::marks::{HINT_MARK, NAMED_ONCE};
 pub use self::opaque::{OpaqueQuery, hidden_query};
+pub use self::sql::{
+    Resolved, SqlQuery, Target, in_sql_terms, planning_error, sql_query, sql_type,
+};
 pub use self::subquery::is_subquery;
 use crate::functions::Functions;
-
-/// The deepest plan accepted. Each join of a chain counts, but a chain of `UNION ALL` counts once.
-pub const MAX_PLAN_DEPTH: usize = 1_000;
 
 /// What a position of DataFusion's schema stands for.
 #[derive(Clone, Copy)]
@@ -87,12 +90,8 @@ impl Scope {
 /// A relation being built. Importing an expression over it may add to it.
 #[derive(Clone)]
 struct Relation<'a> {
-    rel: Rel<'a>,
+    rows: Rows<'a>,
     scope: Scope,
-    /// The order of its rows, where an ORDER BY below gave one.
-    order: &'a [Key],
-    /// Columns still to be added, so that many make one projection.
-    pending: Vec<Def<'a>>,
     /// Where an aggregate goes that a subquery takes over this query's rows.
     block: Option<Block<'a>>,
 }
@@ -107,35 +106,21 @@ enum Block<'a> {
 
 impl<'a> Relation<'a> {
     fn new(rel: Rel<'a>, scope: Scope) -> Self {
-        Self { rel, scope, order: &[], pending: Vec::new(), block: None }
+        Self { rows: Rows::new(rel), scope, block: None }
     }
+}
 
-    /// The plan so far.
-    fn plan(&mut self, cx: &Cx<'a>) -> Rel<'a> {
-        if !self.pending.is_empty() {
-            self.rel =
-                cx.rel(Project { defs: cx.collect(self.pending.drain(..)), input: self.rel });
-        }
-        self.rel
+impl<'a> std::ops::Deref for Relation<'a> {
+    type Target = Rows<'a>;
+
+    fn deref(&self) -> &Rows<'a> {
+        &self.rows
     }
+}
 
-    /// A column that holds an expression.
-    fn column(&mut self, cx: &Cx<'a>, expr: Expr<'a>, name: &str) -> Col {
-        if let Some(col) =
-            expr.as_column().or_else(|| Some(self.pending.iter().find(|def| def.expr == expr)?.col))
-        {
-            return col;
-        }
-        if self.pending.iter().any(|def| expr.cols().contains(def.col)) {
-            self.plan(cx);
-        }
-        let short = name.len() <= 30 && !name.contains(' ');
-        self.pending
-            .push_mut(Def {
-                col: cx.computed_column(if short { name } else { "expr" }, expr),
-                expr,
-            })
-            .col
+impl<'a> std::ops::DerefMut for Relation<'a> {
+    fn deref_mut(&mut self) -> &mut Rows<'a> {
+        &mut self.rows
     }
 }
 
@@ -148,8 +133,7 @@ struct Importer<'a, 'c> {
     tables: Tables<'a, 'c>,
     /// The queries around the one being imported, innermost last.
     outer: Vec<Scope>,
-    /// What must hold for a row to reach the expression being imported, within a CASE or COALESCE.
-    guards: Vec<Expr<'a>>,
+
     /// The arguments of the function whose rewritten form is being imported.
     arguments: Vec<Expr<'a>>,
     /// Aggregates that read only enclosing queries, and so belong to one of those.
@@ -161,37 +145,30 @@ struct Importer<'a, 'c> {
     depth: usize,
 }
 
-/// The plan under an `Output`, whose columns are those of DataFusion's schema.
+/// An `Output`, and the names of its columns.
 pub fn import<'a>(
     cx: &Cx<'a>,
     functions: &Functions,
     tables: Tables<'a, '_>,
     plan: &LogicalPlan,
-) -> Result<Rel<'a>> {
-    let (outer, guards, arguments, lifted) = Default::default();
-    let ctes = Ctes::of(plan)?;
-    let mut importer = Importer {
-        cx,
-        functions,
-        tables,
-        outer,
-        guards,
-        arguments,
-        lifted,
-        ctes,
-        file_columns: Vec::new(),
-        started: chrono::Utc::now(),
-        depth: 0,
-    };
-    let mut result = importer.relation(plan)?;
-    let input = importer.ctes.around(cx, result.plan(cx));
-    Ok(cx.rel(Output { cols: cx.collect(result.scope.cols()), order: result.order, input }))
+) -> Result<(Rel<'a>, Vec<String>)> {
+    if let Some(query) = sql_query(plan) {
+        return query.output(cx, functions, tables);
+    }
+    let result = Importer::new(cx, functions, tables, chrono::Utc::now()).whole(plan)?;
+    let output = cx.rel(Output {
+        cols: cx.collect(result.scope.cols()),
+        order: result.order,
+        input: result.rel,
+    });
+    Ok((output, plan.schema().fields().iter().map(|field| field.name().clone()).collect()))
 }
 
 /// Whether any expression of a plan, or any part of one, passes a test.
 pub fn has_expr(plan: &LogicalPlan, mut test: impl FnMut(&df::Expr) -> bool) -> Result<bool> {
     let mut found = false;
     cte::visit(plan, |node| {
+        found = found || sql_query(node).is_some_and(|query| query.calls().iter().any(&mut test));
         _ = node.apply_expressions(|expr| {
             found = found || expr.exists(|part| Ok(test(part)))?;
             Ok(TreeNodeRecursion::Continue)
@@ -207,19 +184,46 @@ pub fn sources(plan: &LogicalPlan) -> Result<Vec<(TableReference, Arc<dyn TableS
         if let LogicalPlan::TableScan(scan) = node {
             found.push((scan.table_name.clone(), scan.source.clone()));
         }
+        found.extend(sql_query(node).into_iter().flat_map(SqlQuery::sources));
     })?;
     Ok(found)
 }
 
-impl<'a> Importer<'a, '_> {
+impl<'a, 'c> Importer<'a, 'c> {
+    fn new(
+        cx: &'c Cx<'a>,
+        functions: &'c Functions<'c>,
+        tables: Tables<'a, 'c>,
+        started: chrono::DateTime<chrono::Utc>,
+    ) -> Self {
+        Self {
+            cx,
+            functions,
+            tables,
+            outer: Vec::new(),
+            arguments: Vec::new(),
+            lifted: Vec::new(),
+            ctes: Ctes::default(),
+            file_columns: Vec::new(),
+            started,
+            depth: 0,
+        }
+    }
+
+    /// A plan that reads nothing from outside, with its CTEs around it.
+    fn whole(&mut self, plan: &LogicalPlan) -> Result<Relation<'a>> {
+        self.ctes = Ctes::of(plan)?;
+        let mut result = self.relation(plan)?;
+        result.rel = self.ctes.around(self.cx, result.plan(self.cx));
+        Ok(result)
+    }
+
     fn relation(&mut self, plan: &LogicalPlan) -> Result<Relation<'a>> {
         self.depth += 1;
         if self.depth > MAX_PLAN_DEPTH {
             return plan_err!("the plan is deeper than the limit of {MAX_PLAN_DEPTH} operators");
         }
-        let guards = std::mem::take(&mut self.guards);
         let relation = self.operator(plan);
-        self.guards = guards;
         self.depth -= 1;
         relation
     }
@@ -233,12 +237,32 @@ impl<'a> Importer<'a, '_> {
     }
 
     fn keys(&mut self, input: &mut Relation<'a>, sorts: &[df::SortExpr]) -> Result<&'a [Key]> {
+        let keys = self.sort_keys(input, sorts)?;
+        self.key_columns(input, &keys)
+    }
+
+    fn sort_keys(
+        &mut self,
+        input: &mut Relation<'a>,
+        sorts: &[df::SortExpr],
+    ) -> Result<Vec<SortKey<'a>>> {
+        let key = |sort: &df::SortExpr| {
+            Ok(SortKey {
+                expr: self.expr(input, &sort.expr)?,
+                descending: !sort.asc,
+                nulls_first: sort.nulls_first,
+            })
+        };
+        sorts.iter().map(key).collect()
+    }
+
+    fn key_columns(&self, input: &mut Rows<'a>, sorts: &[SortKey<'a>]) -> Result<&'a [Key]> {
         let mut keys: Vec<Key> = Vec::new();
-        for sort in sorts {
-            let key = self.expr(input, &sort.expr)?;
-            let col = self.key_column(input, self.guarded(key))?;
+        for &SortKey { expr, descending, nulls_first } in sorts {
+            let key = self.one_zero(input.guarded(self.cx, expr))?;
+            let col = input.column(self.cx, key, "key");
             if keys.iter().all(|key| key.col != col) {
-                keys.push(Key { col, descending: !sort.asc, nulls_first: sort.nulls_first });
+                keys.push(Key { col, descending, nulls_first });
             }
         }
         Ok(self.cx.list(&keys))
@@ -248,10 +272,6 @@ impl<'a> Importer<'a, '_> {
     fn matchable(&self, input: &mut Relation<'a>, cols: &[Col]) -> Vec<Col> {
         let matchable = |col: &Col| self.one_zero_within(self.cx.read(*col));
         cols.iter().map(|col| input.column(self.cx, matchable(col), "key")).collect()
-    }
-
-    fn key_column(&self, input: &mut Relation<'a>, key: Expr<'a>) -> Result<Col> {
-        Ok(input.column(self.cx, self.one_zero(key)?, "key"))
     }
 
     /// Sorts and DISTINCT arguments tell -0 from 0 by their bits. Adding 0 leaves only the one.

@@ -4,17 +4,17 @@ use std::rc::Rc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{
-    DFSchemaRef, Result, ScalarValue, not_impl_err, plan_datafusion_err, plan_err,
+    DFSchemaRef, Result, ScalarValue, internal_err, not_impl_err, plan_datafusion_err, plan_err,
 };
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::binary::type_union_coercion;
 use datafusion::logical_expr::{Distinct, LogicalPlan};
 use weir_formats::file_columns::FileColumn;
-use weir_plan::{
-    Aggregate, Col, Cols, Expr, Filter, Limit, Scan, Slot, Step, Type, Union, Unnest, Values,
-};
+use weir_plan::{Col, Expr, Rel, RelOp, Scan, Slot, Table, Type, Unnest, Values};
+use weir_sql::build::{Rows, union};
 
 use super::opaque::hidden_query;
+use super::sql::sql_query;
 use super::{Binding, Block, Importer, Relation, Scope};
 use crate::functions::Callable;
 
@@ -37,13 +37,15 @@ impl<'a> Importer<'a, '_> {
             LogicalPlan::Sort(sort) => {
                 let mut input = self.relation(&sort.input)?;
                 input.order = self.keys(&mut input, &sort.expr)?;
-                Ok(self.limit(input, 0, sort.fetch.map(|fetch| fetch as i64)))
+                input.limit(cx, 0, sort.fetch.map(|fetch| fetch as i64));
+                Ok(input)
             }
             LogicalPlan::Limit(limit) => {
-                let input = self.relation(&limit.input)?;
+                let mut input = self.relation(&limit.input)?;
                 let skip = self.row_count(limit.skip.as_deref())?;
                 let fetch = self.row_count(limit.fetch.as_deref())?;
-                Ok(self.limit(input, skip.unwrap_or(0), fetch))
+                input.limit(cx, skip.unwrap_or(0), fetch);
+                Ok(input)
             }
             LogicalPlan::EmptyRelation(empty) => {
                 let cols = self.new_columns(&empty.schema);
@@ -62,15 +64,8 @@ impl<'a> Importer<'a, '_> {
                     if is_union { self.union_chain(input, true)? } else { self.relation(input)? };
                 let written = cx.collect(input.scope.cols());
                 let cols = self.matchable(&mut input, written);
-                let keys = Cols::of(cx, cx.list(&cols));
-                let rel = cx.rel(Aggregate {
-                    by: None,
-                    step: Step::Single,
-                    keys,
-                    aggs: &[],
-                    input: input.plan(cx),
-                });
-                Ok(Relation::new(rel, Scope::new(plan.schema(), cols)))
+                input.aggregate(cx, &cols, &[]);
+                Ok(Relation::new(input.rel, Scope::new(plan.schema(), cols)))
             }
             LogicalPlan::Distinct(Distinct::On(on)) => self.distinct_on(on),
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate),
@@ -78,6 +73,18 @@ impl<'a> Importer<'a, '_> {
             LogicalPlan::Join(join) => self.join(join),
             LogicalPlan::Unnest(unnest) => self.unnest(unnest),
             LogicalPlan::RecursiveQuery(query) => self.recursive(query),
+            _ if let Some(query) = sql_query(plan) => {
+                let (output, _) = query.output(cx, self.functions, self.tables)?;
+                let RelOp::Output(output) = *output.op() else {
+                    return internal_err!("a plan starts with Output");
+                };
+                let mut rows = Relation::new(
+                    output.input,
+                    Scope::new(plan.schema(), output.cols.iter().copied()),
+                );
+                rows.order = output.order;
+                Ok(rows)
+            }
             _ => match hidden_query(plan) {
                 Some(inner) => self.relation(inner).map(|inner| Relation {
                     scope: Scope::new(plan.schema(), inner.scope.cols()),
@@ -97,8 +104,27 @@ impl<'a> Importer<'a, '_> {
         )
     }
 
-    fn scan(&mut self, scan: &df::TableScan) -> Result<Relation<'a>> {
+    /// A scan of all of a table, and its column for each field.
+    pub(super) fn table_scan(
+        &mut self,
+        table: Table<'a>,
+        fields: &[FieldRef],
+    ) -> (Rel<'a>, &'a [Col]) {
         let cx = self.cx;
+        let column = |(index, field): (usize, &FieldRef)| {
+            cx.scanned_column(field.name(), self.functions.ty(field.data_type()), table, index)
+        };
+        let cols = cx.collect(fields.iter().enumerate().map(column));
+        let mut slots = cols.to_vec();
+        while let Some(added) = table.column_name(slots.len()).and_then(FileColumn::named) {
+            let col = cx.column(added.name(), self.functions.ty(&added.data_type()));
+            self.file_columns.push((added, *slots.push_mut(col)));
+        }
+        let slots = cx.collect(slots.into_iter().zip(0..).map(|(col, index)| Slot { col, index }));
+        (cx.rel(Scan { table, cols: slots, partitions: None, buckets: None }), cols)
+    }
+
+    fn scan(&mut self, scan: &df::TableScan) -> Result<Relation<'a>> {
         let full = scan.source.schema();
         let schema = match scan.projection {
             Some(_) => {
@@ -112,21 +138,8 @@ impl<'a> Importer<'a, '_> {
             let view = self.relation(&view)?;
             Relation { scope: Scope::new(&schema, view.scope.cols()), ..view }
         } else if let Some(table) = (self.tables)(&scan.source) {
-            let column = |(index, field): (usize, &FieldRef)| {
-                cx.scanned_column(field.name(), self.functions.ty(field.data_type()), table, index)
-            };
-            let cols = cx.collect(schema.fields().iter().enumerate().map(column));
-            let mut slots = cols.to_vec();
-            while let Some(added) = table.column_name(slots.len()).and_then(FileColumn::named) {
-                let col = cx.column(added.name(), self.functions.ty(&added.data_type()));
-                self.file_columns.push((added, *slots.push_mut(col)));
-            }
-            let slots =
-                cx.collect(slots.into_iter().zip(0..).map(|(col, index)| Slot { col, index }));
-            Relation::new(
-                cx.rel(Scan { table, cols: slots, partitions: None, buckets: None }),
-                Scope::new(&schema, cols.iter().copied()),
-            )
+            let (rel, cols) = self.table_scan(table, schema.fields());
+            Relation::new(rel, Scope::new(&schema, cols.iter().copied()))
         } else {
             self.work_table(scan, &schema)?
         };
@@ -156,12 +169,7 @@ impl<'a> Importer<'a, '_> {
                 _ => {
                     let expr = self.expr(&mut input, expr)?;
                     // An outer join above must be able to pad it, so it cannot be another query's column.
-                    let col = input.column(self.cx, expr, field.name());
-                    Binding::from(if expr.as_column().is_some() {
-                        self.own_column(&mut input, expr)
-                    } else {
-                        col
-                    })
+                    Binding::from(input.own_column(self.cx, expr, field.name()))
                 }
             });
         }
@@ -191,22 +199,14 @@ impl<'a> Importer<'a, '_> {
         predicate: &df::Expr,
     ) -> Result<Relation<'a>> {
         let preds = self.conjuncts(&mut input, predicate)?;
-        input.rel = self.cx.rel(Filter { preds: self.cx.list(&preds), input: input.plan(self.cx) });
+        input.filter(self.cx, &preds);
         Ok(input)
-    }
-
-    fn limit(&self, mut input: Relation<'a>, skip: i64, fetch: Option<i64>) -> Relation<'a> {
-        if skip > 0 || fetch.is_some() {
-            input.rel =
-                self.cx.rel(Limit { skip, fetch, order: input.order, input: input.plan(self.cx) });
-        }
-        input
     }
 
     /// One row and no columns, for expressions that stand alone.
     pub(super) fn unit(&self) -> Relation<'a> {
         let scope = Scope::new(datafusion::common::DFSchema::empty_ref(), None::<Col>);
-        Relation::new(self.cx.rel(Values { cols: &[], rows: &[&[]] }), scope)
+        Relation { rows: Rows::unit(self.cx), scope, block: None }
     }
 
     fn row_count(&mut self, count: Option<&df::Expr>) -> Result<Option<i64>> {
@@ -304,13 +304,9 @@ impl<'a> Importer<'a, '_> {
         let cols = cx.collect(
             schema.fields().iter().zip(&types).map(|(field, ty)| cx.column(field.name(), *ty)),
         );
-        let union = Union {
-            gathered: false,
-            cols,
-            sources: cx.list(&sources),
-            branches: cx.collect(branches.iter_mut().map(|branch| branch.plan(cx))),
-        };
-        Ok(Relation::new(cx.rel(union), Scope::new(schema, cols.iter().copied())))
+        let branches: Vec<_> =
+            branches.iter_mut().map(|branch| branch.plan(cx)).zip(sources).collect();
+        Ok(Relation::new(union(cx, cols, &branches), Scope::new(schema, cols.iter().copied())))
     }
 
     fn unnest(&mut self, unnest: &df::Unnest) -> Result<Relation<'a>> {

@@ -17,9 +17,6 @@ use weir_plan::{
 use super::{Binding, Importer, Relation, Scope};
 use crate::functions::COMPARISONS;
 
-/// An operand larger than this is computed into a column before it is repeated.
-const REPEATABLE_SIZE: u32 = 64;
-
 /// It holds each value of each decimal type of 128 bits.
 const ANY_DECIMAL: DataType = DataType::Decimal256(76, 38);
 
@@ -119,7 +116,7 @@ impl<'a> Importer<'a, '_> {
                 cx.expr(Compare { op, a: self.test(input, arg)?, b })
             }
             E::Between(between) => {
-                let arg = self.expr(input, &between.expr).map(|arg| self.once(input, arg))?;
+                let arg = self.expr(input, &between.expr).map(|arg| input.once(self.cx, arg))?;
                 let low = self.expr(input, &between.low)?;
                 let high = self.expr(input, &between.high)?;
                 let args = cx.list(&[
@@ -131,15 +128,10 @@ impl<'a> Importer<'a, '_> {
             E::InList(list) => {
                 let arg = self.expr(input, &list.expr)?;
                 let items = self.exprs(input, &list.list)?;
-                let types = [arg].into_iter().chain(items.iter().copied()).map(Expr::ty);
-                let mut types = types.filter(|ty| *ty != Type::Null).dedup();
-                let first = types.next().unwrap_or(Type::Bool);
-                let ty = types.try_fold(first, |ty, item| self.comparable_type(ty, item))?;
-                let items = self.cast_all(&items, &vec![ty; items.len()])?;
+                let values = self.in_one_type(&[vec![arg], items].concat())?;
+                let items = &values[1..];
                 let constant = items.iter().all(|item| matches!(item.op(), ExprOp::Literal(_)));
-                let arg = if constant { arg } else { self.once(input, arg) };
-                let arg = self.one_zero_within(self.cast(arg, ty)?);
-                let items = cx.collect(items.iter().map(|item| self.one_zero_within(*item)));
+                let arg = if constant { values[0] } else { input.once(cx, values[0]) };
                 not_if(list.negated, cx.expr(InList { arg, items }))
             }
             E::Case(case) => self.case(input, case)?,
@@ -175,32 +167,6 @@ impl<'a> Importer<'a, '_> {
             }
             other => return not_impl_err!("`{other}` is not allowed here"),
         })
-    }
-
-    /// The expression in a form that can be repeated without being evaluated again.
-    pub(super) fn once(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Expr<'a> {
-        if !expr.volatile() && expr.size() <= REPEATABLE_SIZE {
-            return expr;
-        }
-        self.computed_ahead(input, expr)
-    }
-
-    /// The expression as a column of the input.
-    pub(super) fn computed_ahead(&self, input: &mut Relation<'a>, expr: Expr<'a>) -> Expr<'a> {
-        let col = input.column(self.cx, self.guarded(expr), "operand");
-        input.plan(self.cx);
-        self.cx.read(col)
-    }
-
-    /// If the expression can fail, it is computed only for the rows that pass the guards.
-    pub(super) fn guarded(&self, expr: Expr<'a>) -> Expr<'a> {
-        if !expr.fallible() || self.guards.is_empty() {
-            return expr;
-        }
-        let cx = self.cx;
-        let test = cx.expr(And { args: cx.list(&self.guards) });
-        let whens = cx.list(&[When { test, then: expr }]);
-        cx.expr(Case { whens, otherwise: cx.literal(Value::Null, expr.ty()) })
     }
 
     /// A constant is cast at once, because the types of some functions depend on their constants.
@@ -267,6 +233,16 @@ impl<'a> Importer<'a, '_> {
         }))
     }
 
+    /// Values that are compared with each other, as the one type in which they are.
+    pub(super) fn in_one_type(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
+        let mut types =
+            values.iter().map(|value| value.ty()).filter(|ty| *ty != Type::Null).dedup();
+        let first = types.next().unwrap_or(Type::Bool);
+        let ty = types.try_fold(first, |ty, other| self.comparable_type(ty, other))?;
+        let values = self.cast_all(values, &vec![ty; values.len()])?;
+        Ok(self.cx.collect(values.iter().map(|value| self.one_zero_within(*value))))
+    }
+
     /// Text that is compared with a decimal or a date, in a type that loses nothing of it.
     fn read_beside(&self, text: Expr<'a>, other: Type) -> Result<Expr<'a>> {
         match (*text.op(), text.ty(), other) {
@@ -310,7 +286,7 @@ impl<'a> Importer<'a, '_> {
     }
 
     /// The values of a CASE, of which the last is its ELSE, cast to one type.
-    fn branches(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
+    pub(super) fn branches(&self, values: &[Expr<'a>]) -> Result<&'a [Expr<'a>]> {
         let types =
             self.functions.meeting(&values.iter().map(|value| value.ty()).dedup().collect_vec());
         let common = get_coerce_type_for_case_expression(&types, types.last());
@@ -326,13 +302,13 @@ impl<'a> Importer<'a, '_> {
 
     fn case(&mut self, input: &mut Relation<'a>, case: &df::Case) -> Result<Expr<'a>> {
         let cx = self.cx;
-        let depth = self.guards.len();
+        let depth = input.guards.len();
         let subject = case
             .expr
             .as_deref()
             .map(|subject| self.expr(input, subject))
             .transpose()?
-            .map(|subject| self.once(input, subject));
+            .map(|subject| input.once(self.cx, subject));
         let mut tests = Vec::new();
         let mut values = Vec::new();
         for (when, then) in &case.when_then_expr {
@@ -342,10 +318,10 @@ impl<'a> Importer<'a, '_> {
                     .and_then(|value| self.compare(Comparison::Eq, subject, value))?,
                 None => self.test(input, when)?,
             };
-            self.guards.push(*tests.push_mut(test));
+            input.guards.push(*tests.push_mut(test));
             values.push(self.expr(input, then)?);
-            self.guards.pop();
-            self.guards.push(cx.expr(Compare {
+            input.guards.pop();
+            input.guards.push(cx.expr(Compare {
                 op: Comparison::Differs,
                 a: test,
                 b: cx.literal(Value::Bool(true), Type::Bool),
@@ -356,7 +332,7 @@ impl<'a> Importer<'a, '_> {
                 .as_deref()
                 .map_or(Ok(cx.literal(Value::Null, Type::Null)), |value| self.expr(input, value))?,
         );
-        self.guards.truncate(depth);
+        input.guards.truncate(depth);
         let values = self.branches(&values)?;
         let whens = cx.collect(tests.iter().zip(values).map(|(&test, &then)| When { test, then }));
         Ok(cx.expr(Case { whens, otherwise: values[tests.len()] }))
@@ -367,13 +343,13 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         call: &df::expr::ScalarFunction,
     ) -> Result<Expr<'a>> {
-        let depth = self.guards.len();
+        let depth = input.guards.len();
         let mut values = Vec::new();
         for arg in &call.args {
             let arg = *values.push_mut(self.expr(input, arg)?);
-            self.guards.push(self.cx.expr(IsNull { arg }));
+            input.guards.push(self.cx.expr(IsNull { arg }));
         }
-        self.guards.truncate(depth);
+        input.guards.truncate(depth);
         let (_, args) = self.resolved(&call.func, values, &[])?;
         Ok(self.cx.expr(Coalesce { args }))
     }

@@ -3,11 +3,9 @@
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::Subquery;
-use weir_plan::runtime::{any_reads, list_concat, rel_rename};
-use weir_plan::{
-    Agg, Aggregate, Apply, Col, Cols, Comparison, Cx, Def, Expr, Filter, GroupingSets, JoinKind,
-    OneRow, Project, Quantify, Rel, RelOp, Step, Type,
-};
+use weir_plan::runtime::{any_reads, list_concat};
+use weir_plan::{Agg, Aggregate, Cols, Comparison, Expr, GroupingSets, RelOp, Step};
+use weir_sql::build::replaced;
 
 use super::{Block, Importer, Relation};
 
@@ -16,55 +14,7 @@ pub fn is_subquery(expr: &df::Expr) -> bool {
     matches!(expr, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_))
 }
 
-pub(super) fn renamed<'a>(cx: &Cx<'a>, rel: Rel<'a>, pairs: &[(Col, Col)]) -> Rel<'a> {
-    rel_rename(cx, rel.map_inputs(cx, |input| renamed(cx, input, pairs)), pairs)
-}
-
-fn replaced<'a>(cx: &Cx<'a>, rel: Rel<'a>, old: Rel<'a>, new: Rel<'a>) -> Rel<'a> {
-    if rel == old {
-        new
-    } else {
-        rel.map_inputs(cx, |input| {
-            if input == rel.inputs()[0] { replaced(cx, input, old, new) } else { input }
-        })
-    }
-}
-
 impl<'a> Importer<'a, '_> {
-    /// Attaches a subquery. Within a CASE, one that can fail is asked only for the rows that reach it.
-    fn attach(
-        &self,
-        input: &mut Relation<'a>,
-        right: Rel<'a>,
-        over: impl FnOnce(Rel<'a>, Rel<'a>) -> Rel<'a>,
-    ) {
-        let cx = self.cx;
-        let left = input.plan(self.cx);
-        if !right.fallible()
-            || right.outer().is_empty()
-            || self.guards.is_empty()
-            || self.guards.iter().any(|guard| guard.volatile())
-        {
-            input.rel = over(left, right);
-            return;
-        }
-        // The subquery reads copies of the row's columns, which exist only once the guards have passed.
-        let read = right.outer().iter().filter(|col| cx.column_type(*col) != Type::Token);
-        let copies =
-            cx.collect(read.map(|col| (col, cx.column(cx.column_name(col), cx.column_type(col)))));
-        let reached = cx.rel(Filter { preds: cx.list(&self.guards), input: self.unit().rel });
-        let reached = cx.rel(Project {
-            defs: cx.collect(copies.iter().map(|&(from, col)| Def { col, expr: cx.read(from) })),
-            input: reached,
-        });
-        input.rel = cx.rel(Apply {
-            kind: JoinKind::Left,
-            on: &[],
-            left,
-            right: over(reached, renamed(cx, right, copies)),
-        });
-    }
-
     /// Imports a subquery. An aggregate in it that reads only `input` is computed over `input`.
     fn subquery(&mut self, input: &mut Relation<'a>, subquery: &Subquery) -> Result<Relation<'a>> {
         let cx = self.cx;
@@ -132,13 +82,8 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         subquery: &Subquery,
     ) -> Result<Expr<'a>> {
-        let cx = self.cx;
         let right = self.subquery(input, subquery)?.rel;
-        let mark = cx.column("exists", Type::Bool);
-        self.attach(input, right, |left, right| {
-            cx.rel(Apply { kind: JoinKind::Mark(mark), on: &[], left, right })
-        });
-        Ok(cx.read(mark))
+        Ok(input.exists(self.cx, right))
     }
 
     pub(super) fn scalar_subquery(
@@ -146,15 +91,8 @@ impl<'a> Importer<'a, '_> {
         input: &mut Relation<'a>,
         subquery: &Subquery,
     ) -> Result<Expr<'a>> {
-        let cx = self.cx;
-        let (mut rows, value) = self.single_column(input, subquery)?;
-        let col = cx.column("subquery", value.ty());
-        let value = self.own_column(&mut rows, value);
-        let right = cx.rel(OneRow { col, value, input: rows.plan(cx) });
-        self.attach(input, right, |left, right| {
-            cx.rel(Apply { kind: JoinKind::Inner, on: &[], left, right })
-        });
-        Ok(cx.read(col))
+        let (right, value) = self.single_column(input, subquery)?;
+        Ok(input.scalar(self.cx, right.rows, value))
     }
 
     /// `arg op ANY (subquery)`.
@@ -165,22 +103,8 @@ impl<'a> Importer<'a, '_> {
         arg: Expr<'a>,
         subquery: &Subquery,
     ) -> Result<Expr<'a>> {
-        let cx = self.cx;
-        let (mut rows, value) = self.single_column(input, subquery)?;
+        let (right, value) = self.single_column(input, subquery)?;
         let ty = self.comparable_type(arg.ty(), value.ty())?;
-        // Rules read the argument several times, and outside any CASE around it.
-        let arg = if arg.fallible() && !self.guards.is_empty() {
-            self.computed_ahead(input, arg)
-        } else {
-            arg
-        };
-        let arg = self.once(input, self.cast(arg, ty)?);
-        let value = self.own_column(&mut rows, self.cast(value, ty)?);
-        let col = cx.column("any", Type::Bool);
-        let right = rows.plan(cx);
-        self.attach(input, right, |left, right| {
-            cx.rel(Quantify { col, op, arg, value, left, right })
-        });
-        Ok(cx.read(col))
+        Ok(input.any(self.cx, self.cast(arg, ty)?, op, right.rows, self.cast(value, ty)?))
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Lowering<'a, '_> {
         let call = |agg: &Agg<'a>| {
             let (function, args) = match state_read(agg) {
                 Some(state) => (
-                    placeholder_aggregate(self.functions, agg.func, agg.distinct)?,
+                    placeholder_aggregate(self.functions, agg.func, agg.distinct, &[])?,
                     input.positions(state).map(|at| input.at(at).0).collect(),
                 ),
                 None => {

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::WindowFunctionDefinition;
-use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::{PhysicalExprRef, expressions};
 use datafusion::physical_plan::InputOrderMode;
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
 use itertools::{Either, Itertools};
 use weir_kernels::accumulators::{Frame, Framed, for_sliding};
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
 use weir_kernels::operators::{Call, SlidingCall, WindowCall};
-use weir_plan::{Agg, Col, Cols, Window};
+use weir_plan::{Agg, Col, Cols, Type, Window};
 
 use super::Lowering;
 use super::lowered::Lowered;
@@ -144,9 +146,36 @@ impl<'a> Lowering<'a, '_> {
         } else {
             Arc::new(WindowAggExec::try_new(calls, input.plan, !partition.is_empty())?)
         };
+        let cols = input.cols.into_iter().chain(window.calls.iter().map(|call| call.col));
+        self.with_signed_ranks(Lowered { plan, cols: cols.collect() })
+    }
+
+    /// DataFusion's ranks are unsigned, whatever the plan has them as.
+    fn with_signed_ranks(&self, rows: Lowered) -> Result<Lowered> {
+        let schema = rows.plan.schema();
+        let is_rank = |at: &usize| {
+            self.cx.column_type(rows.cols[*at]) == Type::Int(64)
+                && *schema.field(*at).data_type() == DataType::UInt64
+        };
+        if !(0..rows.cols.len()).any(|at| is_rank(&at)) {
+            return Ok(rows);
+        }
+        let column = |at: usize| {
+            let name = schema.field(at).name();
+            let value: PhysicalExprRef = Arc::new(expressions::Column::new(name, at));
+            Ok((
+                if is_rank(&at) {
+                    expressions::cast(value, &schema, DataType::Int64)?
+                } else {
+                    value
+                },
+                name.clone(),
+            ))
+        };
+        let columns = (0..rows.cols.len()).map(column).collect::<Result<Vec<_>>>()?;
         Ok(Lowered {
-            plan,
-            cols: input.cols.into_iter().chain(window.calls.iter().map(|call| call.col)).collect(),
+            plan: Arc::new(ProjectionExec::try_new(columns, rows.plan)?),
+            cols: rows.cols,
         })
     }
 }

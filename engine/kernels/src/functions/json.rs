@@ -1,0 +1,102 @@
+//! Values as JSON text.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, StringViewArray};
+use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::json::writer::{EncoderOptions, make_encoder};
+use datafusion::common::{Result, exec_datafusion_err};
+use itertools::Itertools;
+
+use super::{Kernel, Types, exactly};
+
+fn any_values(given: &[DataType]) -> Types {
+    Some((given.to_vec(), DataType::Utf8View))
+}
+
+fn keys_and_values(given: &[DataType]) -> Types {
+    let params = given
+        .iter()
+        .skip(1)
+        .step_by(2)
+        .flat_map(|value| [DataType::Utf8View, value.clone()])
+        .collect_vec();
+    exactly(given, &params, DataType::Utf8View)
+}
+
+pub(super) const KERNELS: [Kernel; 4] = [
+    Kernel::new(
+        "to_json(x)",
+        "A value as JSON.",
+        |given| any_values(given).filter(|_| given.len() == 1),
+        |args, _| Ok(Arc::new(encoded(&args[0])?)),
+    ),
+    Kernel::new("json_array(x, ..)", "The values as a JSON array.", any_values, arrays).lenient(),
+    Kernel::new(
+        "json_object(key, x, ..)",
+        "The keys and values as a JSON object.",
+        keys_and_values,
+        objects,
+    )
+    .lenient(),
+    Kernel::new(
+        "json_valid(text)",
+        "Whether text is JSON.",
+        |given| exactly(given, &[DataType::Utf8View], DataType::Boolean),
+        validity,
+    )
+    .total(),
+];
+
+fn encoded(values: &ArrayRef) -> Result<StringViewArray> {
+    let field = Arc::new(Field::new("", values.data_type().clone(), true));
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let mut encoder = make_encoder(&field, values, &options)?;
+    let nulls = values.logical_nulls();
+    let mut text = |row| {
+        let mut bytes = Vec::new();
+        encoder.encode(row, &mut bytes);
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    let rows = (0..values.len())
+        .map(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then_some(row));
+    Ok(rows.map(|row| row.map(&mut text)).collect())
+}
+
+/// For each row, what `join` makes of its arguments as JSON.
+fn composed(args: &[ArrayRef], join: fn(Vec<Option<&str>>) -> Result<String>) -> Result<ArrayRef> {
+    let columns: Vec<_> = args.iter().map(encoded).try_collect()?;
+    let mut cells = columns.iter().map(StringViewArray::iter).collect_vec();
+    let rows = args.first().map_or(1, |first| first.len());
+    let texts = (0..rows)
+        .map(|_| join(cells.iter_mut().map(|column| column.next().flatten()).collect()).map(Some));
+    Ok(Arc::new(texts.collect::<Result<StringViewArray>>()?))
+}
+
+fn arrays(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    composed(args, |items| {
+        Ok(format!("[{}]", items.into_iter().map(|item| item.unwrap_or("null")).join(",")))
+    })
+}
+
+fn objects(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    composed(args, |entries| {
+        let entry = |(key, value): (Option<&str>, Option<&str>)| {
+            Some(format!("{}:{}", key?, value.unwrap_or("null")))
+        };
+        let entries: Option<Vec<_>> = entries.into_iter().tuples().map(entry).collect();
+        Ok(format!(
+            "{{{}}}",
+            entries
+                .ok_or_else(|| exec_datafusion_err!("a key of a JSON object cannot be NULL"))?
+                .join(",")
+        ))
+    })
+}
+
+fn validity(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let is_valid = |text| serde_json::from_str::<serde_json::Value>(text).is_ok();
+    Ok(Arc::new(
+        args[0].as_string_view().iter().map(|text| text.map(is_valid)).collect::<BooleanArray>(),
+    ))
+}

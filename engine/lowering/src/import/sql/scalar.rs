@@ -1,0 +1,339 @@
+//! Calls of scalar functions.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, TimeUnit};
+use datafusion::common::{DataFusionError, Result, ScalarValue, plan_datafusion_err, plan_err};
+use datafusion::logical_expr as df;
+use datafusion::logical_expr::arguments::{ArgumentName, resolve_function_arguments};
+use datafusion::logical_expr::{ReturnFieldArgs, ScalarUDF, Signature, Volatility};
+use itertools::Itertools;
+use weir_formats::file_columns::FileColumn;
+use weir_kernels::builtin::{Function, named};
+use weir_kernels::functions::{INTERVAL, MICROSECONDS, strftime_of};
+use weir_plan::{Expr, ExprOp, Type, Value};
+use weir_sql::build::Rows;
+use weir_sql::{Call, Engine, Kind};
+
+use super::cast::text_of;
+use super::engine::SqlEngine;
+use super::error::binding_error;
+use super::types::session_zone;
+use crate::functions;
+
+/// DataFusion's functions that count, and give the count unsigned.
+const COUNTING: [&str; 5] =
+    ["array_length", "array_ndims", "array_position", "cardinality", "json_length"];
+/// The parameters of `make_interval`, which are also the units that they count.
+const INTERVAL_PARTS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
+
+/// The arguments in the order of the parameters that they are named for.
+pub(super) fn in_order<'a>(call: Call<'a, '_>, signature: &Signature) -> Result<Vec<Expr<'a>>> {
+    if call.labels.is_empty() {
+        return Ok(call.args.to_vec());
+    }
+    let Some(parameters) = &signature.parameter_names else {
+        return plan_err!("`{}` takes no named arguments", call.name);
+    };
+    let positions = (0..call.args.len() as u64).map(df::lit).collect();
+    let labels = call
+        .labels
+        .iter()
+        .map(|label| label.clone().map(|value| ArgumentName { value, is_quoted: false }));
+    let argument = |position: &df::Expr| match position.as_literal() {
+        Some(ScalarValue::UInt64(Some(at))) => Some(call.args[*at as usize]),
+        _ => None,
+    };
+    Ok(resolve_function_arguments(parameters, positions, labels.collect())?
+        .iter()
+        .filter_map(argument)
+        .collect())
+}
+
+/// The keys and indexes of a path such as `$.a[0]."b c"`.
+fn json_path(path: &str) -> Result<Vec<ScalarValue>> {
+    let malformed = || {
+        plan_datafusion_err!("'{path}' is not a JSON path of keys and indexes, such as '$.a[0]'")
+    };
+    let mut rest = &path[1..];
+    let mut steps = Vec::new();
+    while !rest.is_empty() {
+        let step;
+        if let Some(quoted) = rest.strip_prefix(".\"") {
+            (step, rest) = quoted.split_once('"').ok_or_else(malformed)?;
+            steps.push(step.into());
+        } else if let Some(index) = rest.strip_prefix('[') {
+            (step, rest) = index.split_once(']').ok_or_else(malformed)?;
+            steps.push(i64::from(step.parse::<u32>().map_err(|_| malformed())?).into());
+        } else {
+            let key =
+                rest.strip_prefix('.').filter(|key| !key.starts_with('*')).ok_or_else(malformed)?;
+            (step, rest) = key.split_at(key.find(['.', '[']).unwrap_or(key.len()));
+            steps.push(
+                step.parse::<u32>().map_or_else(|_| step.into(), |index| i64::from(index).into()),
+            );
+        }
+    }
+    Ok(steps)
+}
+
+impl<'a> SqlEngine<'a, '_> {
+    fn text(&self, text: &str) -> Expr<'a> {
+        self.functions.literal(self.cx, &text.into())
+    }
+
+    /// DataFusion answers wrong types with a page of its own signatures.
+    pub fn call_error(&self, call: Call, error: DataFusionError) -> weir_sql::Error {
+        let message = error.find_root().message().into_owned();
+        let is_about_types = [
+            "Failed to coerce",
+            "coercion failed",
+            "failed to match any signature",
+            "TypeSignatureClass",
+            "NativeType",
+            "requires Coercion",
+        ];
+        if !is_about_types.iter().any(|words| message.contains(words))
+            && !matches!(error.find_root(), DataFusionError::Internal(_))
+        {
+            return binding_error(error);
+        }
+        let types = call.args.iter().map(|arg| self.type_name(arg.ty())).join(", ");
+        weir_sql::Error::new(format!("`{}` does not take ({types})", call.name))
+    }
+
+    pub fn scalar_call(&self, rows: &mut Rows<'a>, call: Call<'a, '_>) -> Result<Expr<'a>> {
+        let registered = self.functions.session.scalar_functions();
+        let own = if call.built_in { None } else { registered.get(call.name) };
+        let udf = own
+            .or_else(|| functions::all().get(call.name))
+            .or_else(|| named(registered, call.name));
+        let Some(udf) = udf else { return self.composed(call) };
+        let args = in_order(call, udf.signature())?;
+        let is_users = own.is_some_and(|udf| !udf.is_built_in());
+        if is_users
+            || udf.signature().volatility != Volatility::Immutable
+            || FileColumn::of(udf).is_some()
+            || udf.name().starts_with("to_")
+        {
+            self.note_call(udf.call(Vec::new()));
+        }
+        if args.is_empty()
+            && !udf.signature().type_signature.supports_zero_argument()
+            && !matches!(udf.name(), "make_array" | "json_array" | "json_object")
+            && !is_users
+        {
+            return plan_err!("`{}` needs an argument", call.name);
+        } else if is_users {
+            return self.stock_call(rows, udf, args);
+        } else if let Some(result) = self.redefined(udf.name(), &args)? {
+            return Ok(result);
+        }
+        let result = self.stock_call(rows, udf, self.prepared(udf.name(), args)?)?;
+        if COUNTING.contains(&udf.name()) {
+            self.cast_to(result, &DataType::Int64)
+        } else {
+            Ok(result)
+        }
+    }
+
+    /// The call as DataFusion means it.
+    fn stock_call(
+        &self,
+        rows: &mut Rows<'a>,
+        udf: &Arc<ScalarUDF>,
+        args: Vec<Expr<'a>>,
+    ) -> Result<Expr<'a>> {
+        let result_field = || {
+            let arg_fields = args.iter().map(|arg| self.field_of(*arg)).collect_vec();
+            let constant = |arg: &Expr<'a>| {
+                matches!(arg.op(), ExprOp::Literal(_))
+                    .then(|| self.functions.constant(self.cx, *arg).ok())
+                    .flatten()
+            };
+            let constants = args.iter().map(constant).collect_vec();
+            let scalar_arguments = &constants.iter().map(Option::as_ref).collect_vec();
+            udf.return_field_from_args(ReturnFieldArgs {
+                arg_fields: &arg_fields,
+                scalar_arguments,
+            })
+            .ok()
+        };
+        let field =
+            |at: Option<usize>| at.map_or_else(result_field, |at| Some(self.field_of(args[at])));
+        let has_metadata = !udf.is_built_in() && !functions::all().contains_key(udf.name())
+            || udf.name().starts_with("arrow_")
+            || udf.name() == "with_metadata";
+        let field: &dyn Fn(Option<usize>) -> Option<FieldRef> =
+            if has_metadata { &field } else { &|_| None };
+        let result = self.importer.borrow_mut().function_call(rows, udf, args.clone(), field)?;
+        if let Some(field) = field(None).filter(|field| !field.metadata().is_empty()) {
+            self.described.borrow_mut().insert(result, field);
+        }
+        Ok(result)
+    }
+
+    /// The field of a table that an expression reads, or else one without metadata.
+    fn field_of(&self, expr: Expr<'a>) -> FieldRef {
+        let scanned = || {
+            let col = expr.as_column()?;
+            let scans = self.scanned.borrow();
+            scans.iter().find_map(|(cols, schema)| {
+                Some(schema.fields()[cols.iter().position(|it| *it == col)?].clone())
+            })
+        };
+        let is_present =
+            matches!(expr.op(), ExprOp::Literal(literal) if literal.value != Value::Null);
+        let known = self.described.borrow().get(&expr).cloned().or_else(scanned);
+        known.unwrap_or_else(|| Arc::new(Field::new("lit", self.data_type(expr), !is_present)))
+    }
+
+    /// The arguments of a built-in function, in types for which it has PostgreSQL's meaning.
+    fn prepared(&self, name: &str, mut args: Vec<Expr<'a>>) -> Result<Vec<Expr<'a>>> {
+        match (name, &args[..]) {
+            ("concat" | "concat_ws" | "format" | "printf", _) => {
+                return args.into_iter().map(|arg| self.as_in_text(arg)).collect();
+            }
+            ("greatest" | "least" | "nullif" | "make_array", _) => return self.reconciled(&args),
+            ("date_part", &[part, time]) => match self.kind_of(time) {
+                Kind::Elapsed
+                    if text_of(part).is_none_or(|part| !part.eq_ignore_ascii_case("epoch")) =>
+                {
+                    args[1] = self.cast_to(time, &INTERVAL)?
+                }
+                Kind::Text => args[1] = self.cast_to(time, &MICROSECONDS)?,
+                _ => {}
+            },
+            // Rounding up can take one more digit.
+            ("ceil" | "floor", &[number])
+                if let Type::Decimal(digits, scale) = number.ty()
+                    && digits < DECIMAL128_MAX_PRECISION.into() =>
+            {
+                args[0] = self.stock().cast(number, Type::Decimal(digits + 1, scale))?;
+            }
+            (_, &[json, path])
+                if functions::json_functions().iter().any(|udf| udf.name() == name) =>
+            {
+                let path = self.folded(path);
+                if let Some(path) = text_of(path)
+                    .filter(|path| *path == "$" || path.starts_with("$.") || path.starts_with("$["))
+                {
+                    let steps = json_path(path)?
+                        .into_iter()
+                        .map(|step| self.functions.literal(self.cx, &step));
+                    return Ok([json].into_iter().chain(steps).collect());
+                } else if self.kind_of(path) == Kind::Integer {
+                    args[1] = self.cast_to(path, &DataType::Int64)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(args)
+    }
+
+    /// A call of one of DataFusion's functions, where PostgreSQL's of that name does something else.
+    fn redefined(&self, name: &str, args: &[Expr<'a>]) -> Result<Option<Expr<'a>>> {
+        let is_picture =
+            |pattern: Expr| text_of(pattern).is_some_and(|pattern| !pattern.contains('%'));
+        let result = match (name, args) {
+            ("now", []) => {
+                let zone = session_zone(self.functions.session.config_options());
+                let now = ScalarValue::TimestampMicrosecond(
+                    Some(self.query.started.timestamp_micros()),
+                    Some(zone),
+                );
+                self.functions.literal(self.cx, &now)
+            }
+            ("to_char", &[value, pattern]) => match self.kind_of(value) {
+                Kind::Integer | Kind::Decimal | Kind::Float => {
+                    let exact = if self.kind_of(value) == Kind::Float {
+                        self.cast_to(value, &DataType::Decimal256(76, 15))?
+                    } else {
+                        value
+                    };
+                    self.built_in("number_to_char", &[exact, pattern])?
+                }
+                Kind::Timestamp if is_picture(pattern) => {
+                    self.built_in("time_to_char", &[value, pattern])?
+                }
+                Kind::Date if is_picture(pattern) => {
+                    self.built_in("time_to_char", &[self.cast_to(value, &MICROSECONDS)?, pattern])?
+                }
+                Kind::Time if is_picture(pattern) => {
+                    let on_a_day = self.operation(
+                        "+",
+                        self.cast_to(self.text("2000-01-01"), &MICROSECONDS)?,
+                        value,
+                    )?;
+                    self.built_in("time_to_char", &[on_a_day, pattern])?
+                }
+                _ => return Ok(None),
+            },
+            ("to_date" | "to_timestamp", &[text, pattern])
+                if is_picture(pattern) && self.kind_of(text) == Kind::Text =>
+            {
+                let format = strftime_of(text_of(pattern).unwrap_or_default());
+                let format = format.map_err(|field| {
+                    plan_datafusion_err!("`{name}` cannot read the field {field}")
+                })?;
+                let time = self.built_in(
+                    "parse_time",
+                    &[text, self.text(&format), self.cx.literal(Value::Bool(true), Type::Bool)],
+                )?;
+                if name == "to_date" { self.converted(time, Type::Date, false)? } else { time }
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(result))
+    }
+
+    fn composed(&self, call: Call<'a, '_>) -> Result<Expr<'a>> {
+        match (call.name, call.args) {
+            ("typeof", [value]) => Ok(self.text(&self.type_name(value.ty()))),
+            ("timezone", &[zone, time]) => self.at_time_zone(time, self.folded(zone)),
+            ("make_interval", args) if args.len() <= INTERVAL_PARTS.len() => {
+                let interval = |text: &str| self.cast_to(self.text(text), &INTERVAL);
+                args.iter().enumerate().try_fold(interval("0")?, |sum, (at, count)| {
+                    let unit = call
+                        .labels
+                        .get(at)
+                        .and_then(Option::as_deref)
+                        .unwrap_or(INTERVAL_PARTS[at]);
+                    self.operation(
+                        "+",
+                        sum,
+                        self.operation("*", interval(&format!("1 {unit}"))?, *count)?,
+                    )
+                })
+            }
+            (name, args) => plan_err!("`{name}` does not take {} arguments", args.len()),
+        }
+    }
+
+    /// An instant becomes the wall clock of the zone, and a wall clock the instant that it is there.
+    fn at_time_zone(&self, time: Expr<'a>, zone: Expr<'a>) -> Result<Expr<'a>> {
+        let Some(zone) = text_of(zone) else {
+            return plan_err!("a time zone must be a text constant");
+        };
+        if zone.parse::<datafusion::arrow::array::timezone::Tz>().is_err() {
+            return plan_err!("there is no time zone '{zone}'");
+        }
+        let own_zone = session_zone(self.functions.session.config_options());
+        let in_zone = |time, unit, zone: Arc<str>| {
+            self.stock().cast(time, self.functions.ty(&DataType::Timestamp(unit, Some(zone))))
+        };
+        match self.data_type(time) {
+            DataType::Timestamp(unit, Some(_)) => {
+                self.wall_clock(in_zone(time, unit, zone.into())?)
+            }
+            DataType::Timestamp(unit, None) => {
+                in_zone(in_zone(time, unit, zone.into())?, unit, own_zone)
+            }
+            _ => {
+                let instant = self
+                    .cast_to(time, &DataType::Timestamp(TimeUnit::Microsecond, Some(own_zone)))?;
+                self.at_time_zone(instant, self.text(zone))
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Functions in FROM. They may read the tables to their left.
+
+use sqlparser::ast;
+use weir_plan::{Cols, Expr, Type};
+
+use super::Binder;
+use super::scope::{Named, Reach, Relation};
+use crate::engine::Kind;
+use crate::error::Result;
+use crate::refuse;
+
+/// As scalar functions these give a list of the rows that they give as table functions.
+pub(super) const SERIES: [&str; 2] = ["generate_series", "range"];
+
+impl<'a, 's> Binder<'a, 's> {
+    pub(super) fn table_function(
+        &mut self,
+        name: &'s ast::ObjectName,
+        args: &'s [ast::FunctionArg],
+        with_ordinality: bool,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let name = self.wanted_path(name)?.last().map_or("", |name| name.text);
+        let (unit, mut args) = self.over(self.unit(), "FROM", |binder| binder.arguments(args))?;
+        let is_constant = args.values.iter().all(|arg| arg.cols().is_empty() && !arg.volatile());
+        let is_series = SERIES.contains(&name);
+        let catalog = self.environment.catalog;
+        let table = match &args.values {
+            // Only a list is sure to have its items numbered in their order.
+            _ if !is_constant || is_series && with_ordinality => None,
+            _ if !args.labels.is_empty() => {
+                return refuse!("the table function `{name}` takes no named arguments");
+            }
+            values => catalog.table_function(name, values)?,
+        };
+        let rows = match table {
+            Some(table) => {
+                let mut rows = Relation::from(table);
+                if with_ordinality {
+                    let number = cx.read(rows.rows.ranked(cx, "row_number", Cols::default()));
+                    let number = rows.rows.column(
+                        cx,
+                        self.engine.cast(number, Type::Int(64), false)?,
+                        "ordinality",
+                    );
+                    rows.scope.edit().push(Named::new("ordinality", number));
+                }
+                rows
+            }
+            None => {
+                // With one argument, the list function `range` counts from 0 as the table function does.
+                if is_series && args.values.len() == 1 {
+                    args.values.insert(0, self.integer(0));
+                }
+                let (unit, lists) = self.over(unit, "FROM", |binder| match name {
+                    "unnest" => Ok(args.values),
+                    _ => binder.table_value(name, &args).map(|list| vec![list]),
+                })?;
+                self.expanded(
+                    unit,
+                    &lists,
+                    if is_series { "value" } else { name },
+                    with_ordinality,
+                )?
+            }
+        };
+        self.function_aliased(rows, name, with_ordinality, alias)
+    }
+
+    pub(super) fn unnest_table(
+        &mut self,
+        lists: &'s [ast::Expr],
+        with_ordinality: bool,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Relation<'a>> {
+        let (unit, lists) = self.over(self.unit(), "FROM", |binder| binder.exprs(lists))?;
+        let rows = self.expanded(unit, &lists, "unnest", with_ordinality)?;
+        self.function_aliased(rows, "unnest", with_ordinality, alias)
+    }
+
+    /// The items of lists side by side, or the fields of structs, as rows.
+    fn expanded(
+        &mut self,
+        unit: Relation<'a>,
+        values: &[Expr<'a>],
+        name: &'a str,
+        with_ordinality: bool,
+    ) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let (Relation { rows, scope: _ }, columns) = self.over(unit, "FROM", |binder| {
+            let mut columns = Vec::new();
+            let mut expansions = Vec::new();
+            let mut lengths = vec![binder.integer(0)];
+            for value in values {
+                if binder.engine.kind(value.ty()) == Kind::Struct {
+                    for (name, field) in binder.fields_of(*value)? {
+                        columns.push((name, binder.rows().own_column(cx, field, name)));
+                    }
+                    continue;
+                }
+                let expansion = binder.expansion(*value, 1, name)?;
+                columns.push((name, expansions.push_mut(expansion).item));
+                if with_ordinality {
+                    lengths.push(binder.built_in("array_length", &[cx.read(expansion.list)])?);
+                }
+            }
+            if with_ordinality {
+                let count = binder.built_in("greatest", &lengths)?;
+                let numbers = binder.built_in("generate_series", &[binder.integer(1), count])?;
+                let numbers = binder.expansion(numbers, 1, "ordinality")?;
+                columns.push(("ordinality", expansions.push_mut(numbers).item));
+            }
+            if !expansions.is_empty() {
+                binder.engine.unnest(binder.rows(), &expansions, false);
+            }
+            Ok(columns)
+        })?;
+        Ok(Relation::new(rows, columns))
+    }
+
+    /// A function's only column is also known by the function's name or alias, as in PostgreSQL.
+    fn function_aliased(
+        &self,
+        mut rows: Relation<'a>,
+        function: &'a str,
+        with_ordinality: bool,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Relation<'a>> {
+        rows.scope.edit().iter_mut().for_each(|column| column.table = function);
+        let mut rows = self.aliased(rows, alias)?;
+        let columns = rows.scope.edit();
+        if columns.len() == 1 + usize::from(with_ordinality)
+            && alias.is_none_or(|alias| alias.columns.is_empty())
+        {
+            columns.push(Named { name: columns[0].table, reach: Reach::Named, ..columns[0] });
+        }
+        Ok(rows)
+    }
+}
