@@ -44,8 +44,8 @@ fn a_partition_clause_that_cannot_be_obeyed_changes_nothing() {
     for (statement, cause) in [
         ("DELETE FROM f PARTITION (absent)", "no partition `absent`"),
         ("SELECT * FROM plain PARTITION (p)", "no partition `p`"),
-        ("SELECT * FROM whole PARTITION (p202401)", "anything but a stored table"),
-        ("WITH f AS (SELECT 1) SELECT * FROM f PARTITION (p202401)", "anything but a stored table"),
+        ("SELECT * FROM whole PARTITION (p202401)", "takes a stored table"),
+        ("WITH f AS (SELECT 1) SELECT * FROM f PARTITION (p202401)", "takes a stored table"),
         (
             "INSERT OVERWRITE f PARTITION (p202401) VALUES ('2024-02-06', 5)",
             "`p202402`, which is not named",
@@ -69,8 +69,8 @@ fn totals_can_follow_the_keys() {
 fn a_clause_that_would_be_dropped_is_refused() {
     let mut db = months();
     for (statement, clause) in [
-        ("SELECT * FROM f TABLESAMPLE BERNOULLI (1)", "TABLESAMPLE"),
-        ("SELECT * FROM (SELECT * FROM f) s TABLESAMPLE BERNOULLI (1)", "TABLESAMPLE"),
+        ("SELECT * FROM f TABLESAMPLE BERNOULLI (1) REPEATABLE (7)", "seed"),
+        ("SELECT * FROM (SELECT * FROM f) s TABLESAMPLE BERNOULLI (1) REPEATABLE (7)", "seed"),
         ("SELECT v FROM f PREWHERE v > 2", "PREWHERE"),
         ("SELECT v FROM f GROUP BY v WITH TOTALS", "WITH TOTALS"),
         ("SELECT v FROM f ORDER BY v WITH FILL", "WITH FILL"),
@@ -78,9 +78,9 @@ fn a_clause_that_would_be_dropped_is_refused() {
         ("SELECT v FROM f SETTINGS a = 1", "SETTINGS"),
         ("SELECT v FROM f START WITH v = 1 CONNECT BY v = PRIOR v", "CONNECT BY"),
         ("SELECT * ILIKE 'v%' FROM f", "ILIKE"),
-        ("SELECT * FROM range(3) WITH ORDINALITY", "WITH ORDINALITY"),
+        ("SELECT * FROM f WITH ORDINALITY", "WITH ORDINALITY"),
         ("SELECT abs(DISTINCT v) FROM f", "takes no DISTINCT"),
-        ("SELECT abs(v) FILTER (WHERE v > 1) FROM f", "takes no FILTER"),
+        ("SELECT abs(v) FILTER (WHERE v > 1) FROM f", "FILTER"),
         ("SELECT lag(DISTINCT v) OVER (ORDER BY v) FROM f", "takes no DISTINCT"),
         ("CREATE TEMPORARY TABLE kept (v INT)", "emporary"),
         ("CREATE TEMPORARY VIEW kept AS SELECT 1", "TEMPORARY"),
@@ -88,7 +88,7 @@ fn a_clause_that_would_be_dropped_is_refused() {
         ("CREATE TABLE kept (v INT DEFAULT 1 DEFAULT 2)", "DEFAULT is given twice"),
         ("CREATE INDEX i ON f (v)", "CREATE INDEX"),
         ("DELETE FROM f LIMIT 1", "LIMIT"),
-        ("UPDATE f SET v = 1, v = 2", "assigned twice"),
+        ("UPDATE f SET v = 1, v = 2", "written twice"),
         ("UPDATE f SET other.v = 1", "is not a column of `f`"),
         ("DROP TABLE f CASCADE", "CASCADE"),
         ("BEGIN", "BEGIN"),

@@ -70,7 +70,7 @@ fn the_first_error_ends_the_run_and_names_its_cause() {
     std::fs::write(folder.path().join("broken.parquet"), "not Parquet at all").unwrap();
     let data = folder.path().to_str().unwrap();
     let failures: [(&[&str], &str); 8] = [
-        (&["-c", "SELECT sum('a')"], "error: No function matches"),
+        (&["-c", "SELECT sum('a')"], "error: `sum` does not take (VARCHAR)"),
         (&["-c", "SELEC 1; SELECT 2"], "SELEC"),
         (&["-c", "SELECT * FROM absent"], "absent"),
         (&["--data", data, "-c", "SELECT * FROM broken"], "broken.parquet"),

@@ -2,7 +2,8 @@
 
 use crate::{block_on, rows, session_on};
 
-const QUERY: &str = "SELECT name, day + INTERVAL '1 day', price * 2, zip FROM t ORDER BY name";
+const QUERY: &str =
+    "SELECT name, (day + INTERVAL '1 day')::DATE, price * 2, zip FROM t ORDER BY name";
 const CLEAN: &str = "name,day,price,zip\nAnn,2024-01-13,1200.50,01234\nBo,2024-02-01,3.25,\n";
 
 fn query(file: &str, bytes: &[u8]) -> Result<String, String> {

@@ -247,8 +247,8 @@ impl Catalog {
         let upgrades = !change.table_exists(None, "checksums")?;
         if upgrades {
             change.execute(CREATE_CHECKSUMS, [])?;
-            change.pragma_update(None, "user_version", FORMAT)?;
         }
+        change.pragma_update(None, "user_version", FORMAT)?;
         for gone in self.tables.keys().filter(|name| !tables.contains_key(*name)) {
             change.execute("DELETE FROM tables WHERE name = ?", [gone])?;
             change.execute("DELETE FROM checksums WHERE name = ?", [gone])?;

@@ -6,7 +6,7 @@ use sqlparser::ast::{
     NamedWindowExpr, NullTreatment, WindowFrameBound, WindowFrameUnits, WindowType,
 };
 use weir_plan::runtime::any_reads;
-use weir_plan::{Agg, Cols, Expr};
+use weir_plan::{Agg, Apply, Case, Cols, Expr, IsNull, Join, JoinKind, Not, RelOp, When};
 
 use super::Binder;
 use super::block::{Place, Stage, interned};
@@ -190,6 +190,11 @@ impl<'a, 's> Binder<'a, 's> {
                 {
                     binder.arguments(&[])?
                 }
+                [FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table))]
+                    if is_count && !modifiers.distinct =>
+                {
+                    binder.rows_counted(table)?
+                }
                 _ => binder.arguments(args)?,
             };
             Ok((args, binder.sort_keys(order, Self::expr)?))
@@ -209,6 +214,24 @@ impl<'a, 's> Binder<'a, 's> {
         }
         modifiers.order.extend(keys);
         Ok((args, modifiers))
+    }
+
+    /// The arguments of `count(t.*)`. Under an outer join, a row of only NULLs is taken for padding.
+    fn rows_counted(&mut self, table: &ast::ObjectName) -> Result<Arguments<'a>> {
+        let cx = self.cx;
+        let path = self.wanted_path(table)?;
+        let block = self.block();
+        let columns = block.scope.all().iter().filter(|column| column.is_of(&path));
+        let tests: Vec<_> = columns
+            .map(|it| cx.expr(Not { arg: cx.expr(IsNull { arg: cx.read(it.col) }) }))
+            .collect();
+        let pads = block.stand_in.nodes().any(|node| matches!(node.op(), RelOp::Join(Join { kind, .. }) | RelOp::Apply(Apply { kind, .. }) if *kind != JoinKind::Inner));
+        if tests.is_empty() {
+            return refuse!("there is no table `{table}` here");
+        }
+        let is_there = When { test: self.any_of(&tests), then: self.truth(Some(true)) };
+        let marker = cx.expr(Case { whens: cx.list(&[is_there]), otherwise: self.truth(None) });
+        Ok(Arguments { values: Vec::from_iter(pads.then_some(marker)), labels: Vec::new() })
     }
 
     /// The window of a name, among the first `count` that the select defines.

@@ -145,7 +145,9 @@ impl<'a> Block<'a, '_> {
 
     /// A column of this block's own rows that holds an expression.
     pub fn column(&mut self, cx: &Cx<'a>, expr: Expr<'a>, name: &str) -> Col {
-        match expr.as_column() {
+        let is_grouped = self.place.stage != Stage::Input && !expr.cols().is_empty();
+        let key = self.grouping.as_ref().filter(|_| is_grouped).and_then(|it| it.keys.get(&expr));
+        match key.map(|key| key.output).or(expr.as_column()) {
             Some(col) if self.made.contains(&col) => col,
             _ => self.rows().own_column(cx, expr, name),
         }

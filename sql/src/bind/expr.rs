@@ -53,7 +53,7 @@ impl<'a, 's> Binder<'a, 's> {
     pub(super) fn test(&mut self, expr: &'s ast::Expr) -> Result<Expr<'a>> {
         let value = self.expr(expr)?;
         let test = match self.engine.kind(value.ty()) {
-            Kind::Boolean | Kind::Null | Kind::Text | Kind::Integer => {
+            Kind::Boolean | Kind::Null | Kind::Text | Kind::Integer | Kind::Float => {
                 self.engine.cast(value, Type::Bool, false)
             }
             _ => refuse!("a condition must be BOOLEAN, not {}", self.engine.type_name(value.ty())),

@@ -62,6 +62,16 @@ fn interval_text(value: &ast::Expr) -> Option<String> {
     }
 }
 
+/// As in MySQL's `INTERVAL '1' + '2' MONTH`.
+fn is_sum_of_constants(value: &ast::Expr) -> bool {
+    match value {
+        ast::Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
+            interval_text(right).is_some() && is_sum_of_constants(left)
+        }
+        term => interval_text(term).is_some(),
+    }
+}
+
 impl<'a, 's> Binder<'a, 's> {
     pub(super) fn integer(&self, number: i64) -> Expr<'a> {
         self.cx.literal(Value::Int(number), Type::Int(64))
@@ -191,7 +201,7 @@ impl<'a, 's> Binder<'a, 's> {
                     op: op @ (BinaryOperator::Plus | BinaryOperator::Minus),
                     right,
                 },
-            ) if interval_text(left).is_some() && interval_text(right).is_some() => {
+            ) if is_sum_of_constants(value) => {
                 let [a, b] = [self.interval_of(left, unit)?, self.interval_of(right, unit)?];
                 engine.operator(&op.to_string(), a, b)
             }

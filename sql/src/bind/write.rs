@@ -119,12 +119,15 @@ impl<'a, 's> Binder<'a, 's> {
     fn assignments(
         &self,
         assignments: &'s [ast::Assignment],
+        table: &str,
     ) -> Result<Vec<(usize, &'s ast::Expr)>> {
         let position = |name: &ast::ObjectName| {
-            let found = self.wanted_path(name)?.last().map(|name| self.target_position(*name));
-            found
-                .unwrap_or_else(|| refuse!("SET needs a column"))
-                .map_err(|error| error.or_at(|| name.span()))
+            let found = match self.wanted_path(name)?[..] {
+                [column] => self.target_position(column),
+                [own, column] if own.resembles(table) => self.target_position(column),
+                _ => refuse!("`{name}` is not a column of `{table}`"),
+            };
+            found.map_err(|error| error.or_at(|| name.span()))
         };
         let mut all = Vec::new();
         for ast::Assignment { target, value } in assignments {
@@ -186,8 +189,9 @@ impl<'a, 's> Binder<'a, 's> {
         let own =
             self.qualified(own.into(), &TableName::of(name, partitions, self.environment.options)?);
         let own = self.aliased(own, alias.as_ref())?;
+        let assignments = self
+            .assignments(assignments, own.scope.all().first().map_or("", |column| column.table))?;
         let input = self.from(own, others, true)?;
-        let assignments = self.assignments(assignments)?;
         let assigns = assignments.iter().map(|(at, _)| *at).collect_vec();
         self.check_written_once(&assigns)?;
 

@@ -224,7 +224,6 @@ num_nonnulls(a, b) := 2 - num_nulls(a, b) -- How many of two values are not NULL
 pg_typeof := typeof
 
 -- # Aggregates
-aggregate avg(x decimal) := sum(x) / count(x)
 aggregate avg(x interval) := sum(x) / count(x)
 aggregate min(x interval) := min_by(x, x)
 aggregate max(x interval) := max_by(x, x)

@@ -1,5 +1,6 @@
 //! The states of aggregates and window functions.
 
+mod average;
 mod checked_sum;
 mod extremes;
 mod framed;
@@ -8,6 +9,7 @@ mod ordered_groups;
 mod queued;
 mod staged;
 
+pub use self::average::with_places;
 pub use self::checked_sum::CheckedSum;
 pub use self::extremes::in_total_order;
 pub use self::framed::{Frame, Framed};

@@ -35,18 +35,20 @@ fn round_half_even(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(rounded))
 }
 
+/// The type of the quotients and averages of decimals of a precision and scale.
+pub fn quotient_type(precision: u8, scale: i8) -> DataType {
+    // The widest type is what sums have, so it says nothing of how large its values are.
+    let whole_digits =
+        if precision == DECIMAL128_MAX_PRECISION { 0 } else { precision as i8 - scale };
+    let places = QUOTIENT_SCALE.min((MOST_DIGITS - whole_digits).max(LEAST_SCALE));
+    DataType::Decimal128(DECIMAL128_MAX_PRECISION, places.max(scale))
+}
+
 fn quotient_types(given: &[DataType]) -> Types {
-    let &[DataType::Decimal128(precision, a), DataType::Decimal128(_, b)] = given else {
+    let &[DataType::Decimal128(precision, scale), DataType::Decimal128(..)] = given else {
         return None;
     };
-    // The widest type is what sums have, so it says nothing of how large its values are.
-    let room = if precision == DECIMAL128_MAX_PRECISION {
-        MOST_DIGITS
-    } else {
-        MOST_DIGITS - (precision as i8 - a)
-    };
-    let scale = QUOTIENT_SCALE.max(a).max(b.min(QUOTIENT_SCALE)).min(room.max(LEAST_SCALE));
-    Some((given.to_vec(), DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale)))
+    Some((given.to_vec(), quotient_type(precision, scale)))
 }
 
 fn product_types(given: &[DataType]) -> Types {

@@ -8,7 +8,7 @@ use datafusion::logical_expr::WindowFunctionDefinition;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::{PhysicalExprRef, expressions};
 use itertools::Itertools;
-use weir_kernels::accumulators::in_total_order;
+use weir_kernels::accumulators::{in_total_order, with_places};
 use weir_plan::Func;
 
 use super::{Callable, Functions};
@@ -33,7 +33,8 @@ pub fn builder(
     else {
         return internal_err!("`{}` is not an aggregate", func.name());
     };
-    let udf = in_total_order(udf, &functions.data_type(func.0.result));
+    let result = functions.data_type(func.0.result);
+    let udf = with_places(in_total_order(udf, &result), &result);
     Ok(AggregateExprBuilder::new(udf, or_constant(func, args))
         .schema(schema)
         .alias(func.name())

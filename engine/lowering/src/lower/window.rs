@@ -10,7 +10,7 @@ use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
 use itertools::{Either, Itertools};
-use weir_kernels::accumulators::{Frame, Framed, for_sliding};
+use weir_kernels::accumulators::{Frame, Framed, for_sliding, with_places};
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
 use weir_kernels::operators::{Call, SlidingCall, WindowCall};
@@ -117,8 +117,11 @@ impl<'a> Lowering<'a, '_> {
             let args = or_constant(call.func, scalars.exprs(call.args)?);
             let filter = call.filter.map(|filter| scalars.expr(filter)).transpose()?;
             let function = match function {
-                WindowFunctionDefinition::AggregateUDF(udf) if !frame.is_ever_expanding() => {
-                    for_sliding(udf, &self.functions.data_type(call.func.0.result)).into()
+                WindowFunctionDefinition::AggregateUDF(udf) => {
+                    let result = self.functions.data_type(call.func.0.result);
+                    let udf =
+                        if frame.is_ever_expanding() { udf } else { for_sliding(udf, &result) };
+                    with_places(udf, &result).into()
                 }
                 other => other,
             };

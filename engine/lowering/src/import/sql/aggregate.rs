@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType};
 use datafusion::common::{Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::{
     AggregateUDF, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition,
@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 use weir_kernels::accumulators::for_sliding;
 use weir_kernels::builtin::{Function, named};
-use weir_kernels::functions::{Excluded, Reframed, Shift};
+use weir_kernels::functions::{Excluded, Reframed, Shift, quotient_type};
 use weir_plan::{Agg, Expr, ExprOp, Func, FuncInfo, Key, Type, Value};
 use weir_sql::build::Rows;
 use weir_sql::{
@@ -124,7 +124,38 @@ impl<'a> SqlEngine<'a, '_> {
             args.splice(..usize::from(args.len() > 1), [key.expr]);
         }
         let order = self.sort_keys(&modifiers.order, modifiers.distinct || is_ordered_set)?;
-        self.stock().resolved_aggregate(rows, udf, operands(args, modifiers), &order)
+        let resolved =
+            self.stock().resolved_aggregate(rows, udf, operands(args, modifiers), &order)?;
+        Ok(self.with_places(resolved, call))
+    }
+
+    /// The same call with another type of result, which lowering then gives it.
+    fn retyped(&self, call: Agg<'a>, result: Type) -> Agg<'a> {
+        let func = Func(self.cx.store(FuncInfo { result, ..*call.func.0 }));
+        Agg { col: self.cx.column(func.name(), result), func, ..call }
+    }
+
+    /// An average of decimals has the places of a quotient. DataFusion's has only four more than its values.
+    fn with_places(
+        &self,
+        (call, cast_to): (Agg<'a>, Option<Type>),
+        written: Call,
+    ) -> (Agg<'a>, Option<Type>) {
+        let ("avg", &[value]) = (call.func.name(), written.args) else { return (call, cast_to) };
+        let DataType::Decimal128(precision, scale) = self.functions.data_type(value.ty()) else {
+            return (call, cast_to);
+        };
+        let result = self.functions.ty(&quotient_type(precision, scale));
+        match (result, cast_to) {
+            // It is computed in 256 bits.
+            (Type::Decimal(_, places), Some(_)) => {
+                let wide = self
+                    .functions
+                    .ty(&DataType::Decimal256(DECIMAL256_MAX_PRECISION, places as i8));
+                (self.retyped(call, wide), Some(result))
+            }
+            _ => (self.retyped(call, result), None),
+        }
     }
 
     fn window_function(
@@ -173,8 +204,7 @@ impl<'a> SqlEngine<'a, '_> {
         if !matches!(udf.built_in_name(), "row_number" | "rank" | "dense_rank" | "ntile") {
             return Ok((call, cast_to));
         }
-        let func = Func(cx.store(FuncInfo { result: Type::Int(64), ..*call.func.0 }));
-        Ok((Agg { col: cx.column(func.name(), Type::Int(64)), func, ..call }, None))
+        Ok((self.retyped(call, Type::Int(64)), None))
     }
 
     fn framed_aggregate(
@@ -202,7 +232,7 @@ impl<'a> SqlEngine<'a, '_> {
                 order,
             )?;
             if frame.is_ever_expanding() || self.can_slide(grouped) {
-                return Ok(windowed);
+                return Ok(self.with_places(windowed, call));
             }
         }
         if !grouped.order.is_empty() && !udf.supports_within_group_clause() {

@@ -67,6 +67,9 @@ impl<'a> SqlEngine<'a, '_> {
                 let zone = self.stock().zone(to).flatten();
                 plain(plain(expr, &DataType::Int64)?, &DataType::Timestamp(TimeUnit::Second, zone))?
             }
+            (_, Kind::Decimal | Kind::Float, Kind::Timestamp) => {
+                self.built_in("to_timestamp", &[expr])?
+            }
             // Arrow would give the wall clock of UTC.
             (DataType::Timestamp(_, Some(_)), _, Kind::Timestamp)
                 if self.stock().zone(to) == Some(None) =>
