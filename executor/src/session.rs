@@ -366,6 +366,10 @@ impl Session {
                 ast::Statement::Analyze(analyze) => {
                     return self.analyze(analyze.table_name.as_ref()).await.map(|()| None);
                 }
+                ast::Statement::Set(ast::Set::SetTimeZone { local: false, value }) => {
+                    let usual = format!("SET timezone = {value}");
+                    return Box::pin(self.stock_statement(&usual)).await;
+                }
                 ast::Statement::ShowVariable { variable } if variable.len() == 1 => {
                     if let Some(rows) = self.show(&variable[0].value.to_lowercase())? {
                         return Ok(Some(rows));

@@ -163,6 +163,14 @@ impl<'a> Cx<'a> {
     pub fn computed_column(&self, name: &str, definition: Expr<'a>) -> Col {
         self.column_from(name, definition.ty(), Origin::Computed(definition))
     }
+
+    /// The expression that a column was made to hold, if any.
+    pub fn definition(&self, col: Col) -> Option<Expr<'a>> {
+        match self.origin(col) {
+            Origin::Computed(definition) => Some(definition),
+            Origin::Unknown | Origin::Table(..) => None,
+        }
+    }
 }
 
 fn is_literal(expr: &Expr) -> bool {

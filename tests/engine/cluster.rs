@@ -139,7 +139,7 @@ fn what_the_workers_cannot_run_stays_on_the_coordinator() {
     let folder = database();
     let (mut db, _nodes) = on_workers(folder.path(), 2);
     let query = "SELECT count(*) FROM a JOIN range(10) ON k = value";
-    db.shows(query, "It runs on this node alone: the workers do not have the table `range()`");
+    db.shows(query, "It runs on this node alone: the workers do not have the table `range`");
     assert_eq!(db.run(query), "10");
     db.fails("SELECT sum(1 / (k - 77)) FROM a", "Divide by zero");
 }

@@ -261,7 +261,8 @@ fn the_bucket_hash_is_fixed() {
         ("a DATE", "a = DATE '2024-01-01'", 698),
         ("a DECIMAL(9, 2)", "a = 12.50", 346),
         ("a INT, b TEXT", "a = 1 AND b = 'weir'", 870),
-        ("a TIMESTAMP", "a = TIMESTAMP '2024-01-01 00:00:00'", 204),
+        ("a TIMESTAMP", "a = TIMESTAMP '2024-01-01 00:00:00'", 839),
+        ("a TIMESTAMP(9)", "a = TIMESTAMP '2024-01-01 00:00:00'", 204),
     ] {
         let columns = if types.contains("b TEXT") { "a, b" } else { "a" };
         db.run(&format!("CREATE OR REPLACE TABLE t ({types}) DISTRIBUTED BY HASH({columns}) BUCKETS 1000; INSERT INTO t (a) VALUES (NULL)"));

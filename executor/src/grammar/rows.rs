@@ -75,17 +75,13 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
             let starts = |parser: &Parser| {
                 at_query(parser) || matches!(keyword(parser, 0), Keyword::INSERT | Keyword::COPY)
             };
-            let is_option = |parser: &Parser| {
-                !matches!(
-                    keyword(parser, 0),
-                    Keyword::CREATE
-                        | Keyword::UPDATE
-                        | Keyword::DELETE
-                        | Keyword::EXPLAIN
-                        | Keyword::PREPARE
-                )
-            };
-            while !starts(parser) && is_option(parser) && !parser.at(Token::EOF) {
+            if !starts(parser) && parser.consume_token(&Token::LParen) {
+                while !parser.consume_token(&Token::RParen) && !parser.at(Token::EOF) {
+                    parser.advance_token();
+                }
+            }
+            while parser.eat("ANALYZE") || parser.eat("VERBOSE") {}
+            if parser.eat("FORMAT") {
                 parser.advance_token();
             }
             let prefix = sql[..here(parser)].to_owned();
@@ -141,6 +137,15 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
 
 /// `SELECT .. INTO t` is `CREATE TABLE t AS SELECT ..`.
 fn query(mut query: Box<ast::Query>) -> Parsed<Command> {
+    // The CTEs before an INSERT are those of its query.
+    if let SetExpr::Insert(ast::Statement::Insert(written)) = &*query.body
+        && let Some(source) = written.source.clone()
+    {
+        let written = written.clone();
+        *query.body = SetExpr::Query(source);
+        let insert = insert(ast::Insert { source: Some(query), ..written })?;
+        return Ok(Command::Insert(Box::new(insert)));
+    }
     let into =
         if let SetExpr::Select(select) = &mut *query.body { select.into.take() } else { None };
     let Some(ast::SelectInto { temporary, unlogged, table: _, targets }) = into else {

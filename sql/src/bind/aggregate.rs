@@ -11,6 +11,7 @@ use weir_plan::{Agg, Apply, Case, Cols, Expr, IsNull, Join, JoinKind, Not, RelOp
 use super::Binder;
 use super::block::{Place, Stage, interned};
 use super::call::{Arguments, Callee};
+use super::literal::interval_text;
 use crate::engine::{
     Exclusion, Frame, FrameBound, FrameUnits, FunctionKind, Modifiers, Over, Resolved,
 };
@@ -320,7 +321,13 @@ impl<'a, 's> Binder<'a, 's> {
 
     fn frame_bound(&mut self, bound: &'s WindowFrameBound) -> Result<FrameBound<'a>> {
         let mut offset = |written: &'s Option<Box<ast::Expr>>| {
-            let Some(written) = written else { return Ok(None) };
+            let Some(mut written) = written.as_deref() else { return Ok(None) };
+            // The parser takes any text here for an interval, `ROWS '1' PRECEDING` too.
+            if let ast::Expr::Interval(ast::Interval { value, leading_field: None, .. }) = written
+                && interval_text(value).is_some_and(|text| text.parse::<u64>().is_ok())
+            {
+                written = value;
+            }
             match self.expr(written)? {
                 offset if offset.cols().is_empty() && !offset.volatile() => {
                     self.engine.constant(offset).map(Some)

@@ -12,6 +12,7 @@ use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 use weir_plan::{Agg, Col, Cols, Cx, Expr, Key, Rel};
 
+use super::nested::EarlyUnnest;
 use super::scope::{Relation, Scope};
 use crate::build::Rows;
 use crate::engine::Expansion;
@@ -98,7 +99,9 @@ pub(super) struct Block<'a, 's> {
     pub aggregates: IndexMap<Agg<'a>, Agg<'a>>,
     /// The window calls of each partitioning and order, likewise.
     pub windows: IndexMap<(Cols<'a>, &'a [Key]), IndexMap<Agg<'a>, Agg<'a>>>,
+    /// The lists that the select list expands.
     pub expansions: Vec<Expansion>,
+    pub early_unnest: Option<EarlyUnnest<'a>>,
     /// The structs that `unnest` is to give the fields of.
     pub structs: HashSet<Expr<'a>>,
     /// Whether a row stays that has nothing to expand.
@@ -131,6 +134,7 @@ impl<'a> Block<'a, '_> {
             aggregates: IndexMap::new(),
             windows: IndexMap::new(),
             expansions: Vec::new(),
+            early_unnest: None,
             structs: HashSet::default(),
             keeps_empty: false,
             made: HashSet::default(),

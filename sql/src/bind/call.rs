@@ -122,7 +122,15 @@ impl<'a, 's> Binder<'a, 's> {
 
     fn callee_of(&self, name: &ast::ObjectName) -> Result<Callee<'a>> {
         let built_in = self.parameters.iter().any(|it| it.is_library);
-        Ok(match self.wanted_path(name)?[..] {
+        let mut path = self.wanted_path(name)?;
+        // A function's name is in lower case even where those of columns are kept as written.
+        if let (Some(last), Some(ast::Ident { quote_style: None, .. })) =
+            (path.last_mut(), name.0.last().and_then(ast::ObjectNamePart::as_ident))
+            && !self.environment.options.lowers_names
+        {
+            last.text = self.cx.text(&last.text.to_lowercase());
+        }
+        Ok(match path[..] {
             [name] | [Wanted { text: "pg_catalog", .. }, name] => self.callee(name.text, built_in),
             [Wanted { text: ENGINE_SCHEMA, .. }, name] => {
                 let kind = self.engine.function(name.text).map(|it| it.kind);
@@ -327,14 +335,14 @@ impl<'a, 's> Binder<'a, 's> {
         let Some(written) = plain_arguments(call) else {
             return refuse!("`{name}` takes no named arguments");
         };
+        if !written.iter().any(|arg| matches!(arg, ast::Expr::Lambda(_))) {
+            return refuse!("`{name}` takes a lambda, such as `lambda x: x + 1`");
+        }
         let argument = |arg: &&'s ast::Expr| match arg {
             ast::Expr::Lambda(lambda) => Ok(Argument::Lambda(lambda.params.len())),
             value => self.expr(value).map(Argument::Value),
         };
         let args: Vec<_> = written.iter().map(argument).try_collect()?;
-        if !args.iter().any(|arg| matches!(arg, Argument::Lambda(_))) {
-            return refuse!("`{name}` takes a lambda, such as `lambda x: x + 1`");
-        }
         self.engine.higher_order(name, &args, &mut |at, cols| self.lambda(written[at], cols))
     }
 
@@ -359,6 +367,9 @@ impl<'a, 's> Binder<'a, 's> {
     }
 
     fn unknown_function(&self, name: &str) -> Error {
+        if library::rows_of(name).is_some() {
+            return Error::new(format!("`{name}` gives rows: put it in FROM"));
+        }
         let engines = self.engine.function_names();
         let known = engines
             .iter()

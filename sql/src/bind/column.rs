@@ -7,7 +7,7 @@ use weir_plan::{Col, Expr, nearest};
 
 use super::Binder;
 use super::block::Stage;
-use super::scope::{Reach, Wanted};
+use super::scope::{Named, Reach, Wanted};
 use crate::error::{Error, Result};
 use crate::refuse;
 
@@ -53,8 +53,23 @@ impl<'a> Binder<'a, '_> {
                 self.aliased_value(item).and_then(|value| self.fields(value, fields)).map(Some)
             }
             (None, []) => self.whole_row(*first),
+            (None, [name]) => Ok(self.through_subquery(*first, *name).map(|col| self.cx.read(col))),
             (None, _) => Ok(None),
         }
+    }
+
+    /// A subquery without an alias does not hide the names of its tables, where no other has them.
+    fn through_subquery(&self, table: Wanted, name: Wanted) -> Option<Col> {
+        let columns = self.blocks.iter().rev().map(|block| block.scope.visible());
+        let fits = |it: &&Named| {
+            it.table.is_empty()
+                && name.resembles(it.name)
+                && self.tables_of(it.col).any(|owner| table.resembles(owner))
+        };
+        columns
+            .filter_map(|columns| columns.filter(fits).exactly_one().ok())
+            .map(|it| it.col)
+            .next()
     }
 
     /// The positions of the blocks, in the order in which a name is looked for in them.

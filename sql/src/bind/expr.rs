@@ -259,8 +259,11 @@ impl<'a, 's> Binder<'a, 's> {
         lenient: bool,
     ) -> Result<Expr<'a>> {
         let is_json = matches!(ty, ast::DataType::JSON | ast::DataType::JSONB);
-        if is_json && !matches!(self.engine.kind(value.ty()), Kind::Text | Kind::Null) {
-            return self.built_in("to_json", &[value]);
+        match self.engine.kind(value.ty()) {
+            Kind::Text if is_json && lenient => return self.built_in("try_json", &[value]),
+            Kind::Text | Kind::Null if is_json => return self.built_in("as_json", &[value]),
+            _ if is_json => return self.built_in("to_json", &[value]),
+            _ => {}
         }
         self.engine.cast(value, types::bind(ty, self.engine, self.environment.options)?, lenient)
     }

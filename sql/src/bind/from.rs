@@ -1,8 +1,10 @@
 //! FROM: tables, their aliases and samples.
 
+use foldhash::HashMap;
+use itertools::Itertools;
 use sqlparser::ast;
 use sqlparser::ast::{Spanned, TableFactor, TableSampleKind, TableSampleUnit};
-use weir_plan::{Comparison, ExprOp, JoinKind, Key, Literal, Type, Value};
+use weir_plan::{Col, Comparison, ExprOp, JoinKind, Key, Literal, Type, Value};
 
 use super::pivot::{Pivot, Unpivot};
 use super::scope::{Named, Reach, Relation};
@@ -60,7 +62,36 @@ impl<'a, 's> Binder<'a, 's> {
     }
 
     pub(super) fn table(&mut self, table: &'s TableFactor) -> Result<Relation<'a>> {
-        self.table_factor(table).map_err(|error| error.or_at(|| table.span()))
+        let mut found = self.table_factor(table).map_err(|error| error.or_at(|| table.span()))?;
+        if let TableFactor::Table { .. } | TableFactor::Derived { .. } = table {
+            self.number_repeated_names(&mut found);
+            let name = found.scope.all().first().map(|column| column.table);
+            self.tables.extend(name.map(|name| (name, found.rows.rel)));
+        }
+        Ok(found)
+    }
+
+    /// The names of the tables that a column has come through, innermost first.
+    pub(super) fn tables_of(&self, col: Col) -> impl Iterator<Item = &'a str> {
+        self.tables.iter().filter(move |(_, rows)| rows.cols().contains(col)).map(|(name, _)| *name)
+    }
+
+    /// Where an alias hides that columns of one name are of different tables, the name means the
+    /// first, and the others are `name:1`, `name:2` and so on.
+    fn number_repeated_names(&self, rows: &mut Relation<'a>) {
+        if rows.scope.all().iter().filter(|it| !it.table.is_empty()).map(|it| it.name).all_unique()
+        {
+            return;
+        }
+        let mut owners = HashMap::<&str, Vec<_>>::default();
+        for column in rows.scope.edit() {
+            let Some(owner) = self.tables_of(column.col).next() else { continue };
+            let earlier = owners.entry(column.name).or_default();
+            if !earlier.is_empty() && !earlier.contains(&owner) {
+                column.name = self.cx.text(&format!("{}:{}", column.name, earlier.len()));
+            }
+            earlier.push(owner);
+        }
     }
 
     fn table_factor(&mut self, table: &'s TableFactor) -> Result<Relation<'a>> {

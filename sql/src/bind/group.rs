@@ -173,7 +173,8 @@ impl<'a, 's> Binder<'a, 's> {
             None => (Source::Written(key), self.expr(key)?),
         };
         // What has made columns of its own, or reads none, cannot be told by its value alone.
-        let is_unique = self.rows().rel != before || value.volatile() || value.cols().is_empty();
+        let has_columns = self.rows().rel != before || self.block().early_unnest.is_some();
+        let is_unique = has_columns || value.volatile() || value.cols().is_empty();
         let col = self.add_key(value, has_sets);
         if let (true, Source::Written(written)) = (is_unique, written) {
             self.block().grouping.get_or_insert_default().written.push((written, col));

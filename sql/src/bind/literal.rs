@@ -49,7 +49,7 @@ fn hex_bytes(digits: &str) -> Result<Vec<u8>> {
 }
 
 /// The text of an interval's constant, with its sign.
-fn interval_text(value: &ast::Expr) -> Option<String> {
+pub(super) fn interval_text(value: &ast::Expr) -> Option<String> {
     match value {
         ast::Expr::Value(value) => match &value.value {
             ast::Value::Number(digits, _) => Some(digits.clone()),
@@ -123,10 +123,8 @@ impl<'a, 's> Binder<'a, 's> {
         } else if text.parse::<u64>().is_ok() {
             return self.engine.cast(self.string(&text), Type::UInt(64), false);
         } else if text.contains(['e', 'E']) || !self.environment.options.exact_numbers {
-            return text
-                .parse()
-                .map(|number| self.double(number))
-                .or_else(|_| refuse!("`{written}` is not a number"));
+            let Ok(number) = text.parse() else { return refuse!("`{written}` is not a number") };
+            return Ok(self.double(number));
         }
         let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
         let digits = text.replace('.', "");

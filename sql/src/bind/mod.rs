@@ -97,6 +97,8 @@ struct Binder<'a, 's> {
     recursions: usize,
     /// Those of the enclosing lambdas and library functions, innermost last.
     parameters: Vec<Parameters<'a>>,
+    /// Every table and subquery of a FROM so far, with its name there.
+    tables: Vec<(&'a str, Rel<'a>)>,
     expressions: usize,
 }
 
@@ -117,6 +119,7 @@ pub fn bind<'a, 's>(
         open_views: Vec::new(),
         recursions: 0,
         parameters: Vec::new(),
+        tables: Vec::new(),
         expressions: 0,
     };
     let mut chooses_by = None;

@@ -3,16 +3,27 @@
 use itertools::Itertools;
 use sqlparser::ast;
 use sqlparser::ast::{AccessExpr, Subscript};
-use weir_plan::{Expr, Type};
+use weir_plan::{Col, Expr, Rel, Type};
 
 use super::Binder;
 use super::block::{Place, Stage};
 use super::call::plain_arguments;
 use super::literal::text_of;
 use super::scope::Wanted;
+use crate::build::{Rows, replaced};
 use crate::engine::{Call, Expansion, Kind, Modifiers, SortKey};
 use crate::error::{Error, Result};
 use crate::refuse;
+
+/// The calls of `unnest` that are needed before the select list, as by GROUP BY, and expand side by side.
+pub(super) struct EarlyUnnest<'a> {
+    stage: Stage,
+    /// The rows that hold the lists.
+    input: Rows<'a>,
+    lists: Vec<Expansion>,
+    /// The operator that expands them.
+    plan: Rel<'a>,
+}
 
 /// The argument, if the expression is a call of `unnest`.
 pub(super) fn unnest_argument(expr: &ast::Expr) -> Option<&ast::Expr> {
@@ -213,30 +224,58 @@ impl<'a, 's> Binder<'a, 's> {
             let depth = if opens_struct { depth } else { calls };
             let mut result = value;
             if depth > 0 {
-                let new = binder.expansion(value, depth, "unnest")?;
                 let block = binder.block();
-                let known = block
-                    .expansions
-                    .iter()
-                    .find(|it| it.list == new.list && it.depth == depth)
-                    .copied();
-                let expansion = known.filter(|_| is_last).unwrap_or(new);
-                block.made.insert(expansion.item);
-                if !is_last {
-                    binder.engine.unnest(binder.rows(), &[expansion], keeps_empty);
-                } else if known.is_none() {
-                    if !block.expansions.is_empty() && block.keeps_empty != keeps_empty {
-                        return refuse!("`unnest` and `unnest_outer` cannot be in one select list");
-                    }
-                    block.keeps_empty = keeps_empty;
-                    block.expansions.push(expansion);
+                let has_expanded = !block.expansions.is_empty() || block.early_unnest.is_some();
+                if has_expanded && block.keeps_empty != keeps_empty {
+                    return refuse!("`unnest` and `unnest_outer` cannot be in one select list");
                 }
-                result = cx.read(expansion.item);
+                block.keeps_empty = keeps_empty;
+                let item = if is_last {
+                    let new = binder.expansion(value, depth, "unnest")?;
+                    listed(&mut binder.block().expansions, new)
+                } else {
+                    binder.unnest_early(value, depth)?
+                };
+                binder.block().made.insert(item);
+                result = cx.read(item);
             }
             if opens_struct {
                 binder.block().structs.insert(result);
             }
             Ok(result)
         })
+    }
+
+    /// Expands a list in the current rows: beside the lists before it, unless it comes from them.
+    fn unnest_early(&mut self, list: Expr<'a>, depth: usize) -> Result<Col> {
+        let cx = self.cx;
+        let stage = self.block().place.stage;
+        let earlier = self.block().early_unnest.take().filter(|earlier| {
+            let is_below = |col| earlier.input.has(col) || !self.rows().has(col);
+            earlier.stage == stage && list.cols().iter().all(is_below)
+        });
+        let above = self.rows().plan(cx);
+        let (mut lists, old) = match earlier {
+            Some(EarlyUnnest { stage: _, input, lists, plan }) => {
+                self.rows().rel = input.rel;
+                (lists, plan)
+            }
+            None => (Vec::new(), above),
+        };
+        let item = listed(&mut lists, self.expansion(list, depth, "unnest")?);
+        let input = Rows::new(self.rows().plan(cx));
+        let mut expanded = input.clone();
+        self.engine.unnest(&mut expanded, &lists, self.block().keeps_empty);
+        self.rows().rel = replaced(cx, above, old, expanded.rel);
+        self.block().early_unnest = Some(EarlyUnnest { stage, input, lists, plan: expanded.rel });
+        Ok(item)
+    }
+}
+
+/// The column for the items of a list, which is added unless it is there.
+fn listed(lists: &mut Vec<Expansion>, new: Expansion) -> Col {
+    match lists.iter().find(|it| it.list == new.list && it.depth == new.depth) {
+        Some(known) => known.item,
+        None => lists.push_mut(new).item,
     }
 }

@@ -5,7 +5,7 @@ use weir_plan::{Cols, Expr, Type};
 
 use super::Binder;
 use super::scope::{Named, Reach, Relation};
-use crate::engine::Kind;
+use crate::engine::{Kind, SqlType};
 use crate::error::Result;
 use crate::refuse;
 
@@ -25,6 +25,9 @@ impl<'a, 's> Binder<'a, 's> {
         let (unit, mut args) = self.over(self.unit(), "FROM", |binder| binder.arguments(args))?;
         let is_constant = args.values.iter().all(|arg| arg.cols().is_empty() && !arg.volatile());
         let is_series = SERIES.contains(&name);
+        if is_series {
+            self.type_bounds(&mut args.values)?;
+        }
         let catalog = self.environment.catalog;
         let table = match &args.values {
             // Only a list is sure to have its items numbered in their order.
@@ -66,6 +69,21 @@ impl<'a, 's> Binder<'a, 's> {
             }
         };
         self.function_aliased(rows, name, with_ordinality, alias)
+    }
+
+    /// Gives the bounds of a series one type, and reads its step as an interval if it is text.
+    fn type_bounds(&self, args: &mut [Expr<'a>]) -> Result<()> {
+        let engine = self.engine;
+        if let [first, last, step] = args {
+            if first.ty() != last.ty() {
+                let both = engine.unify(&[*first, *last])?;
+                [*first, *last] = [both[0], both[1]];
+            }
+            if engine.kind(step.ty()) == Kind::Text {
+                *step = engine.cast(*step, engine.ty(SqlType::Interval)?, false)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn unnest_table(

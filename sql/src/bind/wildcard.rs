@@ -56,6 +56,13 @@ impl<'a, 's> Binder<'a, 's> {
             ast::Expr::Nested(inner) | ast::Expr::Cast { expr: inner, .. } => {
                 return self.own_name(inner);
             }
+            ast::Expr::Subquery(query) => {
+                return match &query.body.as_select()?.projection[..] {
+                    [SelectItem::UnnamedExpr(only)] => self.own_name(only),
+                    [SelectItem::ExprWithAlias { expr: _, alias }] => Some(self.name(alias)),
+                    _ => None,
+                };
+            }
             _ => return None,
         };
         let path: Vec<_> = path.iter().map(|name| self.wanted(name)).collect();

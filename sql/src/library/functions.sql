@@ -6,6 +6,7 @@
 --   table name := other                          in FROM, a row for each item of a list function
 --
 -- A parameter may list the kinds of type, or the constant texts, that it takes, with `|` between.
+-- The kind `varying` is text that is no constant.
 -- The first definition that takes a call's arguments is used, or else the engine's function of that
 -- name. Within a definition, `datafusion.name` is that function. A line without a meaning is not listed.
 
@@ -57,12 +58,17 @@ date_part(part 'dayofweek'|'weekday', x) := date_part('dow', x)
 date_part(part 'dayofyear', x) := date_part('doy', x)
 date_part(part 'yearweek', x) := yearweek(x)
 date_part(part 'second'|'seconds', x timestamp|time|interval|elapsed) := datafusion.date_part('microsecond', x) * 0.000001
+date_part(part 'epoch', x interval) := datafusion.date_part('epoch', x) + year(x)::BIGINT * 453600
 datepart := date_part
 date_trunc(part 'decade', x) := make_date(year(x) / 10 * 10, 1, 1)::TIMESTAMP
 date_trunc(part 'century', x) := make_date((year(x) - 1) / 100 * 100 + 1, 1, 1)::TIMESTAMP
 date_trunc(part 'millennium', x) := make_date((year(x) - 1) / 1000 * 1000 + 1, 1, 1)::TIMESTAMP
 date_trunc(part, x date|text) := datafusion.date_trunc(part, x::TIMESTAMP)
+date_trunc(part, x, zone) := date_trunc(part, x::TIMESTAMPTZ AT TIME ZONE zone) AT TIME ZONE zone -- The start of a part, such as `'day'`, on the clocks of a zone.
 datetrunc := date_trunc
+to_timestamp(seconds integer|decimal|float) := arrow_cast((seconds * 1000000)::BIGINT, 'Timestamp(µs, "+00:00")')::TIMESTAMPTZ -- The instant this many seconds after 1970.
+to_char(x date, pattern varying) := CASE WHEN contains(pattern, '%') THEN datafusion.to_char(x, pattern) ELSE time_to_char(x::TIMESTAMP, pattern) END
+to_char(x timestamp, pattern varying) := CASE WHEN contains(pattern, '%') THEN datafusion.to_char(x, pattern) ELSE time_to_char(x, pattern) END
 dayname(x) := strftime(x, '%A') -- The English name of the day of the week.
 monthname(x) := strftime(x, '%B') -- The English name of the month.
 date(x) := x::DATE -- The date.
@@ -142,6 +148,9 @@ array_slice(text text, first, last) := substr(text, if(first < 0, length(text) +
 array_element(text text, at) := substr(text, if(at < 0, length(text) + at + 1, at), 1)
 similar_to(text, pattern) := text ~ similar_escape(pattern, '\')
 similar_to(text, pattern, mark) := text ~ similar_escape(pattern, mark)
+regexp_replace(text, pattern, replacement) := datafusion.regexp_replace(text, pattern, replacement_of(replacement))
+regexp_replace(text, pattern, replacement, flags) := datafusion.regexp_replace(text, pattern, replacement_of(replacement), flags)
+replacement_of(text) := replace(replace(text, '$', '$$'), '\&', '\0')
 regexp_matches := regexp_like
 regexp_full_match(text, pattern) := regexp_like(text, '^(?:' || pattern || ')$') -- Whether a regular expression matches all of a text.
 regexp_extract(text, pattern) := regexp_extract(text, pattern, 0) -- What a regular expression first matches, or empty text.
@@ -149,7 +158,7 @@ regexp_extract_all(text, pattern) := regexp_extract_all(text, pattern, 0) -- A l
 regexp_substr(text, pattern) := CASE WHEN regexp_like(text, pattern) THEN regexp_extract(text, pattern) END -- What a regular expression first matches, or NULL.
 string_split_regex := regexp_split_to_array
 str_split_regex := regexp_split_to_array
-regexp_escape(text) := regexp_replace(text, '([^\w])', '\\\1', 'g') -- A regular expression that matches just this text.
+regexp_escape(text) := datafusion.regexp_replace(text, '([^\w])', '\\\1', 'g') -- A regular expression that matches just this text.
 quote_literal(x) := '''' || replace(x::TEXT, '''', '''''') || '''' -- A value as a SQL string.
 quote_nullable(x) := coalesce(quote_literal(x), 'NULL') -- A value as a SQL string, or the word NULL.
 quote_ident(text) := if(text ~ '^[a-z_][a-z0-9_]*$', text, '"' || replace(text, '"', '""') || '"') -- A name, in quotes if its characters need them.
@@ -190,6 +199,9 @@ list_pack := make_array
 array_value := make_array
 array_upper(items, dimension) := nullif(array_length(items, dimension), 0) -- The last position of a list, or NULL if it is empty.
 array_lower(items, dimension) := CASE WHEN array_length(items, dimension) > 0 THEN 1 END -- 1, or NULL if the list is empty.
+array_remove(items, item null) := array_compact(items)
+array_remove(items, item) := CASE WHEN item IS NULL THEN array_compact(items) ELSE array_remove_all(items, item) END -- The list without any item that equals this one.
+array_replace(items, old, new) := array_replace_all(items, old, new) -- The list with `new` for every item that equals `old`.
 list_first(items) := items[1] -- The first item.
 list_last(items) := items[-1] -- The last item.
 list_count(items) := array_length(array_compact(items)) -- The number of items that are not NULL.
@@ -227,6 +239,7 @@ pg_typeof := typeof
 aggregate avg(x interval) := sum(x) / count(x)
 aggregate min(x interval) := min_by(x, x)
 aggregate max(x interval) := max_by(x, x)
+aggregate sum(x boolean) := sum(x::INT) -- The number of true values.
 mean := avg
 aggregate count_if(condition) := count(*) FILTER (WHERE condition) -- The number of rows for which a condition holds.
 countif := count_if
@@ -261,15 +274,16 @@ geometric_mean := geomean
 aggregate weighted_avg(x, weight) := sum(x::DOUBLE * weight) / sum(weight) FILTER (WHERE x IS NOT NULL) -- The weighted mean.
 wavg := weighted_avg
 aggregate sem(x) := stddev_pop(x) / sqrt(count(x)) -- The standard error of the mean.
-aggregate json_agg(x) := to_json(array_agg(x)) -- The values as a JSON array.
+aggregate json_agg(x) := as_json('[' || string_agg(coalesce(to_json(x), 'null'), ',') || ']') -- The values as a JSON array.
 jsonb_agg := json_agg
 json_group_array := json_agg
-aggregate json_object_agg(key, x) := '{' || string_agg(to_json(key::TEXT) || ':' || coalesce(to_json(x), 'null'), ',') || '}' -- The keys and values as a JSON object.
+aggregate json_object_agg(key, x) := as_json('{' || string_agg(concat(to_json(key::TEXT), ':', coalesce(to_json(x), 'null')), ',') FILTER (WHERE key IS NOT NULL) || '}') -- The keys and values as a JSON object.
 jsonb_object_agg := json_object_agg
 json_group_object := json_object_agg
 rank_dense := dense_rank
 
 -- # JSON
+try_json(text) := as_json(CASE WHEN json_valid(text) THEN text END)
 json_extract := json_get_json
 json_extract_path := json_get_json
 jsonb_extract_path := json_get_json

@@ -59,6 +59,7 @@ impl Parameter {
             |wanted: &str| match wanted.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''))
             {
                 Some(constant) => text.is_some_and(|text| text.eq_ignore_ascii_case(constant)),
+                None if wanted == "varying" => kind == Kind::Text && text.is_none(),
                 None => format!("{kind:?}").eq_ignore_ascii_case(wanted),
             };
         self.takes.is_empty() || self.takes.split('|').any(fits)

@@ -47,13 +47,13 @@ impl Dialect for WeirDialect {
         GenericDialect.is_delimited_identifier_start(ch)
     }
 
-    /// In the generic dialect `#` starts a name, which hides the operators `#` and `#>`.
+    /// In the generic dialect `#` may be in a name, which hides the operators `#` and `#>`.
     fn is_identifier_start(&self, ch: char) -> bool {
         ch != '#' && GenericDialect.is_identifier_start(ch)
     }
 
     fn is_identifier_part(&self, ch: char) -> bool {
-        GenericDialect.is_identifier_part(ch)
+        ch != '#' && GenericDialect.is_identifier_part(ch)
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {

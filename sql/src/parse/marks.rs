@@ -1,4 +1,4 @@
-//! Join hints, `ASOF JOIN .. ON` and a frame's `EXCLUDE`, for which sqlparser has no hook.
+//! Join hints, `ASOF JOIN .. ON`, `AS MATERIALIZED` and a frame's `EXCLUDE`, for which sqlparser has no hook.
 //!
 //! One pass takes their tokens out, and keeps what they say by its place in the text.
 
@@ -119,6 +119,15 @@ impl Marks {
                 (_, Keyword::ASOF) if as_of_join(tokens, at + 1).is_some() => {
                     as_of = true;
                     taken.push(at..at + 1);
+                }
+                // Whether a CTE is computed once is the optimizer's choice, and changes no result.
+                (_, Keyword::MATERIALIZED)
+                    if tokens.get(at + 1).is_some_and(|it| it.token == Token::LParen) =>
+                {
+                    let first = at - usize::from(before == Keyword::NOT);
+                    if keyword(tokens, first.wrapping_sub(1)) == Keyword::AS {
+                        taken.push(first..at + 1);
+                    }
                 }
                 (_, Keyword::JOIN) => {
                     let hint = take_hint(tokens, at + 1, &mut taken)?;

@@ -14,24 +14,28 @@ fn any_values(given: &[DataType]) -> Types {
     Some((given.to_vec(), DataType::Utf8View))
 }
 
-fn keys_and_values(given: &[DataType]) -> Types {
-    let params = given
-        .iter()
-        .skip(1)
-        .step_by(2)
-        .flat_map(|value| [DataType::Utf8View, value.clone()])
-        .collect_vec();
-    exactly(given, &params, DataType::Utf8View)
+fn texts(given: &[DataType]) -> Types {
+    Some((vec![DataType::Utf8View; given.len()], DataType::Utf8View))
 }
 
-pub(super) const KERNELS: [Kernel; 4] = [
+fn keys_and_values(given: &[DataType]) -> Types {
+    texts(given).filter(|_| given.len().is_multiple_of(2))
+}
+
+pub(super) const KERNELS: [Kernel; 5] = [
+    Kernel::new(
+        "as_json(text)",
+        "",
+        |given| exactly(given, &[DataType::Utf8View], DataType::Utf8View),
+        checked,
+    ),
     Kernel::new(
         "to_json(x)",
         "A value as JSON.",
         |given| any_values(given).filter(|_| given.len() == 1),
         |args, _| Ok(Arc::new(encoded(&args[0])?)),
     ),
-    Kernel::new("json_array(x, ..)", "The values as a JSON array.", any_values, arrays).lenient(),
+    Kernel::new("json_array(x, ..)", "The values as a JSON array.", texts, arrays).lenient(),
     Kernel::new(
         "json_object(key, x, ..)",
         "The keys and values as a JSON object.",
@@ -63,10 +67,9 @@ fn encoded(values: &ArrayRef) -> Result<StringViewArray> {
     Ok(rows.map(|row| row.map(&mut text)).collect())
 }
 
-/// For each row, what `join` makes of its arguments as JSON.
+/// For each row, what `join` makes of its arguments, which are JSON.
 fn composed(args: &[ArrayRef], join: fn(Vec<Option<&str>>) -> Result<String>) -> Result<ArrayRef> {
-    let columns: Vec<_> = args.iter().map(encoded).try_collect()?;
-    let mut cells = columns.iter().map(StringViewArray::iter).collect_vec();
+    let mut cells = args.iter().map(|arg| arg.as_string_view().iter()).collect_vec();
     let rows = args.first().map_or(1, |first| first.len());
     let texts = (0..rows)
         .map(|_| join(cells.iter_mut().map(|column| column.next().flatten()).collect()).map(Some));
@@ -94,8 +97,18 @@ fn objects(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     })
 }
 
+fn is_valid(text: &str) -> bool {
+    serde_json::from_str::<serde_json::Value>(text).is_ok()
+}
+
+fn checked(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    match args[0].as_string_view().iter().flatten().find(|text| !is_valid(text)) {
+        Some(text) => Err(exec_datafusion_err!("'{text}' is not JSON")),
+        None => Ok(args[0].clone()),
+    }
+}
+
 fn validity(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let is_valid = |text| serde_json::from_str::<serde_json::Value>(text).is_ok();
     Ok(Arc::new(
         args[0].as_string_view().iter().map(|text| text.map(is_valid)).collect::<BooleanArray>(),
     ))

@@ -21,7 +21,7 @@ use datafusion::logical_expr::{
 use foldhash::HashMap;
 
 pub use self::interval::INTERVAL;
-pub use self::number::quotient_type;
+pub use self::number::average_type;
 pub use self::picture::strftime_of;
 pub use self::time::MICROSECONDS;
 pub use self::window::{Excluded, Reframed, Shift};

@@ -35,20 +35,27 @@ fn round_half_even(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(rounded))
 }
 
-/// The type of the quotients and averages of decimals of a precision and scale.
-pub fn quotient_type(precision: u8, scale: i8) -> DataType {
+/// The places of the quotients and averages of decimals of a precision and scale.
+fn quotient_places(precision: u8, scale: i8) -> i8 {
     // The widest type is what sums have, so it says nothing of how large its values are.
     let whole_digits =
         if precision == DECIMAL128_MAX_PRECISION { 0 } else { precision as i8 - scale };
-    let places = QUOTIENT_SCALE.min((MOST_DIGITS - whole_digits).max(LEAST_SCALE));
-    DataType::Decimal128(DECIMAL128_MAX_PRECISION, places.max(scale))
+    QUOTIENT_SCALE.min((MOST_DIGITS - whole_digits).max(LEAST_SCALE)).max(scale)
+}
+
+/// An average has no more whole digits than its values, so arithmetic on it need not be able to overflow.
+pub fn average_type(precision: u8, scale: i8) -> DataType {
+    let places = quotient_places(precision, scale);
+    let digits = precision.saturating_add(places.abs_diff(scale));
+    DataType::Decimal128(digits.min(DECIMAL128_MAX_PRECISION), places)
 }
 
 fn quotient_types(given: &[DataType]) -> Types {
     let &[DataType::Decimal128(precision, scale), DataType::Decimal128(..)] = given else {
         return None;
     };
-    Some((given.to_vec(), quotient_type(precision, scale)))
+    let places = quotient_places(precision, scale);
+    Some((given.to_vec(), DataType::Decimal128(DECIMAL128_MAX_PRECISION, places)))
 }
 
 fn product_types(given: &[DataType]) -> Types {

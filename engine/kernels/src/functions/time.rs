@@ -1,12 +1,14 @@
 //! Timestamps: their text, and the time between two in the calendar's terms.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use chrono::format::{Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone, Timelike};
+use chrono::{DateTime, Datelike, Days, NaiveDateTime, Offset, TimeZone, Timelike};
 use datafusion::arrow::array::timezone::Tz;
 use datafusion::arrow::array::{
     ArrayRef, AsArray, IntervalMonthDayNanoArray, StringViewArray, TimestampMicrosecondArray,
+    new_null_array,
 };
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, TimeUnit};
@@ -20,7 +22,33 @@ use crate::batch::nanoseconds_in;
 /// The type of SQL's TIMESTAMP.
 pub const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
-pub(super) const KERNELS: [Kernel; 3] = [
+pub(super) const KERNELS: [Kernel; 6] = [
+    Kernel::new(
+        "standard_time(text, keeps_zone)",
+        "",
+        |given| exactly(given, &[DataType::Utf8View, DataType::Boolean], DataType::Utf8View),
+        standard_texts,
+    )
+    .total(),
+    Kernel::new(
+        "instant_in(time, zone)",
+        "",
+        |given| {
+            let [DataType::Timestamp(unit, None), _] = given else { return None };
+            let instant = DataType::Timestamp(*unit, Some("+00:00".into()));
+            Some((vec![given[0].clone(), DataType::Utf8View], instant))
+        },
+        instants,
+    ),
+    // DataFusion's `to_char` gives a constant time the pattern of the first row in every row.
+    Kernel::new(
+        "in_each_row(x, column)",
+        "",
+        |given| Some((given.to_vec(), given.first()?.clone())),
+        |args, _| Ok(args[0].clone()),
+    )
+    .total()
+    .lenient(),
     Kernel::new(
         "age(later, earlier)",
         "",
@@ -106,6 +134,58 @@ fn texts(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(
         local_times(&args[0])?.into_iter().map(|it| it.map(text)).collect::<StringViewArray>(),
     ))
+}
+
+/// The text of a timestamp as Arrow reads it: with seconds, and with its zone only if that counts.
+fn standard_text(text: &str, keeps_zone: bool) -> Cow<'_, str> {
+    const DATE: usize = "2000-01-01 ".len();
+    const MINUTES: usize = "00:00".len();
+    let text = text.trim();
+    let Some(rest) = text.get(DATE..).filter(|rest| rest.find(':') == Some(2)) else {
+        return text.into();
+    };
+    let is_of_time = |c: char| c.is_ascii_digit() || c == ':' || c == '.';
+    let time = rest.find(|c| !is_of_time(c)).unwrap_or(rest.len());
+    let (local, zone) = text.split_at(DATE + time);
+    // What is no zone stays, and is an error.
+    let is_dropped = !keeps_zone && (zone == "Z" || zone.trim().parse::<Tz>().is_ok());
+    let zone = if is_dropped { "" } else { zone };
+    if time == MINUTES {
+        return format!("{local}:00{zone}").into();
+    }
+    text[..local.len() + zone.len()].into()
+}
+
+fn standard_texts(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let rows = args[0].as_string_view().iter().zip(args[1].as_boolean());
+    let texts = rows.map(|(text, keeps_zone)| Some(standard_text(text?, keeps_zone?)));
+    Ok(Arc::new(texts.collect::<StringViewArray>()))
+}
+
+/// As in PostgreSQL, an hour that the clocks repeat is the later one, and one that they skip has
+/// the offset from before the change.
+fn offset_at(zone: Tz, time: NaiveDateTime) -> Option<i32> {
+    let before = || Some(zone.offset_from_utc_datetime(&time.checked_sub_days(Days::new(1))?));
+    Some(zone.offset_from_local_datetime(&time).latest().or_else(before)?.fix().local_minus_utc())
+}
+
+fn instants(args: &[ArrayRef], result: &DataType) -> Result<ArrayRef> {
+    let DataType::Timestamp(unit, _) = result else { return internal_err!("not timestamps") };
+    let per_second = nanoseconds_in(TimeUnit::Second) / nanoseconds_in(*unit);
+    // The zone is a constant.
+    let Some(zone) = args[1].as_string_view().iter().flatten().next() else {
+        return Ok(new_null_array(result, args[0].len()));
+    };
+    let zone: Tz = zone.parse()?;
+    let instant = |ticks: i64| {
+        let time = DateTime::from_timestamp(ticks.div_euclid(per_second), 0)?.naive_utc();
+        ticks.checked_sub(i64::from(offset_at(zone, time)?) * per_second)
+    };
+    let ticks = cast(&args[0], &DataType::Int64)?;
+    let ticks = ticks.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(|ticks| {
+        instant(ticks).ok_or_else(|| exec_datafusion_err!("a timestamp is beyond the calendar"))
+    })?;
+    Ok(cast(&ticks, result)?)
 }
 
 /// Subtracts field by field. Days are borrowed from the earlier time's month, as in PostgreSQL.

@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 use weir_kernels::accumulators::for_sliding;
 use weir_kernels::builtin::{Function, named};
-use weir_kernels::functions::{Excluded, Reframed, Shift, quotient_type};
+use weir_kernels::functions::{Excluded, Reframed, Shift, average_type};
 use weir_plan::{Agg, Expr, ExprOp, Func, FuncInfo, Key, Type, Value};
 use weir_sql::build::Rows;
 use weir_sql::{
@@ -145,7 +145,7 @@ impl<'a> SqlEngine<'a, '_> {
         let DataType::Decimal128(precision, scale) = self.functions.data_type(value.ty()) else {
             return (call, cast_to);
         };
-        let result = self.functions.ty(&quotient_type(precision, scale));
+        let result = self.functions.ty(&average_type(precision, scale));
         match (result, cast_to) {
             // It is computed in 256 bits.
             (Type::Decimal(_, places), Some(_)) => {
@@ -187,14 +187,16 @@ impl<'a> SqlEngine<'a, '_> {
             let default = default.first().copied().unwrap_or(cx.literal(Value::Null, Type::Null));
             let is_usual = matches!(offset.op(), ExprOp::Literal(literal) if literal.value != Value::Null)
                 && is_constant(&default);
-            if !is_usual {
+            let values = self.unified(&[value, default])?;
+            if is_usual && self.kind_of(default) != Kind::Null {
+                args = vec![values[0], offset, self.folded(values[1])];
+            } else if !is_usual {
                 if modifiers.ignore_nulls == Some(true) {
                     return plan_err!(
                         "with IGNORE NULLS, the offset and the default of `{}` must be constants",
                         call.name
                     );
                 }
-                let values = self.unified(&[value, default])?;
                 args = vec![values[0], self.cast_to(offset, &DataType::Int64)?, values[1]];
                 function = Arc::new(Shift { forward: udf.name() == "lead" }.into());
             }

@@ -63,6 +63,23 @@ impl<'a> SqlEngine<'a, '_> {
             (_, Kind::Text, Kind::Interval) if !lenient => {
                 self.built_in("parse_interval", &[expr])?
             }
+            (_, Kind::Text, Kind::Timestamp) => {
+                let keeps_zone = self.stock().zone(to) != Some(None);
+                let keeps_zone = self.cx.literal(Value::Bool(keeps_zone), Type::Bool);
+                self.built_in("standard_time", &[expr, keeps_zone])?
+            }
+            // Arrow fails where the zone's clocks change.
+            (DataType::Timestamp(_, None), _, Kind::Timestamp)
+                if let Some(Some(zone)) = self.stock().zone(to)
+                    && &*zone != UTC =>
+            {
+                self.built_in("instant_in", &[expr, self.text(&zone)])?
+            }
+            (_, Kind::Text, Kind::List) if self.has_numbers(to) => {
+                let items =
+                    self.built_in("translate", &[expr, self.text("{}[] "), self.text("")])?;
+                self.built_in("string_to_array", &[items, self.text(","), self.text("NULL")])?
+            }
             (DataType::Int64 | DataType::Int32, _, Kind::Timestamp) => {
                 let zone = self.stock().zone(to).flatten();
                 plain(plain(expr, &DataType::Int64)?, &DataType::Timestamp(TimeUnit::Second, zone))?
@@ -82,6 +99,12 @@ impl<'a> SqlEngine<'a, '_> {
             _ => expr,
         };
         self.last_cast(ready, to, lenient)
+    }
+
+    fn has_numbers(&self, list: Type) -> bool {
+        self.item_type(list).is_some_and(|item| {
+            matches!(self.kind(item), Kind::Integer | Kind::Decimal | Kind::Float)
+        })
     }
 
     fn last_cast(&self, arg: Expr<'a>, to: Type, lenient: bool) -> Result<Expr<'a>> {

@@ -37,6 +37,9 @@ impl<'a> SqlEngine<'a, '_> {
         let Some(&(_, op)) = OPERATORS.iter().find(|(known, _)| *known == symbol) else {
             return plan_err!("the operator `{symbol}` is not supported");
         };
+        if op == Operator::StringConcat && self.is_json(a) && self.is_json(b) {
+            return plan_err!("`||` does not merge JSON: to join the texts, use `concat`");
+        }
         let types = || format!("{} and {}", self.type_name(a.ty()), self.type_name(b.ty()));
         self.typed_operation(op, a, b)
             .or_else(|_| plan_err!("`{symbol}` does not take {}", types()))
@@ -91,6 +94,11 @@ impl<'a> SqlEngine<'a, '_> {
                     .ok()
                     .filter(|it| op == Minus && matches!(it.op(), ExprOp::Literal(_)));
                 again(a, time.map_or_else(|| interval(b), Ok)?)
+            }
+            (Plus | Minus | Multiply | Divide, Integer | Decimal | Float, Text)
+                if text_of(b).is_some() =>
+            {
+                self.unified(&[a, b]).and_then(|both| self.stock().binary(op, both[0], both[1]))
             }
             (StringConcat, _, _) => {
                 self.stock().binary(op, self.as_in_text(a)?, self.as_in_text(b)?)

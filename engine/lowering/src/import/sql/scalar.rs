@@ -24,6 +24,8 @@ use crate::functions;
 /// DataFusion's functions that count, and give the count unsigned.
 const COUNTING: [&str; 5] =
     ["array_length", "array_ndims", "array_position", "cardinality", "json_length"];
+/// The functions whose text is JSON, and so is not quoted within other JSON.
+const GIVING_JSON: [&str; 5] = ["as_json", "json_array", "json_get_json", "json_object", "to_json"];
 /// The parameters of `make_interval`, which are also the units that they count.
 const INTERVAL_PARTS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
 
@@ -78,7 +80,7 @@ fn json_path(path: &str) -> Result<Vec<ScalarValue>> {
 }
 
 impl<'a> SqlEngine<'a, '_> {
-    fn text(&self, text: &str) -> Expr<'a> {
+    pub fn text(&self, text: &str) -> Expr<'a> {
         self.functions.literal(self.cx, &text.into())
     }
 
@@ -195,6 +197,18 @@ impl<'a> SqlEngine<'a, '_> {
                 return args.into_iter().map(|arg| self.as_in_text(arg)).collect();
             }
             ("greatest" | "least" | "nullif" | "make_array", _) => return self.reconciled(&args),
+            ("json_array", _) => return args.into_iter().map(|arg| self.json_of(arg)).collect(),
+            ("json_object", _) => {
+                for (at, arg) in args.iter_mut().enumerate() {
+                    let is_key = at % 2 == 0;
+                    let value =
+                        if is_key { self.cast_to(*arg, &DataType::Utf8View)? } else { *arg };
+                    *arg = self.json_of(value)?;
+                }
+            }
+            ("to_char", &[time, pattern]) if !pattern.cols().is_empty() => {
+                args[0] = self.built_in("in_each_row", &[time, pattern])?;
+            }
             ("date_part", &[part, time]) => match self.kind_of(time) {
                 Kind::Elapsed
                     if text_of(part).is_none_or(|part| !part.eq_ignore_ascii_case("epoch")) =>
@@ -231,6 +245,22 @@ impl<'a> SqlEngine<'a, '_> {
         Ok(args)
     }
 
+    /// Whether a text is known to be JSON.
+    pub fn is_json(&self, value: Expr<'a>) -> bool {
+        match *value.op() {
+            ExprOp::Call(call) => GIVING_JSON.contains(&call.func.name()),
+
+            _ => value
+                .as_column()
+                .and_then(|col| self.cx.definition(col))
+                .is_some_and(|it| self.is_json(it)),
+        }
+    }
+
+    fn json_of(&self, value: Expr<'a>) -> Result<Expr<'a>> {
+        if self.is_json(value) { Ok(value) } else { self.built_in("to_json", &[value]) }
+    }
+
     /// A call of one of DataFusion's functions, where PostgreSQL's of that name does something else.
     fn redefined(&self, name: &str, args: &[Expr<'a>]) -> Result<Option<Expr<'a>>> {
         let is_picture =
@@ -244,6 +274,7 @@ impl<'a> SqlEngine<'a, '_> {
                 );
                 self.functions.literal(self.cx, &now)
             }
+            ("to_json", &[value]) if self.is_json(value) => value,
             ("to_char", &[value, pattern]) => match self.kind_of(value) {
                 Kind::Integer | Kind::Decimal | Kind::Float => {
                     let exact = if self.kind_of(value) == Kind::Float {
@@ -327,7 +358,7 @@ impl<'a> SqlEngine<'a, '_> {
                 self.wall_clock(in_zone(time, unit, zone.into())?)
             }
             DataType::Timestamp(unit, None) => {
-                in_zone(in_zone(time, unit, zone.into())?, unit, own_zone)
+                in_zone(self.built_in("instant_in", &[time, self.text(zone)])?, unit, own_zone)
             }
             _ => {
                 let instant = self
