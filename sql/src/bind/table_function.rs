@@ -71,7 +71,7 @@ impl<'a, 's> Binder<'a, 's> {
         self.function_aliased(rows, name, with_ordinality, alias)
     }
 
-    /// Gives the bounds of a series one type, and reads its step as an interval if it is text.
+    /// Gives the bounds of a series one type, and reads its step if that is text.
     fn type_bounds(&self, args: &mut [Expr<'a>]) -> Result<()> {
         let engine = self.engine;
         if let [first, last, step] = args {
@@ -80,7 +80,9 @@ impl<'a, 's> Binder<'a, 's> {
                 [*first, *last] = [both[0], both[1]];
             }
             if engine.kind(step.ty()) == Kind::Text {
-                *step = engine.cast(*step, engine.ty(SqlType::Interval)?, false)?;
+                let counts = engine.kind(first.ty()) == Kind::Integer;
+                let ty = if counts { first.ty() } else { engine.ty(SqlType::Interval)? };
+                *step = engine.cast(*step, ty, false)?;
             }
         }
         Ok(())

@@ -75,11 +75,7 @@ impl<'a> SqlEngine<'a, '_> {
             {
                 self.built_in("instant_in", &[expr, self.text(&zone)])?
             }
-            (_, Kind::Text, Kind::List) if self.has_numbers(to) => {
-                let items =
-                    self.built_in("translate", &[expr, self.text("{}[] "), self.text("")])?;
-                self.built_in("string_to_array", &[items, self.text(","), self.text("NULL")])?
-            }
+            (_, Kind::Text, Kind::List) if self.has_numbers(to) => self.items_of(expr)?,
             (DataType::Int64 | DataType::Int32, _, Kind::Timestamp) => {
                 let zone = self.stock().zone(to).flatten();
                 plain(plain(expr, &DataType::Int64)?, &DataType::Timestamp(TimeUnit::Second, zone))?
@@ -105,6 +101,15 @@ impl<'a> SqlEngine<'a, '_> {
         self.item_type(list).is_some_and(|item| {
             matches!(self.kind(item), Kind::Integer | Kind::Decimal | Kind::Float)
         })
+    }
+
+    /// The texts of the numbers in a text such as `{1, NULL}` or `[1, 2]`.
+    fn items_of(&self, list: Expr<'a>) -> Result<Expr<'a>> {
+        const BRACKETS_AND_SPACES: &str = r"^\s*[{\[]\s*|\s*[}\]]\s*$|\s*(,)\s*";
+        let [pattern, comma, all] = [BRACKETS_AND_SPACES, r"\1", "g"].map(|text| self.text(text));
+        let items = self.built_in("regexp_replace", &[list, pattern, comma, all])?;
+        let items = self.built_in("lower", &[items])?;
+        self.built_in("string_to_array", &[items, self.text(","), self.text("null")])
     }
 
     fn last_cast(&self, arg: Expr<'a>, to: Type, lenient: bool) -> Result<Expr<'a>> {

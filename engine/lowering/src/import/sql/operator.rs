@@ -95,10 +95,8 @@ impl<'a> SqlEngine<'a, '_> {
                     .filter(|it| op == Minus && matches!(it.op(), ExprOp::Literal(_)));
                 again(a, time.map_or_else(|| interval(b), Ok)?)
             }
-            (Plus | Minus | Multiply | Divide, Integer | Decimal | Float, Text)
-                if text_of(b).is_some() =>
-            {
-                self.unified(&[a, b]).and_then(|both| self.stock().binary(op, both[0], both[1]))
+            (Plus | Minus | Multiply | Divide, Integer | Float, Text) if text_of(b).is_some() => {
+                again(a, self.converted(b, a.ty(), false)?)
             }
             (StringConcat, _, _) => {
                 self.stock().binary(op, self.as_in_text(a)?, self.as_in_text(b)?)
