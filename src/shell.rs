@@ -29,6 +29,14 @@ pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()>
     // Without a file for it, the history lasts as long as the shell.
     let history = history_file().ok();
     _ = history.as_ref().map(|file| editor.load_history(file));
+    // Planning never pauses, so another thread must hear of a Ctrl-C.
+    let interrupter = session.interrupter();
+    let listener = interrupter.clone();
+    tokio::spawn(async move {
+        while tokio::signal::ctrl_c().await.is_ok() {
+            listener.interrupt();
+        }
+    });
     eprintln!("{HELP}");
     loop {
         let line = match editor.readline(if splitter.is_open() { "  ... " } else { "weir> " }) {
@@ -51,15 +59,20 @@ pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()>
         for statement in splitter.push(&line) {
             editor.add_history_entry(format!("{statement};"))?;
             _ = history.as_ref().map(|file| editor.append_history(file));
-            tokio::select! {
+            let result = tokio::select! {
                 // Listen first: a Ctrl-C before the statement's first pause would be lost.
                 biased;
-                _ = tokio::signal::ctrl_c() => {
+                _ = tokio::signal::ctrl_c() => None,
+                result = handle(session, &statement) => Some(result),
+            };
+            match result {
+                Some(Ok(())) => {}
+                Some(Err(error)) if !interrupter.is_interrupted() => {
+                    report(&located(error, &statement))
+                }
+                Some(Err(_)) | None => {
                     eprintln!("cancelled");
                     break;
-                }
-                result = handle(session, &statement) => {
-                    result.unwrap_or_else(|error| report(&located(error, &statement)))
                 }
             }
         }

@@ -7,15 +7,13 @@ use datafusion::common::config::Dialect;
 use datafusion::common::{Constraint, Result, TableReference, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr as df;
+
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use itertools::Itertools;
+
 use weir_lowering::import::{Resolved, SqlQuery, planning_error};
 use weir_plan::nearest;
+use weir_sql::sqlparser::ast::ObjectName;
 use weir_sql::{Body, Marks, Options, Statement, TableName};
-use weir_storage::{Draft, Edge, Handle, Partition};
-
-use crate::namespace::Namespace;
 
 /// The settings of a session that the binder reads.
 pub(crate) fn options(state: &SessionState) -> Options {
@@ -30,7 +28,12 @@ pub(crate) fn options(state: &SessionState) -> Options {
     }
 }
 
-pub(crate) fn reference(name: &TableName) -> Result<TableReference> {
+/// The table that a written name refers to.
+pub(crate) fn reference_to(state: &SessionState, name: &ObjectName) -> Result<TableReference> {
+    reference(&TableName::of(name, &[], &options(state)).map_err(planning_error)?)
+}
+
+fn reference(name: &TableName) -> Result<TableReference> {
     Ok(match &name.parts[..] {
         [table] => TableReference::bare(table.as_str()),
         [schema, table] => TableReference::partial(schema.as_str(), table.as_str()),
@@ -65,52 +68,10 @@ pub(crate) async fn provider(
 
 /// The keys that are never NULL.
 fn primary_keys(table: &dyn TableProvider) -> Vec<Vec<usize>> {
-    if let Some(Handle { bound, .. }) = table.downcast_ref() {
-        let definition = &bound.entry.definition;
-        let is_present =
-            |key: &&Vec<usize>| key.iter().all(|at| !bound.schema.field(*at).is_nullable());
-        return definition
-            .unique_keys
-            .iter()
-            .filter(is_present)
-            .chain(definition.aggregate.then_some(&definition.key))
-            .cloned()
-            .collect();
-    }
     let primary = |constraint: &Constraint| {
         if let Constraint::PrimaryKey(key) = constraint { Some(key.clone()) } else { None }
     };
     table.constraints().iter().flat_map(|all| all.iter().filter_map(primary)).collect()
-}
-
-/// The rows of a stored table that are in these partitions, or all. Partitions are ranges that do not
-/// overlap, so the clause becomes a filter, by which the rules then skip the others.
-pub(crate) fn within(
-    rows: LogicalPlanBuilder,
-    table: &Draft,
-    partitions: &[String],
-) -> Result<LogicalPlan> {
-    let field = table.schema.field(table.definition.partitioning.map_or(0, |by| by.column));
-    let column = || df::ident(field.name());
-    let value =
-        |edge: &Edge| df::cast(df::lit(edge.show(field.data_type())), field.data_type().clone());
-    let holds = |Partition { only_null, low, high, .. }: &Partition| match (low, high) {
-        _ if *only_null => column().is_null(),
-        (Some(low), Some(high)) => column().gt_eq(value(low)).and(column().lt(value(high))),
-        (Some(low), None) => column().gt_eq(value(low)),
-        (None, Some(high)) => column().lt(value(high)).or(column().is_null()),
-        (None, None) => df::lit(true),
-    };
-    let tests: Vec<_> = partitions
-        .iter()
-        .map(|name| table.partition_named(name).map(|at| holds(&table.partitions[at])))
-        .try_collect()?;
-    tests
-        .into_iter()
-        .tree_reduce(df::or)
-        .into_iter()
-        .try_fold(rows, LogicalPlanBuilder::filter)?
-        .build()
 }
 
 /// A statement with its names looked up.
@@ -151,31 +112,26 @@ async fn resolve(
     views: &mut Vec<Option<u64>>,
 ) -> Result<Resolved> {
     let reference = reference(name)?;
-    let schema = state.schema_for_ref(reference.clone()).ok();
-    let namespace = schema.as_ref().and_then(|schema| schema.downcast_ref::<Namespace>());
-    if let Some(namespace) = namespace.filter(|_| name.partitions.is_empty())
-        && let Some(view) = namespace.stored_view(state, reference.table(), views).await?
-    {
-        return Ok(view);
+    #[cfg(feature = "storage")]
+    if let Some(found) = crate::stored::resolve(state, name, &reference, views).await? {
+        return Ok(found);
     }
     let table = provider(state, &reference).await?;
+    check_no_partitions(&reference, &name.partitions)?;
     let source = provider_as_source(table.clone());
-    match table.downcast_ref::<Handle>() {
-        _ if name.partitions.is_empty() && table.get_logical_plan().is_none() => {
-            Ok(Resolved::Table(source, primary_keys(&*table)))
-        }
-        _ if name.partitions.is_empty() => {
-            views.push(None);
-            LogicalPlanBuilder::scan(reference, source, None)?.build().map(Resolved::Planned)
-        }
-        Some(stored) => within(
-            LogicalPlanBuilder::scan(reference, source, None)?,
-            &stored.bound.draft()?,
-            &name.partitions,
-        )
-        .map(Resolved::Part),
-        None => plan_err!("PARTITION takes a stored table, which `{reference}` is not"),
+    if table.get_logical_plan().is_none() {
+        return Ok(Resolved::Table(source, primary_keys(&*table)));
     }
+    views.push(None);
+    LogicalPlanBuilder::scan(reference, source, None)?.build().map(Resolved::Planned)
+}
+
+/// Refuses PARTITION after a table that is not stored.
+pub(crate) fn check_no_partitions(table: &TableReference, partitions: &[String]) -> Result<()> {
+    if !partitions.is_empty() {
+        return plan_err!("PARTITION takes a stored table, which `{table}` is not");
+    }
+    Ok(())
 }
 
 /// The statement as a plan that has its columns, for whatever takes a plan.
@@ -184,6 +140,7 @@ pub(crate) fn checked(state: &SessionState, mut query: SqlQuery) -> Result<Logic
 }
 
 /// The statement as a whole plan. It is bound an extra time only if that finds more to look up.
+#[cfg(feature = "storage")]
 pub(crate) fn whole(state: &SessionState, query: SqlQuery) -> Result<LogicalPlan> {
     let finds_more = |found: &Resolved| match found {
         Resolved::View(view, _) => view.calls_table_function,

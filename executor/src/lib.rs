@@ -1,14 +1,11 @@
-//! Runs SQL with Weir's plans. DataFusion parses and binds, and its operators compute; none of its
-//! optimizer rules run.
+//! Runs SQL with Weir's plans. DataFusion's operators compute them, and none of its optimizer rules run.
 //!
 //! [`install`] Weir in a `SessionContext` that you already have, or use a `Session`, which needs the
 //! feature `storage`. Workers need the feature `cluster`. Both are on by default.
 
-#[cfg(feature = "storage")]
 mod binding;
 #[cfg(feature = "storage")]
 mod commands;
-#[cfg(feature = "storage")]
 mod grammar;
 #[cfg(feature = "storage")]
 mod materialized;
@@ -17,10 +14,15 @@ mod namespace;
 mod planner;
 mod plugin;
 #[cfg(feature = "storage")]
+mod prepared;
+#[cfg(feature = "storage")]
 mod session;
 #[cfg(feature = "storage")]
 mod settings;
-mod syntax;
+mod statements;
+mod stock;
+#[cfg(feature = "storage")]
+mod stored;
 mod traced;
 #[cfg(feature = "storage")]
 mod workbench;
@@ -35,6 +37,8 @@ pub use weir_cluster::{Credentials, Member, Worker, WorkerOptions};
 pub use weir_kernels::stack::STACK_BYTES;
 #[doc(hidden)]
 pub use weir_lowering::import::in_sql_terms;
+#[cfg(feature = "storage")]
+pub use weir_lowering::interrupt::Interrupter;
 pub use weir_optimizer as optimizer;
 pub use weir_sql::{
     MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_PLAN_DEPTH, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,

@@ -6,12 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, TableProvider};
-use datafusion::common::{
-    DFSchema, DataFusionError, Result, exec_err, internal_datafusion_err, plan_err,
-};
+use datafusion::common::{DataFusionError, Result, exec_err, internal_datafusion_err, plan_err};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{DdlStatement, Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -19,10 +17,11 @@ use weir_formats::data_folder::DataFolder;
 use weir_lowering::import::{NAMED_ONCE, Resolved, has_expr, planning_error};
 use weir_plan::nearest;
 use weir_sql::{Body, Marks};
-use weir_storage::{Dialect, Handle, Store, StoredTable, View};
+use weir_storage::{Handle, Store, StoredTable, View};
 
-use crate::grammar::Command;
-use crate::{binding, grammar, syntax};
+use crate::grammar::{Command, Statement};
+use crate::stored::view_text;
+use crate::{binding, grammar};
 
 type CurrentState = Box<dyn Fn() -> Option<SessionState> + Send + Sync>;
 
@@ -32,7 +31,7 @@ pub(crate) struct Namespace {
     data: Option<Arc<DataFolder>>,
     /// Files that a query names by their paths.
     by_path: DataFolder,
-    /// For binding views and defaults.
+    /// For binding the views that DataFusion asks for.
     state: OnceLock<CurrentState>,
     /// The views being bound, outermost first.
     binding: Mutex<Vec<String>>,
@@ -60,9 +59,16 @@ impl Drop for Binding<'_> {
 }
 
 /// The query of a view for Weir's binder, and the names that it gives its first columns.
-fn parsed(state: &SessionState, name: &str, view: &View) -> Result<(Body, Marks, Vec<String>)> {
-    let (query, names, marks) = match grammar::parse_command(&view.sql, &binding::options(state))? {
-        Some((Command::CreateView(view, names), marks)) => (view.query, names, marks),
+async fn parsed(
+    state: &SessionState,
+    name: &str,
+    view: &View,
+) -> Result<(Body, Marks, Vec<String>)> {
+    let sql = view_text(state, view).await?;
+    let (query, names, marks) = match grammar::parse_command(&sql, &binding::options(state))? {
+        Some((Command::Rows(Statement::CreateView(view, names)), marks)) => {
+            (view.query, names, marks)
+        }
         Some((Command::Create(table, clauses), marks)) => (table.query, clauses.names, marks),
         _ => Default::default(),
     };
@@ -134,94 +140,34 @@ impl Namespace {
         name: &str,
         view: &View,
     ) -> Result<BoundView> {
-        if self.binding.lock().iter().any(|outer| outer == name) {
-            return plan_err!("the view `{name}` reads itself");
-        }
+        self.check_not_open(name)?;
         self.binding.lock().push(name.to_owned());
         let _binding = Binding(&self.binding);
-        if view.dialect == Dialect::DataFusion {
-            return self.bind_with_datafusion(state, name, view).await;
-        }
-        let (body, marks, names) = parsed(state, name, view)?;
+        let (body, marks, names) = parsed(state, name, view).await?;
         let binding::Looked { mut query, views } = binding::look_up(state, body, marks).await?;
         query.names = names;
         Ok(BoundView { query: binding::checked(state, query)?, views })
     }
 
-    /// What a name means to Weir's binder, if it is that of a stored view. Its version joins `views`.
-    pub async fn stored_view(
-        &self,
-        state: &SessionState,
-        name: &str,
-        views: &mut Vec<Option<u64>>,
-    ) -> Result<Option<Resolved>> {
-        let Some(stored) = self.store.snapshot().get(name).filter(|it| it.is_plain_view()).cloned()
-        else {
-            return Ok(None);
-        };
-        let Some(view) = &stored.entry.definition.view else { return Ok(None) };
+    fn check_not_open(&self, name: &str) -> Result<()> {
         if self.binding.lock().iter().any(|outer| outer == name) {
             return plan_err!("the view `{name}` reads itself");
         }
-        views.push(Some(stored.version));
-        if view.dialect == Dialect::DataFusion {
-            let query = Box::pin(self.view(&stored, view)).await?;
-            views.extend(
-                self.bound.lock().0.get(&stored.version).map_or(vec![None], |it| it.views.clone()),
-            );
-            return Ok(Some(Resolved::Planned(query)));
-        }
-        let (body, marks, names) = parsed(state, name, view)?;
-        let statement = weir_sql::Statement::new(body, marks, &binding::options(state))
-            .map_err(planning_error)?;
-        Ok(Some(Resolved::View(Arc::new(statement), names)))
+        Ok(())
     }
 
-    /// A view of formats 1 to 3 keeps the meaning that it was written for.
-    async fn bind_with_datafusion(
+    /// A view, for Weir's binder to bind where it is read.
+    pub async fn unbound_view(
         &self,
         state: &SessionState,
         name: &str,
         view: &View,
-    ) -> Result<BoundView> {
-        let Some(text) = grammar::query_text(&view.sql) else {
-            return exec_err!("the catalog's entry for `{name}` is damaged");
-        };
-        let statement = syntax::parse(state, text).await?;
-        let names = state.resolve_table_references(&statement)?;
-        // The rest of a plain view's statement may name its columns.
-        let statement =
-            if view.materialized { statement } else { syntax::parse(state, &view.sql).await? };
-        let query = match state.statement_to_plan(statement).await? {
-            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => view.input,
-            query => Arc::new(query),
-        };
-        let mut views = Vec::new();
-        for name in names {
-            let Ok(schema) = state.schema_for_ref(name.clone()) else { continue };
-            let stored =
-                self.store.snapshot().get(name.table()).filter(|_| schema.is::<Self>()).cloned();
-            if let Some(stored) = stored.filter(|stored| stored.is_plain_view()) {
-                views.push(Some(stored.version));
-                views.extend(
-                    self.bound
-                        .lock()
-                        .0
-                        .get(&stored.version)
-                        .map_or(vec![None], |it| it.views.clone()),
-                );
-            } else if schema
-                .table(name.table())
-                .await?
-                .is_some_and(|it| it.get_logical_plan().is_some())
-            {
-                views.push(None);
-            }
-        }
-        Ok(BoundView {
-            query: Arc::unwrap_or_clone(query),
-            views: views.into_iter().unique().collect(),
-        })
+    ) -> Result<Resolved> {
+        self.check_not_open(name)?;
+        let (body, marks, names) = parsed(state, name, view).await?;
+        let statement = weir_sql::Statement::new(body, marks, &binding::options(state))
+            .map_err(planning_error)?;
+        Ok(Resolved::View(Arc::new(statement), names))
     }
 
     /// The query of a stored view. It has one value within a statement, unless it is volatile.
@@ -237,17 +183,8 @@ impl Namespace {
         Ok(bound.query)
     }
 
-    pub fn handle(&self, table: Arc<StoredTable>) -> Result<Handle> {
-        let mut defaults = HashMap::new();
-        for (field, column) in table.schema.fields().iter().zip(&table.entry.definition.columns) {
-            if let Some(sql) = &column.default {
-                defaults.insert(
-                    field.name().clone(),
-                    self.state()?.create_logical_expr(sql, &DFSchema::empty())?,
-                );
-            }
-        }
-        Ok(Handle::new(self.store.clone(), table, defaults))
+    pub fn handle(&self, table: Arc<StoredTable>) -> Handle {
+        Handle::new(self.store.clone(), table)
     }
 }
 
@@ -278,18 +215,21 @@ impl SchemaProvider for Namespace {
         if let Some(table) = self.store.snapshot().get(name).cloned() {
             let Some(view) = table.entry.definition.view.as_ref().filter(|view| !view.materialized)
             else {
-                return Ok(Some(Arc::new(self.handle(table)?)));
+                return Ok(Some(Arc::new(self.handle(table))));
             };
             return Ok(Some(Arc::new(ViewTable::new(
                 self.view(&table, view).await?,
                 Some(view.sql.clone()),
             ))));
         }
-        match &self.data {
-            _ if self.is_registered(name) => self.registered.table(name).await,
-            Some(data) if data.table_exist(name) => data.table(name).await,
-            _ => self.by_path.file(Path::new(name)),
+        if self.is_registered(name) {
+            return self.registered.table(name).await;
+        } else if let Some(data) = &self.data
+            && let Some(table) = data.table(name).await?
+        {
+            return Ok(Some(table));
         }
+        self.by_path.file(Path::new(name))
     }
 
     fn register_table(

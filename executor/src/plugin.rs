@@ -8,7 +8,7 @@ use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::{DFSchema, Result, TableReference};
+use datafusion::common::{DFSchema, Result, TableReference, plan_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
@@ -22,6 +22,7 @@ use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::physical_plan::displayable;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{DataFrame, SessionContext};
+use futures::future::BoxFuture;
 use weir_formats::sink;
 use weir_kernels::operator::Plan;
 use weir_kernels::operators::relabeled;
@@ -32,8 +33,9 @@ use weir_lowering::import::{OpaqueQuery, hidden_query};
 use weir_optimizer::Optimizer;
 
 use crate::planner::{Planner, result_types};
-use crate::syntax::parse;
+use crate::statements::Text;
 use crate::traced::Explanation;
+use crate::{binding, grammar, stock};
 
 /// Makes Weir the planner of a session, for SQL and DataFrames alike. The session keeps its tables,
 /// functions and analyzer rules; its optimizer rules no longer run.
@@ -52,13 +54,32 @@ pub fn install_with(context: &SessionContext, optimizer: Optimizer) {
     attach(context, Arc::new(Planner::new(optimizer, None)));
 }
 
-/// Like `SessionContext::sql`, but it also corrects what is lost before there is a plan: a window
-/// that extends a named one, `*` over a USING join, and the precedence of `IS DISTINCT FROM`.
+/// Like `SessionContext::sql`, but in Weir's dialect. Weir must have been [installed](install).
+///
+/// Analyzer rules and relation planners work only on DataFusion's plans. So in a session that has any
+/// of its own, this is `SessionContext::sql`.
 pub async fn sql(context: &SessionContext, sql: &str) -> Result<DataFrame> {
     let state = context.state();
-    let plan =
-        with_deep_stack(async { state.statement_to_plan(parse(&state, sql).await?).await }).await?;
+    let rules = &state.analyzer().rules;
+    if rules.iter().all(|rule| rule.name() != ANALYZER_RULE) {
+        return plan_err!("Weir is not the planner of this session: call `install` first");
+    } else if rules.len() > 1 || !state.relation_planners().is_empty() {
+        return context.sql(sql).await;
+    }
+    let plan = with_deep_stack(plan_of(&state, sql)).await?;
     context.execute_logical_plan(plan).await
+}
+
+/// Boxed, or each crate that awaits a statement would compile all of binding again.
+fn plan_of<'s>(state: &'s SessionState, sql: &'s str) -> BoxFuture<'s, Result<LogicalPlan>> {
+    Box::pin(async move {
+        match grammar::parse_statement(sql, &binding::options(state))? {
+            Some((statement, marks)) => {
+                Text { marks, is_data_frame: true, ..Text::new(state, sql) }.plan(statement).await
+            }
+            None => stock::plan(state, sql).await,
+        }
+    })
 }
 
 pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {

@@ -1,11 +1,11 @@
 //! A SQL session.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use weir_lowering::interrupt::Interrupter;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr as df;
@@ -13,7 +13,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
-use datafusion::sql::parser::Statement;
+use datafusion::sql::parser::Statement as StockStatement;
 use datafusion::sql::sqlparser::ast;
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
@@ -25,16 +25,19 @@ use weir_formats::external::ExternalTables;
 use weir_kernels::runtime::runtime;
 use weir_kernels::stack::{on_deep_stack, with_deep_stack};
 use weir_optimizer::Optimizer;
+use weir_sql::Body;
 use weir_storage::{Pin, Store};
 
-use crate::commands::{Commands, Context, Outcome, text_rows};
-use crate::grammar::Command;
+use crate::commands::{Commands, Outcome, text_rows};
+use crate::grammar::{Command, Statement};
 use crate::namespace::Namespace;
 use crate::planner::{Planner, QueryTables, planning_error};
+use crate::prepared::PreparedTexts;
 use crate::settings::check;
+use crate::statements::{Text, numbered};
 use crate::traced::{Explanation, Inquiry, Traced};
 use crate::workbench::Workbench;
-use crate::{binding, grammar, plugin, syntax};
+use crate::{binding, grammar, plugin, stock};
 
 /// How a [`Session`] is set up.
 #[derive(Clone, Default)]
@@ -71,15 +74,8 @@ pub struct Session {
     /// Copies of the context's state, which are slow to make. Only statements that are not queries change it.
     state: SessionState,
     tasks: Arc<TaskContext>,
-    /// By their names.
-    prepared: HashMap<String, PreparedText>,
-}
-
-/// A prepared statement. It is bound each time that it is executed.
-struct PreparedText {
-    text: String,
-    /// Those of its parameters, if it declares them.
-    types: Vec<weir_sql::sqlparser::ast::DataType>,
+    prepared: PreparedTexts,
+    interrupter: Interrupter,
 }
 
 /// A statement that has been planned. One without rows to give has also taken effect.
@@ -128,7 +124,9 @@ impl Prepared {
 impl Session {
     /// A session with the tables of its database and data folder.
     pub fn new(options: SessionOptions) -> Result<Self> {
+        let interrupter = Interrupter::default();
         let mut config = SessionConfig::new()
+            .with_extension(Arc::new(interrupter.clone()))
             .with_information_schema(true)
             .with_target_partitions(options.threads.unwrap_or(0));
         config.options_mut().sql_parser.parse_float_as_decimal = true;
@@ -166,7 +164,8 @@ impl Session {
             state,
             #[cfg(feature = "cluster")]
             shared: Roots { db: options.db, data: options.data },
-            prepared: HashMap::new(),
+            prepared: PreparedTexts::default(),
+            interrupter,
         })
     }
 
@@ -205,6 +204,11 @@ impl Session {
             });
         }
         Arc::make_mut(&mut self.planner.optimizer.write()).set(name, value).map_err(planning_error)
+    }
+
+    /// A way for another thread to stop the planning of this session's statements.
+    pub fn interrupter(&self) -> Interrupter {
+        self.interrupter.clone()
     }
 
     /// Runs one statement, and returns all its rows.
@@ -256,9 +260,10 @@ impl Session {
         sql: &str,
         explanation: Option<&mut Explanation>,
     ) -> Result<Prepared> {
+        self.interrupter.reset();
         let pin = self.namespace.store.pin()?;
         self.namespace.forget_bound_views();
-        let plan = with_deep_stack(self.plan(sql, explanation)).await;
+        let plan = with_deep_stack(self.plan(sql, Vec::new(), explanation)).await;
         let pin = pin.filter(|_| matches!(plan, Ok(Some(_))));
         if pin.is_none() {
             self.namespace.store.sweep();
@@ -280,50 +285,42 @@ impl Session {
     fn plan<'s>(
         &'s mut self,
         sql: &'s str,
+        arguments: Vec<ScalarValue>,
         explanation: Option<&'s mut Explanation>,
     ) -> BoxFuture<'s, Result<Option<Arc<dyn ExecutionPlan>>>> {
-        Box::pin(self.plan_statement(sql, explanation))
+        Box::pin(self.plan_statement(sql, arguments, explanation))
     }
 
     async fn plan_statement(
         &mut self,
         sql: &str,
+        arguments: Vec<ScalarValue>,
         explanation: Option<&mut Explanation>,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let options = binding::options(&self.state);
-        let Some((mut command, marks)) = grammar::parse_command(sql, &options)? else {
+        let Some((command, marks)) = grammar::parse_command(sql, &binding::options(&self.state))?
+        else {
             return self.stock_statement(sql).await;
         };
-        let mut context = Context { marks, arguments: Vec::new() };
-        if let Command::Execute { name, arguments } = command {
-            let Some(PreparedText { text, types }) = self.prepared.get(&name) else {
-                return plan_err!("there is no prepared statement `{name}`");
-            };
-            let Some((inner, marks)) = grammar::parse_command(text, &options)? else {
-                return plan_err!("`{name}` cannot be parsed");
-            };
-            context =
-                Context { marks, arguments: self.commands().arguments(arguments, types).await? };
-            command = inner;
-        }
+        let text = Text { marks, arguments: numbered(arguments), ..Text::new(&self.state, sql) };
         match command {
-            Command::Query(query) => {
-                let query = self.commands().whole_query(query, &context).await?;
+            Command::Rows(Statement::Query(query)) => {
+                let query = binding::whole(&self.state, text.look_up(Body::Query(query)).await?)?;
                 self.planner.plan(&self.state, &query, explanation).await.map(Some)
             }
-            Command::Prepare { name, types, text, inner } => {
-                if self.prepared.contains_key(&name) {
-                    return plan_err!("the prepared statement `{name}` already exists");
-                }
-                self.check_prepared(*inner, &types, context).await?;
-                self.prepared.insert(name, PreparedText { text, types });
-                Ok(None)
+            Command::Rows(Statement::Prepare { name, types, text: sql, inner }) => self
+                .prepared
+                .add(name, types, *inner, Text { sql: &sql, ..text })
+                .await
+                .map(|()| None),
+            Command::Rows(Statement::Execute { name, arguments }) => {
+                let (sql, arguments) =
+                    self.prepared.called(&self.commands(), &name, arguments).await?;
+                self.plan(&sql, arguments, explanation).await
             }
-            Command::Deallocate(name) => match self.prepared.remove(&name) {
-                Some(_) => Ok(None),
-                None => plan_err!("there is no prepared statement `{name}`"),
-            },
-            command => match self.commands().run(command, sql, &context).await? {
+            Command::Rows(Statement::Deallocate(name)) => {
+                self.prepared.remove(&name).map(|()| None)
+            }
+            command => match self.commands().run(command, &text).await? {
                 Outcome::Done(rows) => Ok(rows),
                 Outcome::Delegated(plan) => self.delegate(*plan).await,
                 Outcome::Elsewhere => self.stock_statement(sql).await,
@@ -331,37 +328,10 @@ impl Session {
         }
     }
 
-    /// Binds a query whose parameters all have types, so that PREPARE reports its mistakes.
-    async fn check_prepared(
-        &self,
-        inner: Command,
-        types: &[weir_sql::sqlparser::ast::DataType],
-        mut context: Context,
-    ) -> Result<()> {
-        let options = binding::options(&self.state);
-        for written in types {
-            context.arguments.push(ScalarValue::try_new_null(&weir_lowering::import::sql_type(
-                &self.state,
-                written,
-                &options,
-            )?)?);
-        }
-        match inner {
-            Command::Query(_) | Command::Insert(_) => {
-                match self.commands().plan_of(inner, &context).await {
-                    // The rest depends on the values.
-                    Err(error) if error.message().starts_with("there is no") => Err(error),
-                    _ => Ok(()),
-                }
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// A statement that DataFusion parses.
     async fn stock_statement(&mut self, sql: &str) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let statement = syntax::parse(&self.state, sql).await?;
-        if let Statement::Statement(statement) = &statement {
+        let statement = stock::parse(&self.state, sql)?;
+        if let StockStatement::Statement(statement) = &statement {
             match &**statement {
                 ast::Statement::Analyze(analyze) => {
                     return self.analyze(analyze.table_name.as_ref()).await.map(|()| None);

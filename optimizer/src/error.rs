@@ -39,6 +39,9 @@ pub enum Error {
     /// A rule asked for a function that does not exist for its arguments.
     #[error("{0}")]
     Function(String),
+    /// The evaluator asked for planning to stop.
+    #[error("{}", weir_plan::INTERRUPTED)]
+    Interrupted,
     /// The final plan would not run correctly.
     #[error("the plan is invalid: `{operator}` {problem}")]
     Invalid {

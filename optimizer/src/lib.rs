@@ -17,6 +17,7 @@
 
 mod active;
 mod error;
+mod examples;
 mod explain;
 mod placements;
 mod properties;
@@ -31,13 +32,14 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 pub use error::Error;
+pub use examples::check_examples;
 pub use explain::explain;
 pub use placements::Placements;
 pub use registry::Optimizer;
 pub use trace::{Application, Report, RuleCount, Step, Trace};
 pub use validate::validate;
 pub use weir_plan as plan;
-use weir_plan::runtime::RuleSet;
+
 use weir_plan::sample::SampleEvaluator;
 use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp};
 pub use weir_rules::rules;
@@ -107,11 +109,6 @@ impl Optimizer {
         let best = self.optimize(&cx, weir_plan::parse(&cx, catalog, plan)?)?;
         Ok(weir_plan::print(&cx, best.plan))
     }
-}
-
-/// Runs the examples under the rules of a crate, and panics with those that fail.
-pub fn check_examples(rules: &RuleSet) {
-    weir_plan::examples::check(&[&weir_rules::RULES, rules]);
 }
 
 fn inner_joins(plan: Rel) -> i64 {

@@ -31,7 +31,9 @@ pub(crate) fn run<'a>(
     plan: Rel<'a>,
 ) -> Result<Rel<'a>, Error> {
     rules.begin(Stage::Phase(phase.info.name));
-    if !rules.any_on(phase) {
+    if rules.cx.evaluator.is_interrupted() {
+        return Err(Error::Interrupted);
+    } else if !rules.any_on(phase) {
         return Ok(plan);
     }
     let cx = rules.cx;
@@ -58,7 +60,9 @@ impl<'a> Rewriter<'a, '_, '_> {
         if self.fuel < WITNESSES {
             self.looping.insert(rule.name);
         }
-        if let Some(problem) = problem {
+        if self.cx.evaluator.is_interrupted() {
+            self.error = Some(Error::Interrupted);
+        } else if let Some(problem) = problem {
             self.error.get_or_insert(Error::Unsound { rule: rule.name, problem });
         } else if self.fuel == 0 && self.error.is_none() {
             let rules = self.looping.iter().copied().collect::<Vec<_>>().join(", ");
@@ -119,6 +123,9 @@ impl<'a> Rewriter<'a, '_, '_> {
     }
 
     fn visit(&mut self, original: Rel<'a>, context: Carried<'a>) -> Rel<'a> {
+        if self.error.is_some() {
+            return original;
+        }
         let cx = self.cx;
         let down = self.phase.info.traversal == Traversal::Down;
         let node = if down { self.fire(original, context).unwrap_or(original) } else { original };

@@ -1,9 +1,12 @@
 //! The arena and tables of one query.
 
 use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
 
 use bumpalo::Bump;
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use crate::estimate::Lineage;
 use crate::overflow::Origin;
@@ -14,8 +17,39 @@ use crate::{
 };
 
 /// The memory of one query's plans, freed all at once.
-#[derive(Default)]
 pub struct Arena(Bump);
+
+impl Default for Arena {
+    fn default() -> Self {
+        Self(Bump::with_capacity(FIRST_BYTES))
+    }
+}
+
+/// What the arena and the tables start with: about what a query of TPC-H needs.
+const FIRST_BYTES: usize = 96 << 10;
+const FIRST_NODES: usize = 256;
+
+/// Nodes by their operators. Each keeps its hash, so that growing visits no node.
+struct Interned<T>(RefCell<HashTable<(u64, T)>>);
+
+impl<T: Copy> Interned<T> {
+    fn new() -> Self {
+        Self(RefCell::new(HashTable::with_capacity(FIRST_NODES)))
+    }
+
+    fn len(&self) -> usize {
+        self.0.borrow().len()
+    }
+
+    fn find(&self, hash: u64, is_it: impl Fn(T) -> bool) -> Option<T> {
+        self.0.borrow().find(hash, |&(own, node)| own == hash && is_it(node)).map(|(_, node)| *node)
+    }
+
+    fn add(&self, hash: u64, node: T) -> T {
+        self.0.borrow_mut().insert_unique(hash, (hash, node), |(hash, _)| *hash);
+        node
+    }
+}
 
 /// Everything that planning one query shares.
 pub struct Cx<'a> {
@@ -27,8 +61,12 @@ pub struct Cx<'a> {
     /// What `query` is in rules.
     pub query: Cell<Query>,
     columns: RefCell<Vec<(&'a str, Type, Origin<'a>)>>,
-    rels: RefCell<HashMap<&'a RelOp<'a>, Rel<'a>>>,
-    exprs: RefCell<HashMap<&'a ExprOp<'a>, Expr<'a>>>,
+    hasher: RandomState,
+    rels: Interned<Rel<'a>>,
+    exprs: Interned<Expr<'a>>,
+    /// The expression that reads each column, once there is one.
+    reads: RefCell<Vec<Option<Expr<'a>>>>,
+    pub(crate) leaves: RefCell<derive::Leaves<'a>>,
     pub(crate) fresh: RefCell<HashMap<(u64, &'a str, Type), Col>>,
     pub(crate) properties: RefCell<HashMap<(usize, Rel<'a>), Carried<'a>>>,
     pub(crate) lineages: RefCell<HashMap<(Rel<'a>, Col), Lineage<'a>>>,
@@ -56,9 +94,12 @@ impl<'a> Cx<'a> {
             evaluator,
             settings,
             query: Cell::new(Query::on(1, 1)),
-            columns: Default::default(),
-            rels: RefCell::new(HashMap::with_capacity_and_hasher(256, Default::default())),
-            exprs: RefCell::new(HashMap::with_capacity_and_hasher(128, Default::default())),
+            columns: RefCell::new(Vec::with_capacity(FIRST_NODES)),
+            hasher: RandomState::default(),
+            rels: Interned::new(),
+            exprs: Interned::new(),
+            reads: RefCell::new(Vec::with_capacity(FIRST_NODES)),
+            leaves: Default::default(),
             fresh: Default::default(),
             properties: Default::default(),
             lineages: Default::default(),
@@ -87,13 +128,9 @@ impl<'a> Cx<'a> {
             }
             _ => {}
         }
-        let mut rels = self.rels.borrow_mut();
-        if let Some(known) = rels.get(&op) {
-            return *known;
-        }
-        let rel = derive::rel(self, op, rels.len() as u32);
-        rels.insert(rel.op(), rel);
-        rel
+        let hash = self.hasher.hash_one(op);
+        let known = self.rels.find(hash, |rel| *rel.op() == op);
+        known.unwrap_or_else(|| self.rels.add(hash, derive::rel(self, op, self.rels.len() as u32)))
     }
 
     /// The node for a scalar operator.
@@ -103,24 +140,25 @@ impl<'a> Cx<'a> {
 
     fn intern_expr(&self, op: ExprOp<'a>) -> Expr<'a> {
         let op = op.canonical(self);
-        if let Some(known) = self.exprs.borrow().get(&op) {
-            return *known;
-        }
-        let fallible = derive::can_fail(self, op);
-        let mut exprs = self.exprs.borrow_mut();
-        let expr = derive::expr(self, op, exprs.len() as u32, fallible);
-        exprs.insert(expr.op(), expr);
-        expr
+        let hash = self.hasher.hash_one(op);
+        self.exprs.find(hash, |expr| *expr.op() == op).unwrap_or_else(|| {
+            let fallible = derive::can_fail(self, op);
+            self.exprs.add(hash, derive::expr(self, op, self.exprs.len() as u32, fallible))
+        })
     }
 
     /// The number of different expressions made so far.
     pub fn expr_count(&self) -> usize {
-        self.exprs.borrow().len()
+        self.exprs.len()
     }
 
     /// The expression that reads a column.
     pub fn read(&self, col: Col) -> Expr<'a> {
-        self.expr(Column { col })
+        let known = self.reads.borrow()[col.index()];
+        known.unwrap_or_else(|| {
+            let read = self.expr(Column { col });
+            *self.reads.borrow_mut()[col.index()].insert(read)
+        })
     }
 
     /// A constant.
@@ -136,6 +174,7 @@ impl<'a> Cx<'a> {
     pub(crate) fn column_from(&self, name: &str, ty: Type, origin: Origin<'a>) -> Col {
         let mut columns = self.columns.borrow_mut();
         columns.push((self.text(name), ty, origin));
+        self.reads.borrow_mut().push(None);
         Col(columns.len() as u32 - 1)
     }
 

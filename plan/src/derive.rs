@@ -51,10 +51,19 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32, fallible: bool) -> 
     Expr(cx.bump.alloc(node))
 }
 
+/// The parts of the operator whose node is being made. It is kept only for its room.
+#[derive(Default)]
+pub(crate) struct Leaves<'a> {
+    inputs: Vec<Rel<'a>>,
+    read: Vec<Col>,
+    made: Vec<Col>,
+}
+
 pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
-    let mut inputs = Vec::new();
-    let mut read = Vec::new();
-    let mut made = Vec::new();
+    let Leaves { inputs, read, made } = &mut *cx.leaves.borrow_mut();
+    inputs.clear();
+    read.clear();
+    made.clear();
     let mut uses = Cols::default();
     let mut volatile = false;
     let mut fallible = matches!(op, RelOp::OneRow(_));
@@ -68,9 +77,9 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
             fallible |= expr.fallible();
         }
     });
-    let uses = uses.union(cx, Cols::of(cx, &read));
-    let made = Cols::of(cx, &made);
-    let inputs = cx.list(&inputs);
+    let uses = uses.union(cx, Cols::of(cx, read));
+    let made = Cols::of(cx, made);
+    let inputs = cx.list(inputs);
     let across = |property: fn(Rel<'a>) -> Cols<'a>| match inputs {
         [only] => property(*only),
         all => Cols::union_of(cx, all.iter().map(move |input| property(*input))),

@@ -23,12 +23,31 @@ pub fn check(sets: &[&RuleSet]) {
 
 /// [`check`] with tables of your own.
 pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
+    check_all(sets, catalog, &|_, _| {
+        Err("an example in SQL is run by `weir_optimizer::check_examples`".to_owned())
+    });
+}
+
+/// What a rule makes of an example, and the guards that failed on the way.
+pub type Observed = Result<(Option<String>, Vec<&'static str>), String>;
+
+/// [`check_with`], with a way to run the examples that are SQL.
+pub fn check_all(
+    sets: &[&RuleSet],
+    catalog: &dyn Catalog,
+    run_sql: &dyn Fn(&RuleInfo, &str) -> Observed,
+) {
     let Some(set) = sets.last() else { return };
     let mut failures = Vec::new();
     let mut edits = IndexMap::<_, Vec<_>>::new();
     for rule in set.rules {
         for example in rule.examples {
-            let problem = match (run(sets, rule, example, catalog), &example.outcome) {
+            let observed = if is_sql(example.before) {
+                run_sql(rule, example.before)
+            } else {
+                run(sets, rule, example, catalog)
+            };
+            let problem = match (observed, &example.outcome) {
                 (Err(error), _) => error,
                 (Ok((_, refused)), Outcome::Stops(guard)) if !refused.contains(guard) => {
                     format!("`{guard}` did not stop it")
@@ -83,13 +102,13 @@ pub fn check_with(sets: &[&RuleSet], catalog: &dyn Catalog) {
     );
 }
 
-/// What the rule makes of the example, and the guards that failed on the way.
-fn run(
-    sets: &[&RuleSet],
-    rule: &RuleInfo,
-    example: &Example,
-    catalog: &dyn Catalog,
-) -> Result<(Option<String>, Vec<&'static str>), String> {
+/// The nodes and streams that examples are planned for. With two nodes, rules about the network have
+/// something to show.
+pub fn layout(cx: &Cx) -> Query {
+    Query::on(Some(cx.setting("planned_nodes", 0)).filter(|nodes| *nodes > 0).unwrap_or(2), 2)
+}
+
+fn run(sets: &[&RuleSet], rule: &RuleInfo, example: &Example, catalog: &dyn Catalog) -> Observed {
     let arena = Arena::default();
     let mut settings = Settings::default();
     sets.iter().for_each(|set| settings.declare(set.settings));
@@ -98,11 +117,7 @@ fn run(
         settings.set(name, value).map_err(|error| error.to_string())?;
     }
     let cx = Cx::new(&arena, &SampleEvaluator, &settings);
-    // Two nodes, so that rules about the network have something to show.
-    cx.query.set(Query::on(
-        Some(cx.setting("planned_nodes", 0)).filter(|nodes| *nodes > 0).unwrap_or(2),
-        2,
-    ));
+    cx.query.set(layout(&cx));
     cx.add_views_of(catalog).map_err(|error| error.to_string())?;
     cx.watch.start(rule.name);
     let mut trial = Trial::new(&cx, sets, rule).ok_or("the rule is in no set")?;
@@ -131,6 +146,15 @@ pub fn settings_and_plan(example: &str) -> Result<(Changes<'_>, &str), &'static 
         rest = after.trim_start();
     }
     Ok((changes, rest))
+}
+
+/// Whether an example is SQL, rather than notation. `With` and `Values` in that spelling are operators.
+pub fn is_sql(example: &str) -> bool {
+    let text = settings_and_plan(example).map_or(example, |(_, text)| text);
+    let first = text.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let starts_sql =
+        ["create", "from", "select", "values", "with"].contains(&first.to_lowercase().as_str());
+    starts_sql && !["Values", "With"].contains(&first)
 }
 
 /// Whether notation is of a plan, rather than an expression.

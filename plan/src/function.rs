@@ -73,6 +73,14 @@ pub trait Evaluator {
         false
     }
 
+    /// Whether planning is to stop. It is asked very often.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
     /// A literal as SQL shows it, for the types that only the evaluator understands.
     fn show(&self, value: crate::Value, ty: Type) -> String;
 }
+
+/// What a statement fails with once [`Evaluator::is_interrupted`] holds.
+pub const INTERRUPTED: &str = "planning was interrupted";

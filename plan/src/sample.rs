@@ -11,6 +11,8 @@ pub struct SampleTable {
     rows: f64,
     columns: Vec<(String, Type, ColumnStats)>,
     design: Design,
+    /// Whether the values of a column without NULLs are sure to be those of its statistics.
+    has_ranges: bool,
 }
 
 impl SampleTable {
@@ -21,12 +23,18 @@ impl SampleTable {
             rows: rows as f64,
             columns: Vec::new(),
             design: Design::default(),
+            has_ranges: true,
         }
     }
 
     /// Gives it buckets, partitions or keys.
     pub fn designed(self, design: Design) -> Self {
         Self { design: Design { name: self.name.clone(), ..design }, ..self }
+    }
+
+    /// Leaves open what values its columns have, apart from the estimates.
+    pub fn without_ranges(self) -> Self {
+        Self { has_ranges: false, ..self }
     }
 
     /// Adds a column whose values are spread from 1 to `distinct`. With no NULLs it is `NOT NULL`.
@@ -58,13 +66,15 @@ impl TableFacts for SampleTable {
     fn dictionary(&self, index: usize) -> Option<&[String]> {
         static WORDS: std::sync::LazyLock<[String; 3]> =
             std::sync::LazyLock::new(|| ["east", "north", "west"].map(String::from));
-        (matches!(self.columns[index].1, Type::Text(_)) && !self.design.is_plain())
-            .then(|| WORDS.as_slice())
+        (matches!(self.columns[index].1, Type::Text(_))
+            && self.has_ranges
+            && !self.design.is_plain())
+        .then(|| WORDS.as_slice())
     }
 
     fn range(&self, index: usize) -> Option<(i64, i64)> {
         let (.., stats) = self.columns.get(index)?;
-        self.never_null(index).then_some((1, stats.distinct as i64))
+        (self.has_ranges && self.never_null(index)).then_some((1, stats.distinct as i64))
     }
 
     fn design(&self) -> &Design {
@@ -79,6 +89,9 @@ impl TableFacts for SampleTable {
         &self.columns[index].2
     }
 }
+
+/// The columns of each of the fixed tables.
+const COLUMNS: usize = 5;
 
 /// Tables in memory.
 pub struct SampleCatalog(pub Vec<SampleTable>);
@@ -148,7 +161,7 @@ impl Catalog for SampleCatalog {
     }
 
     fn views(&self) -> &[(&str, &str)] {
-        match self.table("v").and(self.table("a")) {
+        match self.table("v").filter(|(_, types)| types.len() == COLUMNS).and(self.table("a")) {
             Some(_) => &[(
                 "v",
                 "Output [a.y, n] [] (Aggregate Single [a.y] [n := count(), m := max(a.x)] (Scan a))",
@@ -209,24 +222,32 @@ impl Evaluator for SampleEvaluator {
 
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
         let int = |operand: Expr<'a>| match self.evaluate(cx, operand)?.op() {
-            ExprOp::Literal(crate::Literal { value: Value::Int(number), .. }) => Some(*number),
+            ExprOp::Literal(crate::Literal {
+                value: Value::Int(number),
+                ty: Type::Int(_) | Type::UInt(_) | Type::Date,
+            }) => Some(*number),
             _ => None,
         };
         let value = match *expr.op() {
             ExprOp::Literal(literal) => literal.value,
-            ExprOp::Cast(cast) => Value::Int(
-                int(cast.arg).filter(|&n| cast.to != Type::Int(32) || i32::try_from(n).is_ok())?,
-            ),
+            ExprOp::Cast(cast) => match self.evaluate(cx, cast.arg)?.op() {
+                ExprOp::Literal(constant) => crate::cast_constant(*constant, cast.to)?.value,
+                _ => return None,
+            },
             ExprOp::Compare(compare) => {
                 Value::Bool(holds(compare.op, int(compare.a)?.cmp(&int(compare.b)?)))
             }
-            ExprOp::Call(crate::Call { func, args: &[a, b] }) => Value::Int(match func.name() {
-                "+" => int(a)?.checked_add(int(b)?)?,
-                "-" => int(a)?.checked_sub(int(b)?)?,
-                "*" => int(a)?.checked_mul(int(b)?)?,
-                "/" => int(a)?.checked_div(int(b)?)?,
-                _ => return None,
-            }),
+            ExprOp::Call(crate::Call { func, args: &[a, b] })
+                if !matches!(expr.ty(), Type::Decimal(..)) =>
+            {
+                Value::Int(match func.name() {
+                    "+" => int(a)?.checked_add(int(b)?)?,
+                    "-" => int(a)?.checked_sub(int(b)?)?,
+                    "*" => int(a)?.checked_mul(int(b)?)?,
+                    "/" => int(a)?.checked_div(int(b)?)?,
+                    _ => return None,
+                })
+            }
             _ => return None,
         };
         Some(cx.literal(value, expr.ty()))
@@ -273,7 +294,7 @@ impl Evaluator for SampleEvaluator {
         }
     }
 
-    fn show(&self, value: Value, _: Type) -> String {
-        format!("{value:?}")
+    fn show(&self, value: Value, ty: Type) -> String {
+        crate::constants::text(crate::Literal { value, ty }).unwrap_or_else(|| format!("{value:?}"))
     }
 }

@@ -2,5 +2,5 @@
 
 #[test]
 fn examples() {
-    weir_plan::examples::check(&[&weir_rules::RULES]);
+    weir_optimizer::check_examples(&weir_rules::RULES);
 }

@@ -27,5 +27,5 @@ fn height(_: &Cx, r: Rel) -> i64 {
 
 #[test]
 fn examples() {
-    weir_plan::examples::check(&[&weir_rules::RULES, &RULES]);
+    weir_optimizer::check_examples(&RULES);
 }

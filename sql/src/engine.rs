@@ -14,7 +14,7 @@ pub trait Catalog<'a> {
     fn table_function(&self, name: &str, args: &[Expr<'a>]) -> Result<Option<Table<'a>>>;
     /// The rows that an UPDATE or DELETE may change. The last column numbers them.
     fn changed_table(&self) -> Result<Table<'a>>;
-    /// The default of a column of the table that is written, if it has one.
+    /// The default of a column of the table that is written, if it has one that is not SQL text.
     fn default_value(&self, rows: &mut Rows<'a>, column: usize) -> Result<Option<Expr<'a>>>;
 }
 
@@ -75,6 +75,30 @@ pub enum Kind {
     Other,
 }
 
+impl Kind {
+    /// Its name in the library.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "boolean",
+            Self::Integer => "integer",
+            Self::Decimal => "decimal",
+            Self::Float => "float",
+            Self::Text => "text",
+            Self::Binary => "binary",
+            Self::Date => "date",
+            Self::Time => "time",
+            Self::Timestamp => "timestamp",
+            Self::Interval => "interval",
+            Self::Elapsed => "elapsed",
+            Self::List => "list",
+            Self::Struct => "struct",
+            Self::Map => "map",
+            Self::Other => "other",
+        }
+    }
+}
+
 /// How a function is called.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FunctionKind {
@@ -104,6 +128,8 @@ pub struct Call<'a, 'c> {
     pub name: &'c str,
     /// Whether it means the built-in function even if a program has registered one of that name.
     pub built_in: bool,
+    /// Whether it has DataFusion's meaning, where PostgreSQL's differs.
+    pub is_stock: bool,
     /// The arguments.
     pub args: &'c [Expr<'a>],
     /// The name of each argument that has one. It is empty if none has.
@@ -248,6 +274,8 @@ pub trait Engine<'a> {
     fn sort_key(&self, value: Expr<'a>) -> Result<Expr<'a>>;
     /// An infix operator other than a comparison, by its symbol.
     fn operator(&self, symbol: &str, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>>;
+    /// An infix operator or a comparison with DataFusion's meaning, where PostgreSQL's differs.
+    fn stock_operator(&self, symbol: &str, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>>;
     /// Unary minus.
     fn negative(&self, value: Expr<'a>) -> Result<Expr<'a>>;
     /// LIKE or ILIKE, with `\` as the pattern's escape.

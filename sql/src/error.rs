@@ -49,7 +49,7 @@ macro_rules! refuse {
 }
 
 /// Refuses the first of these clauses that is there.
-pub(crate) fn unsupported<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
+pub fn unsupported<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
     match clauses.into_iter().find(|(is_there, _)| *is_there) {
         Some((_, clause)) => refuse!("{clause} is not supported"),
         None => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use sqlparser::ast;
 use sqlparser::ast::{Expr, SetExpr, TableFactor, Visit, Visitor};
 use weir_plan::Type;
@@ -53,6 +53,8 @@ pub struct TargetColumn<'t> {
     pub name: &'t str,
     /// Its type.
     pub ty: Type,
+    /// Its default, if that is SQL text.
+    pub default: Option<&'t Expr>,
 }
 
 /// A name in FROM, normalized.
@@ -98,18 +100,25 @@ pub struct Statement {
     pub tables: IndexMap<TableName, usize>,
     /// Whether a FROM calls a function.
     pub calls_table_function: bool,
+    /// The names of its parameters, without the `$`.
+    pub parameters: IndexSet<String>,
 }
 
 impl Statement {
     /// Checks the limits, and notes the names in each FROM.
     pub fn new(body: Body, marks: Marks, options: &Options) -> Result<Self> {
-        let mut survey =
-            Survey { options, depth: 0, tables: IndexMap::default(), calls_table_function: false };
+        let mut survey = Survey {
+            options,
+            depth: 0,
+            tables: IndexMap::default(),
+            calls_table_function: false,
+            parameters: IndexSet::new(),
+        };
         if let ControlFlow::Break(error) = survey.all_of(&body) {
             return Err(error);
         }
-        let Survey { tables, calls_table_function, .. } = survey;
-        Ok(Self { body, marks, tables, calls_table_function })
+        let Survey { tables, calls_table_function, parameters, .. } = survey;
+        Ok(Self { body, marks, tables, calls_table_function, parameters })
     }
 }
 
@@ -118,6 +127,7 @@ struct Survey<'o> {
     depth: usize,
     tables: IndexMap<TableName, usize>,
     calls_table_function: bool,
+    parameters: IndexSet<String>,
 }
 
 fn flow<T>(result: Result<T>) -> ControlFlow<Error, T> {
@@ -180,7 +190,10 @@ impl Visitor for Survey<'_> {
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
+        if let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) = expr {
+            self.parameters.extend(name.get(1..).map(str::to_owned));
+        }
         self.depth += 1;
         if self.depth > MAX_EXPRESSION_DEPTH {
             return flow(refuse!(

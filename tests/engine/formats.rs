@@ -133,5 +133,11 @@ fn views_and_defaults_keep_the_meaning_that_they_were_written_for() {
     assert!(db.run("SHOW CREATE TABLE log").contains("TIMESTAMP(9)"));
     db.run("INSERT INTO log (at) SELECT at FROM log");
     assert_eq!(db.run("SELECT DISTINCT at, n FROM log"), "2026-01-01T10:00:00.123456789 5");
+    let shown = db.run("SHOW CREATE VIEW old");
+    db.run(&shown.replacen("old CREATE VIEW old", "CREATE VIEW again", 1));
+    assert_eq!(db.run("SELECT * FROM again WHERE whole = 2"), old);
+    assert!(db.run("SHOW CREATE TABLE log").contains("DEFAULT (6 # 3)"));
+    db.run("CREATE TABLE fresh (k INT, n INT DEFAULT 6 ^ 3, s TEXT DEFAULT 'a''''b')");
+    assert_eq!(db.run("INSERT INTO fresh (k) VALUES (1); FROM fresh"), "1 216 a''b");
     assert_eq!(Db::at(copy_of("4").path()).run("SELECT * FROM powers"), "8.0 3");
 }

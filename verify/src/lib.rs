@@ -91,10 +91,11 @@ impl Verifier {
     /// Makes the tables.
     pub fn new(optimizer: Optimizer, effort: Effort) -> Result<Self> {
         let mut rng = Rng::with_seed(effort.seed);
-        let rows: Vec<_> = (0..DATABASES).map(|_| tables::random_rows(&mut rng)).collect();
-        let databases = in_parallel(&rows, |rows| Database::new(rows.clone()));
+        let seeds::Seeds { examples, declared } = seeds::Seeds::of(&optimizer);
+        let rows: Vec<_> =
+            (0..DATABASES).map(|_| tables::random_rows(&declared, &mut rng)).collect();
+        let databases = in_parallel(&rows, |rows| Database::new(declared.clone(), rows.clone()));
         let databases = databases.into_iter().collect::<Result<_>>()?;
-        let examples = seeds::examples(&optimizer);
         Ok(Self { optimizer, effort, databases, examples })
     }
 

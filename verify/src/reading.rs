@@ -137,10 +137,17 @@ fn operands_fit<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> bool {
 }
 
 fn cast<'a>(cx: &Cx<'a>, arg: Expr<'a>, to: Type) -> Option<Expr<'a>> {
-    let is_number = |ty| matches!(ty, Type::Int(_) | Type::UInt(_) | Type::Float(_));
+    let is_number =
+        |ty| matches!(ty, Type::Int(_) | Type::UInt(_) | Type::Float(_) | Type::Decimal(..));
     match arg.op() {
         _ if arg.ty() == to => Some(arg),
         ExprOp::Literal(it) if it.value == Value::Null => Some(cx.literal(Value::Null, to)),
+        // Notation does not write the digits of a decimal's type.
+        ExprOp::Literal(it)
+            if let (Type::Decimal(..), Some(same)) = (to, weir_plan::cast_constant(*it, to)) =>
+        {
+            Some(cx.expr(same))
+        }
         _ if is_number(arg.ty()) && is_number(to) => {
             Some(cx.expr(Cast { arg, to, lenient: false }))
         }
@@ -153,7 +160,8 @@ fn unified<'a>(cx: &Cx<'a>, operands: &[Expr<'a>]) -> Option<&'a [Expr<'a>]> {
     let width = |ty: &Type| match ty {
         Type::Null => 0,
         Type::Int(bits) => *bits,
-        _ => 100,
+        Type::Decimal(digits, _) => 100 + digits,
+        _ => 200,
     };
     let widest = operands.iter().map(|it| it.ty()).max_by_key(width).filter(|ty| *ty != Type::Null);
     let casts = operands.iter().map(|it| cast(cx, *it, widest.unwrap_or(Type::Int(64))));

@@ -1,31 +1,73 @@
 //! The examples under rules, as logical plans to start from.
 
 use weir_optimizer::Optimizer;
-use weir_plan::examples::{is_plan, settings_and_plan};
+use weir_plan::examples::{is_plan, is_sql, settings_and_plan};
 use weir_plan::sample::{SampleCatalog, SampleEvaluator};
 use weir_plan::{
-    Aggregate, Arena, Compare, Comparison, Cx, Filter, Join, Rel, RelOp, Scan, Step, parse, print,
+    Aggregate, Arena, Catalog, Compare, Comparison, Cx, Filter, Join, Rel, RelOp, Scan, Step,
+    parse, print,
 };
+use weir_sql::example::{Declared, SqlExample};
 
-/// Each example with the name of its rule.
-pub fn examples(optimizer: &Optimizer) -> Vec<(&'static str, String)> {
-    let catalog = SampleCatalog::default();
-    let seed = |example: &str| {
-        let text = settings_and_plan(example).ok()?.1;
+/// What the search starts from.
+#[derive(Default)]
+pub struct Seeds {
+    /// Each example with the name of its rule.
+    pub examples: Vec<(&'static str, String)>,
+    /// The tables that examples declare, each under a name of its own.
+    pub declared: Vec<Declared>,
+}
+
+impl Seeds {
+    pub fn of(optimizer: &Optimizer) -> Self {
+        let mut seeds = Self::default();
+        for rule in optimizer.rules() {
+            for example in rule.examples {
+                let Ok((_, text)) = settings_and_plan(example.before) else { continue };
+                let settings = &example.before[..example.before.len() - text.len()];
+                let plan = if is_sql(text) {
+                    seeds.of_sql(optimizer, text)
+                } else {
+                    of_notation(optimizer, text)
+                };
+                seeds.examples.extend(plan.map(|plan| (rule.name, format!("{settings}{plan}"))));
+            }
+        }
+        seeds
+    }
+
+    fn of_sql(&mut self, optimizer: &Optimizer, text: &str) -> Option<String> {
+        let mut example = SqlExample::parse(text).ok()?;
+        for table in &mut example.tables {
+            let is_taken = |table: &Declared| {
+                SampleCatalog::default().table(&table.name).is_some()
+                    || self.declared.iter().any(|other| other.name == table.name && other != table)
+            };
+            while is_taken(table) {
+                table.name.push('_');
+            }
+            if !self.declared.contains(table) {
+                self.declared.push(table.clone());
+            }
+        }
+        let catalog = example.catalog();
         let arena = Arena::default();
-        let settings = &example[..example.len() - text.len()];
         let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
-        let plan = if is_plan(text) {
-            print(&cx, logical(&cx, parse(&cx, &catalog, text).ok()?))
-        } else if text.contains("b.") {
-            format!("Project [r := {text}] (Join Inner [] (Scan a) (Scan b))")
-        } else {
-            format!("Project [r := {text}] (Scan a)")
-        };
-        Some(format!("{settings}{plan}"))
-    };
-    let all = optimizer.rules().flat_map(|rule| rule.examples.iter().map(|it| (rule.name, it)));
-    all.filter_map(|(rule, example)| Some((rule, seed(example.before)?))).collect()
+        Some(print(&cx, example.bind(&cx, &catalog).ok()?))
+    }
+}
+
+fn of_notation(optimizer: &Optimizer, text: &str) -> Option<String> {
+    let catalog = SampleCatalog::default();
+    let arena = Arena::default();
+    let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
+    Some(if is_plan(text) {
+        print(&cx, logical(&cx, parse(&cx, &catalog, text).ok()?))
+    } else if text.contains("b.") {
+        format!("Project [r := {text}] (Join Inner [] (Scan a) (Scan b))")
+    } else {
+        format!("Project [r := {text}] (Scan a)")
+    })
 }
 
 /// A logical plan from which the optimizer might make this one.

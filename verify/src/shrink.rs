@@ -6,7 +6,7 @@ use weir_plan::{Settings, print};
 
 use crate::case::Case;
 use crate::reading::read;
-use crate::tables::{Database, NAMES, definition};
+use crate::tables::{Database, definitions};
 use crate::trial::{Fault, Judge, Verdict};
 
 /// The cases that lack one operator, one item of a list or one setting.
@@ -55,19 +55,26 @@ pub fn smallest(judge: &Judge, mut case: Case, database: &Database, mut fault: F
     while let Some(found) = step(&case) {
         (fault, case) = found;
     }
-    let scanned = |table: &str| case.plan.contains(&format!("Scan {table}"));
+    let scanned = |table: &str| {
+        case.plan.split([' ', '(', ')']).tuple_windows().any(|(a, b)| a == "Scan" && b == table)
+    };
     let is_used = |table: &str| scanned(table) || table == "f" && scanned("e");
-    let mut rows = database.rows.iter().filter(|row| is_used(row.0)).cloned().collect_vec();
+    let mut rows = database.rows.iter().filter(|row| is_used(&row.0)).cloned().collect_vec();
     for at in (0..rows.len()).rev() {
         let fewer = [&rows[..at], &rows[at + 1..]].concat();
-        if let Some(found) = Database::new(fewer.clone()).ok().and_then(|it| wrong(&case, &it)) {
+        if let Some(found) = Database::new(database.declared.clone(), fewer.clone())
+            .ok()
+            .and_then(|it| wrong(&case, &it))
+        {
             rows = fewer;
             fault = found;
         }
     }
     let mut text = String::new();
-    for table in NAMES.into_iter().filter(|table| is_used(table)) {
-        text += &format!("{};\n", definition(table));
+    for (table, definition) in
+        definitions(&database.declared).into_iter().filter(|(table, _)| is_used(table))
+    {
+        text += &format!("{definition};\n");
         let values = rows.iter().filter(|row| row.0 == table).map(|row| &row.1).join(", ");
         if !values.is_empty() {
             text += &format!("INSERT INTO {table} VALUES {values};\n");

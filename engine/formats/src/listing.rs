@@ -96,8 +96,17 @@ pub(crate) fn visible_files(table: &Path) -> Result<Vec<PathBuf>> {
 
 /// The file at a path, or those under it. Any other that is there and not hidden is an error.
 pub fn data_files(table: &Path) -> Result<Vec<DataFile>> {
+    let metadata =
+        table.metadata().map_err(|error| exec_datafusion_err!("{}: {error}", table.display()))?;
+    // Each statement asks this for each of its tables, so a single file takes one system call.
+    if metadata.is_file() {
+        return Ok(vec![DataFile {
+            keys: Keys::new(),
+            version: Version::with(table.to_owned(), metadata),
+        }]);
+    }
     let data_file = |path: PathBuf| {
-        if !path.is_file() || path != table && !is_data(&path) {
+        if !path.is_file() || !is_data(&path) {
             return exec_err!(
                 "{}: a table's folder holds only .parquet, .csv and .tsv files; to have this one passed over, start its name with `.` or `_`",
                 path.display()

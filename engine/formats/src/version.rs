@@ -40,7 +40,12 @@ impl Version {
     pub fn of(path: PathBuf) -> Result<Self> {
         let metadata =
             path.metadata().map_err(|error| exec_datafusion_err!("{}: {error}", path.display()))?;
-        Ok(Self { stamp: metadata.into(), path, immutable: false })
+        Ok(Self::with(path, metadata))
+    }
+
+    /// The version that this metadata of the file describes.
+    pub(crate) fn with(path: PathBuf, metadata: Metadata) -> Self {
+        Self { stamp: metadata.into(), path, immutable: false }
     }
 
     pub fn immutable(path: PathBuf) -> Result<Self> {

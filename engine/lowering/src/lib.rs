@@ -6,6 +6,7 @@
 
 pub mod functions;
 pub mod import;
+pub mod interrupt;
 pub mod lower;
 pub mod placement;
 pub mod source;

@@ -32,6 +32,9 @@ pub struct Column {
     pub merge: Option<String>,
     /// In SQL.
     pub default: Option<String>,
+    /// That of its default.
+    #[serde(default)]
+    pub dialect: Dialect,
     pub comment: Option<String>,
 }
 
@@ -49,10 +52,10 @@ pub struct ForeignKey {
     pub key: Vec<usize>,
 }
 
-/// The binder that gives a view's text its meaning.
+/// The binder for which a stored text was written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dialect {
-    /// That of every view in formats 1 to 3.
+    /// That of every view and default in formats 1 to 3.
     #[default]
     DataFusion,
     Weir,

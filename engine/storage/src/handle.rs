@@ -1,6 +1,5 @@
 //! A stored table in DataFusion's catalog.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -19,18 +18,13 @@ use crate::table::StoredTable;
 pub struct Handle {
     store: Arc<Store>,
     pub bound: Arc<StoredTable>,
-    defaults: HashMap<String, Expr>,
 }
 
 impl Handle {
-    /// `defaults` has the bound default of each column that has one.
-    pub fn new(
-        store: Arc<Store>,
-        bound: Arc<StoredTable>,
-        defaults: HashMap<String, Expr>,
-    ) -> Self {
-        Self { store, bound, defaults }
+    pub fn new(store: Arc<Store>, bound: Arc<StoredTable>) -> Self {
+        Self { store, bound }
     }
+
     pub fn current(&self) -> Result<Arc<StoredTable>> {
         match self.store.snapshot().get(&self.bound.name) {
             Some(table) if table.schema == self.bound.schema => Ok(table.clone()),
@@ -50,10 +44,6 @@ impl TableProvider for Handle {
 
     fn table_type(&self) -> TableType {
         TableType::Base
-    }
-
-    fn get_column_default(&self, column: &str) -> Option<&Expr> {
-        self.defaults.get(column)
     }
 
     async fn scan(

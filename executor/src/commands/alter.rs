@@ -89,7 +89,7 @@ impl Commands<'_> {
                     .for_each(|partition| partition.buckets = table.definition.buckets);
                 layout::check(&transaction.tables, &table)?;
                 check_lasting(&transaction.tables, &table)?;
-                let handle = self.namespace.handle(transaction.table(name)?.clone())?;
+                let handle = self.namespace.handle(transaction.table(name)?.clone());
                 let rows = LogicalPlanBuilder::scan(
                     "rows",
                     provider_as_source(std::sync::Arc::new(handle)),

@@ -17,8 +17,9 @@ use weir_storage::{Deletion, Draft, Handle, Transaction};
 
 use super::keys::referrers;
 use super::write::{Query, typed};
-use super::{Commands, Context, draft_of, layout};
-use crate::binding::within;
+use super::{Commands, draft_of, layout};
+use crate::statements::Text;
+use crate::stored::{with_defaults, within};
 
 /// A name for the row numbers that none of a table's columns has.
 fn number_name(table: &Draft) -> String {
@@ -81,21 +82,19 @@ impl Commands<'_> {
         target: &Handle,
         change: Change,
         partitions: &[String],
-        context: &Context,
+        text: &Text<'_>,
     ) -> Result<()> {
         let updates = !change.assignments.is_empty();
         let takes_all = !updates
             && change.selection.is_none()
             && change.others.is_empty()
             && partitions.is_empty();
-        let mut statement = self.look_up(Body::Change(Box::new(change)), context).await?;
+        let mut statement = text.look_up(Body::Change(Box::new(change))).await?;
         let (transaction, mut table) = self.begin_write(target).await?;
-        let handle = || self.namespace.handle(target.bound.clone());
-        statement.target = Some(Target {
-            schema: table.schema.clone(),
-            source: Some(provider_as_source(Arc::new(handle()?))),
-            rows: Some(within(merged(&table, handle()?)?, &table, partitions)?),
-        });
+        let handle = self.namespace.handle(target.bound.clone());
+        let rows = Some(within(merged(&table, handle)?, &table, partitions)?);
+        let target = Target { rows, ..Target::new(table.schema.clone()) };
+        statement.target = Some(with_defaults(target, &table.definition.columns)?);
         statement.check(self.state)?;
         if takes_all {
             table.truncate();

@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, FieldRef, Schema};
 use datafusion::common::{DFSchema, Result, TableReference, plan_err};
-use datafusion::logical_expr::{
-    CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan,
-};
+use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, EmptyRelation, LogicalPlan};
 use itertools::Itertools;
 use weir_lowering::import::{Target, sql_type};
-use weir_sql::Body;
+
 use weir_storage::{
     Column, Definition, Dialect, Draft, Partition, Partitioning, Transaction, View, column_type,
 };
 
 use super::keys::referrers;
-use super::{Commands, Context, Outcome, draft_of, kind_of, layout, not_storable};
+use super::{Commands, Outcome, draft_of, kind_of, layout, not_storable};
 use crate::binding;
 use crate::grammar::{Clauses, Create};
 use crate::planner::{QueryTables, result_types};
+use crate::statements::Text;
+use crate::stored::with_defaults;
 
 fn view_of(sql: &str, materialized: bool) -> View {
     View {
@@ -47,7 +47,7 @@ impl Commands<'_> {
         &self,
         table: Create,
         clauses: &Clauses,
-        context: &Context,
+        text: &Text<'_>,
     ) -> Result<LogicalPlan> {
         let options = binding::options(self.state);
         let field = |(name, written): &(_, _)| {
@@ -63,29 +63,30 @@ impl Commands<'_> {
                 schema: Arc::new(declared),
             }));
         };
-        let mut rows;
         if table.columns.is_empty() {
-            rows = self.look_up(Body::Query(query), context).await?;
-            rows.names.clone_from(&clauses.names);
+            text.named_query(query, clauses.names.clone()).await
         } else {
-            rows = self
-                .look_up(
-                    Body::Insert { columns: Vec::new(), by_name: false, source: Some(query) },
-                    context,
-                )
-                .await?;
-            rows.target =
-                Some(Target { schema: declared.inner().clone(), source: None, rows: None });
+            text.rows_for(Target::new(declared.inner().clone()), Some(query)).await
         }
-        binding::checked(self.state, rows)
+    }
+
+    /// A query that gives the default of a column.
+    pub(super) async fn default_of(
+        &self,
+        field: &FieldRef,
+        column: &Column,
+    ) -> Result<LogicalPlan> {
+        let target = Target::new(Arc::new(Schema::new([field.clone()])));
+        Text::new(self.state, "")
+            .rows_for(with_defaults(target, std::slice::from_ref(column))?, None)
+            .await
     }
 
     pub(super) async fn create(
         &self,
         written: Create,
         clauses: Clauses,
-        sql: &str,
-        context: &Context,
+        text: &Text<'_>,
     ) -> Result<Outcome> {
         let reference = self.reference(written.name.clone())?;
         let stored_name = self.name_to_create(&reference)?;
@@ -99,7 +100,7 @@ impl Commands<'_> {
             or_replace: written.or_replace,
             column_defaults: Vec::new(),
             temporary: false,
-            input: Arc::new(self.first_rows(written, &clauses, context).await?),
+            input: Arc::new(self.first_rows(written, &clauses, text).await?),
         };
         let Some(name) = stored_name else {
             return Ok(Outcome::Delegated(Box::new(LogicalPlan::Ddl(
@@ -117,7 +118,12 @@ impl Commands<'_> {
             bound.or_replace,
         )?;
         let mut table = self.define(&transaction, name, &bound.input, &clauses)?;
-        table.definition.view = clauses.materialized.then(|| view_of(sql, true));
+        for (field, column) in table.schema.fields().iter().zip(&table.definition.columns) {
+            if column.default.is_some() {
+                self.default_of(field, column).await?;
+            }
+        }
+        table.definition.view = clauses.materialized.then(|| view_of(text.sql, true));
         match &*bound.input {
             _ if clauses.materialized => self.fill_view(transaction, table).await?,
             LogicalPlan::EmptyRelation(empty) if !empty.produce_one_row => {
@@ -177,9 +183,7 @@ impl Commands<'_> {
         let schema = Arc::new(Schema::new(bound.iter().map(field).collect_vec()));
         let mut columns = clauses.columns.clone();
         columns.resize(bound.len(), Column::default());
-        for default in columns.iter().filter_map(|column| column.default.as_ref()) {
-            self.state.create_logical_expr(default, &DFSchema::empty())?;
-        }
+
         let definition = Definition {
             columns,
             aggregate: clauses.aggregate,
@@ -227,23 +231,12 @@ impl Commands<'_> {
         &self,
         view: Create,
         names: Vec<String>,
-        sql: &str,
-        context: &Context,
+        text: &Text<'_>,
     ) -> Result<Outcome> {
-        let Create { name, or_replace, if_absent, columns: _, query } = view;
-        let reference = self.reference(name)?;
-        let Some(query) = query else { return plan_err!("a view needs a query") };
-        let mut rows = self.look_up(Body::Query(query), context).await?;
-        rows.names = names;
-        let input = Arc::new(binding::checked(self.state, rows)?);
-        let Some(name) = self.name_to_create(&reference)? else {
-            let view = CreateView {
-                name: reference,
-                input,
-                or_replace,
-                definition: Some(sql.to_owned()),
-                temporary: false,
-            };
+        let if_absent = view.if_absent;
+        let view = text.view(view, names).await?;
+        let or_replace = view.or_replace;
+        let Some(name) = self.name_to_create(&view.name)? else {
             return Ok(Outcome::Delegated(Box::new(LogicalPlan::Ddl(DdlStatement::CreateView(
                 view,
             )))));
@@ -252,7 +245,7 @@ impl Commands<'_> {
         if if_absent && !or_replace && transaction.tables.contains_key(name) {
             return Ok(Outcome::Done(None));
         }
-        let stored = view_of(sql, false);
+        let stored = view_of(text.sql, false);
         // Bound as its readers will bind it, so that one that would read itself is refused now.
         if transaction.tables.contains_key(name) {
             self.namespace.bind(self.state, name, &stored).await?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
-use datafusion::catalog::TableProvider;
+
 use datafusion::common::{Result, ScalarValue, plan_err};
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -15,6 +15,8 @@ use weir_formats::csv::{CsvLoad, CsvOptions};
 use weir_formats::listing::{DataFile, data_files, is_parquet};
 use weir_formats::parquet::ParquetTable;
 use weir_formats::version::Version;
+use weir_lowering::import::has_expr;
+use weir_storage::Column;
 
 use super::write::{Origin, conformed, refusal};
 use super::{Commands, draft_of, layout};
@@ -180,9 +182,14 @@ impl Origin for Files {
 }
 
 impl Commands<'_> {
-    async fn value_of(&self, default: Option<&Expr>) -> Result<ScalarValue> {
-        let Some(default) = default else { return Ok(ScalarValue::Null) };
-        let query = LogicalPlanBuilder::empty(true).project([default.clone()])?.build()?;
+    async fn default_value(&self, field: &FieldRef, column: &Column) -> Result<ScalarValue> {
+        let query = self.default_of(field, column).await?;
+        if has_expr(&query, Expr::is_volatile_node)? {
+            return plan_err!(
+                "the default of `{}` differs for each row: load with INSERT .. SELECT .. FROM 'file'",
+                field.name()
+            );
+        }
         let rows = self.query(&query).await?.try_next().await?;
         rows.map_or(Ok(ScalarValue::Null), |rows| ScalarValue::try_from_array(rows.column(0), 0))
     }
@@ -205,19 +212,16 @@ impl Commands<'_> {
         if files.is_empty() {
             return plan_err!("{}: there is no CSV or Parquet file there", load.path);
         }
-        let handle = self.namespace.handle(transaction.table(name)?.clone())?;
         let mut defaults = Vec::new();
-        for field in schema.fields() {
-            let default = handle.get_column_default(field.name()).filter(|_| {
-                files.iter().any(|file| !file.fields.contains(field) && file.key(field).is_none())
+        for (field, column) in schema.fields().iter().zip(&table.definition.columns) {
+            let is_missing =
+                files.iter().any(|file| !file.fields.contains(field) && file.key(field).is_none());
+            let is_needed = is_missing && column.default.is_some();
+            defaults.push(if is_needed {
+                self.default_value(field, column).await?
+            } else {
+                ScalarValue::Null
             });
-            if default.is_some_and(Expr::is_volatile) {
-                return plan_err!(
-                    "the default of `{}` differs for each row: load with INSERT .. SELECT .. FROM 'file'",
-                    field.name()
-                );
-            }
-            defaults.push(self.value_of(default).await?);
         }
         let files = Arc::new(Files { files, schema, defaults, starts: Mutex::default() });
         // The files are read on a thread of their own while the rows before are sorted and written.

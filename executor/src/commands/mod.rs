@@ -6,31 +6,30 @@ mod create;
 mod keys;
 mod layout;
 mod load;
-mod rows;
+
 mod show;
 mod write;
 
 use std::sync::Arc;
 
 use datafusion::common::{Result, TableReference, internal_err, plan_datafusion_err, plan_err};
-use datafusion::datasource::source_as_provider;
+
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{
     CreateMemoryTable, CreateView, DdlStatement, DropTable, DropView, LogicalPlan,
 };
 use datafusion::physical_plan::execute_stream;
 use weir_kernels::operator::Plan;
-use weir_lowering::import::planning_error;
-use weir_sql::TableName;
+
 use weir_sql::sqlparser::ast::ObjectName;
 use weir_storage::{Draft, Handle, StoredTable, Transaction};
 
-pub(crate) use self::rows::Context;
 pub(crate) use self::show::text_rows;
 use crate::binding;
-use crate::grammar::Command;
+use crate::grammar::{Clauses, Command, Statement};
 use crate::namespace::Namespace;
 use crate::planner::Planner;
+use crate::statements::Text;
 
 pub(crate) struct Commands<'s> {
     pub state: &'s SessionState,
@@ -66,47 +65,47 @@ fn draft_of(transaction: &Transaction, name: &str, kind: &str) -> Result<Draft> 
 }
 
 impl Commands<'_> {
-    pub async fn run(&self, command: Command, sql: &str, context: &Context) -> Result<Outcome> {
+    async fn run_rows(&self, statement: Statement, text: &Text<'_>) -> Result<Outcome> {
         let delegated = |plan| Outcome::Delegated(Box::new(plan));
-        match command {
-            Command::Create(table, clauses) => {
-                return self.create(*table, *clauses, sql, context).await;
+        match statement {
+            Statement::Into(table) => return self.create(*table, Clauses::default(), text).await,
+            Statement::CreateAs { .. } => return plan_err!("this form of CREATE is not supported"),
+            Statement::CreateView(view, names) => {
+                return self.create_view(*view, names, text).await;
             }
-            Command::CreateView(view, names) => {
-                return self.create_view(*view, names, sql, context).await;
-            }
-            Command::Insert(mut insert) => {
-                let partitions = std::mem::take(&mut insert.partitions);
-                let insert = self.insertion(*insert, context).await?;
-                match source_as_provider(&insert.target)?.downcast_ref::<Handle>() {
-                    Some(table) => self.insert_rows(table, &insert, &partitions).await?,
-                    None if partitions.is_empty() => {
-                        return Ok(delegated(LogicalPlan::Dml(insert)));
-                    }
-                    None => {
-                        return plan_err!(
-                            "PARTITION takes a stored table, which `{}` is not",
-                            insert.table_name
-                        );
-                    }
-                }
-            }
-            Command::Change(name, partitions, change) => {
-                let table = binding::provider(self.state, &self.reference(name)?).await?;
+            Statement::Insert(mut insert) => {
+                let table =
+                    binding::provider(self.state, &self.reference(insert.table.clone())?).await?;
                 let Some(table) = table.downcast_ref::<Handle>() else {
-                    return Ok(Outcome::Elsewhere);
+                    return text.plan(Statement::Insert(insert)).await.map(delegated);
                 };
-                self.change_rows(table, *change, &partitions, context).await?
+                let partitions = std::mem::take(&mut insert.partitions);
+                self.insert_rows(table, &text.insertion(*insert).await?, &partitions).await?
             }
-            Command::Explain { prefix, inner } => {
-                return self.explanation(&prefix, *inner, context).await.map(delegated);
+            Statement::Change(name, partitions, change) => {
+                let table = binding::provider(self.state, &self.reference(name.clone())?).await?;
+                let Some(table) = table.downcast_ref::<Handle>() else {
+                    return text
+                        .plan(Statement::Change(name, partitions, change))
+                        .await
+                        .map(delegated);
+                };
+                self.change_rows(table, *change, &partitions, text).await?
             }
-            Command::Query(_) | Command::CopyTo { .. } => {
-                return self.plan_of(command, context).await.map(delegated);
+            Statement::Explain { .. } | Statement::Query(_) | Statement::CopyTo { .. } => {
+                return text.plan(statement).await.map(delegated);
             }
-            Command::Prepare { .. } | Command::Execute { .. } | Command::Deallocate(_) => {
+            Statement::Prepare { .. } | Statement::Execute { .. } | Statement::Deallocate(_) => {
                 return internal_err!("the session keeps prepared statements");
             }
+        }
+        Ok(Outcome::Done(None))
+    }
+
+    pub async fn run(&self, command: Command, text: &Text<'_>) -> Result<Outcome> {
+        match command {
+            Command::Rows(statement) => return self.run_rows(statement, text).await,
+            Command::Create(table, clauses) => return self.create(*table, *clauses, text).await,
             Command::Alter(name, change) => self.alter(&self.stored_name(name)?, change).await?,
             Command::Truncate(name, partitions) => {
                 self.truncate(&self.stored_name(name)?, &partitions).await?
@@ -162,9 +161,7 @@ impl Commands<'_> {
     }
 
     fn reference(&self, name: ObjectName) -> Result<TableReference> {
-        binding::reference(
-            &TableName::of(&name, &[], &binding::options(self.state)).map_err(planning_error)?,
-        )
+        binding::reference_to(self.state, &name)
     }
 
     /// The bare name, if it is in the schema that has the stored tables.
@@ -182,7 +179,7 @@ impl Commands<'_> {
         self.namespace.store.begin(self.state.config().target_partitions().max(1)).await
     }
 
-    async fn query(&self, query: &LogicalPlan) -> Result<SendableRecordBatchStream> {
+    pub async fn query(&self, query: &LogicalPlan) -> Result<SendableRecordBatchStream> {
         execute_stream(self.planner.plan(self.state, query, None).await?, self.tasks.clone())
     }
 }

@@ -1,6 +1,7 @@
 //! The SHOW statements about tables.
 
 use std::sync::Arc;
+use weir_sql::quoted;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::catalog::SchemaProvider;
@@ -14,8 +15,9 @@ use weir_lowering::placement::replicas;
 use weir_storage::{Draft, Edge, Partition, Partitioning, StoredTable, groups};
 
 use super::{Commands, Outcome, kind_of};
-use crate::grammar::{Show, quoted_text};
+use crate::grammar::Show;
 use crate::planner::QueryTables;
+use crate::stored::{default_text, view_text};
 
 pub(crate) fn text_rows<const N: usize>(names: [&str; N], rows: &[[String; N]]) -> Result<Plan> {
     let column = |at: usize| {
@@ -43,7 +45,7 @@ fn column_list(table: &Draft, columns: &[usize]) -> String {
 
 fn range(table: &Draft, partition: &Partition) -> String {
     let end = |end: &Option<Edge>, open: &str| {
-        end.as_ref().map_or(open.to_owned(), |end| quoted_text(&end.show(&table.partition_type())))
+        end.as_ref().map_or(open.to_owned(), |end| quoted(&end.show(&table.partition_type()), '\''))
     };
     if partition.only_null {
         "NULL".to_owned()
@@ -109,7 +111,7 @@ impl Commands<'_> {
                         table.name.clone(),
                         fresh.to_string(),
                         table.rows().to_string(),
-                        view.sql.clone(),
+                        view_text(self.state, view).await?,
                     ]);
                 }
                 text_rows(["name", "fresh", "stored_rows", "definition"], &rows)
@@ -178,10 +180,10 @@ impl Commands<'_> {
                 else {
                     return Ok(Outcome::Elsewhere);
                 };
-                let sql = table.entry.definition.view.as_ref().map_or_else(
-                    || self.create_statement(&table.draft()?),
-                    |view| Ok(view.sql.clone()),
-                )?;
+                let sql = match &table.entry.definition.view {
+                    Some(view) => view_text(self.state, view).await?,
+                    None => self.create_statement(&table.draft()?)?,
+                };
                 text_rows(["name", "definition"], &[[table.name.clone(), sql]])
             }
         };
@@ -193,7 +195,7 @@ impl Commands<'_> {
         let definition = &table.definition;
         let mut elements = Vec::new();
         let comment = |text: &Option<String>| {
-            text.as_deref().map(|text| format!("COMMENT {}", quoted_text(text)))
+            text.as_deref().map(|text| format!("COMMENT {}", quoted(text, '\'')))
         };
         for (at, (field, column)) in
             table.schema.fields().iter().zip(&definition.columns).enumerate()
@@ -201,7 +203,7 @@ impl Commands<'_> {
             let options = [
                 column.merge.as_deref().map(str::to_uppercase),
                 (!field.is_nullable()).then(|| "NOT NULL".to_owned()),
-                column.default.as_ref().map(|value| format!("DEFAULT {value}")),
+                default_text(column)?.map(|value| format!("DEFAULT {value}")),
                 comment(&column.comment),
             ];
             elements.push(
@@ -247,11 +249,11 @@ impl Commands<'_> {
                 format!("PARTITION BY RANGE ({column}) {}", block(ranges.collect()))
             }
         };
-        let quoted = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
+
         let properties = definition
             .properties
             .iter()
-            .map(|(name, value)| format!("{} = {}", quoted(name), quoted(value)))
+            .map(|(name, value)| format!("{} = {}", quoted(name, '"'), quoted(value, '"')))
             .collect_vec();
         let clauses = [
             Some(format!("CREATE TABLE {} {}", identifier(&table.name), block(elements))),

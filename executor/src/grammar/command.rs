@@ -1,66 +1,20 @@
-//! The statements that Weir parses itself.
+//! The statements of a session.
 
 use weir_formats::csv::CsvOptions;
-use weir_sql::sqlparser::ast;
 use weir_sql::sqlparser::ast::ObjectName;
 use weir_storage::{Column, Unit};
 
+use super::statement::{Create, Statement};
+
 pub(crate) enum Command {
-    Query(Box<ast::Query>),
+    Rows(Statement),
     Create(Box<Create>, Box<Clauses>),
-    /// With the names of its first columns.
-    CreateView(Box<Create>, Vec<String>),
-    Insert(Box<Insert>),
-    /// An UPDATE or DELETE, with its table and the partitions that it names.
-    Change(ObjectName, Vec<String>, Box<weir_sql::Change>),
-    /// `prefix` is the text before the statement that is explained or described.
-    Explain {
-        prefix: String,
-        inner: Box<Command>,
-    },
-    /// `rest` is the text after the query.
-    CopyTo {
-        query: Box<ast::Query>,
-        rest: String,
-    },
-    /// `text` is that of `inner`.
-    Prepare {
-        name: String,
-        types: Vec<ast::DataType>,
-        text: String,
-        inner: Box<Command>,
-    },
-    Execute {
-        name: String,
-        arguments: Vec<ast::Expr>,
-    },
-    Deallocate(String),
     Alter(ObjectName, Change),
     Truncate(ObjectName, Vec<String>),
-    DropMaterialized {
-        name: ObjectName,
-        if_exists: bool,
-    },
+    DropMaterialized { name: ObjectName, if_exists: bool },
     Refresh(ObjectName),
     Load(Load),
     Show(Show),
-}
-
-/// What all statements say that make a table or view.
-pub(crate) struct Create {
-    pub name: ObjectName,
-    pub or_replace: bool,
-    pub if_absent: bool,
-    /// Each column's name and type, if they are declared.
-    pub columns: Vec<(ast::Ident, ast::DataType)>,
-    pub query: Option<Box<ast::Query>>,
-}
-
-pub(crate) struct Insert {
-    pub table: ObjectName,
-    pub overwrite: bool,
-    pub partitions: Vec<String>,
-    pub rows: weir_sql::Body,
 }
 
 pub(crate) type Properties = Vec<(String, String)>;

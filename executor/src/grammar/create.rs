@@ -6,11 +6,13 @@ use weir_sql::sqlparser::ast::{ColumnOption, DataType, Expr, TableConstraint};
 use weir_sql::sqlparser::dialect::GenericDialect;
 use weir_sql::sqlparser::parser::Parser;
 use weir_sql::sqlparser::tokenizer::Token;
-use weir_storage::Column;
+use weir_sql::{exact_text, quoted};
+use weir_storage::{Column, Dialect};
 
-use super::command::{Clauses, Command, Create};
+use super::command::{Clauses, Command};
 use super::layout;
-use super::words::{Parsed, Words, normalized, quoted_text, refusal};
+use super::statement::Create;
+use super::words::{Parsed, Words, normalized, refusal};
 
 /// What follows the word `TABLE` or `VIEW`.
 pub(super) fn create(parser: &mut Parser, or_replace: bool, materialized: bool) -> Parsed<Command> {
@@ -80,7 +82,11 @@ impl Clauses {
         }
         let written = parser.parse_data_type()?;
         let own = normalized(&name);
-        let mut column = Column { declared: Some(written.to_string()), ..Column::default() };
+        let mut column = Column {
+            declared: Some(written.to_string()),
+            dialect: Dialect::Weir,
+            ..Column::default()
+        };
         loop {
             if let Some(merge) = Merge::ALL.into_iter().find(|merge| parser.eat(merge.name())) {
                 set_once(&mut column.merge, merge.name().to_owned(), "a column's function")?;
@@ -99,10 +105,10 @@ impl Clauses {
                 Some(ColumnOption::Default(Expr::Identifier(text)))
                     if text.quote_style == Some('"') =>
                 {
-                    set_once(&mut column.default, quoted_text(&text.value), "DEFAULT")?;
+                    set_once(&mut column.default, quoted(&text.value, '\''), "DEFAULT")?;
                 }
                 Some(ColumnOption::Default(value)) => {
-                    set_once(&mut column.default, value.to_string(), "DEFAULT")?
+                    set_once(&mut column.default, exact_text(value), "DEFAULT")?
                 }
                 Some(ColumnOption::PrimaryKey(key)) => self.constraint(key.into(), Some(&own))?,
                 Some(ColumnOption::Unique(key)) => self.constraint(key.into(), Some(&own))?,

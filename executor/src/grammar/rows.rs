@@ -4,12 +4,12 @@ use weir_sql::sqlparser::ast;
 use weir_sql::sqlparser::ast::{
     Expr, FromTable, SetExpr, TableFactor, TableObject, UpdateTableFromKind,
 };
-use weir_sql::sqlparser::dialect::GenericDialect;
+
 use weir_sql::sqlparser::keywords::Keyword;
 use weir_sql::sqlparser::parser::Parser;
-use weir_sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
+use weir_sql::sqlparser::tokenizer::{Location, Token};
 
-use super::command::{Command, Create, Insert};
+use super::statement::{Create, Insert, Statement};
 use super::words::{Parsed, Words, normalized, refusal};
 
 /// The byte of a text at a place.
@@ -21,15 +21,22 @@ fn offset(sql: &str, Location { line, column }: Location) -> usize {
     found.map_or(sql.len(), |(at, _)| start + at)
 }
 
-/// What comes after the AS of a statement that makes a table or view from a query.
-pub(crate) fn query_text(sql: &str) -> Option<&str> {
+/// A statement that makes a table or view from a query: up to and with its AS, and the query.
+#[cfg(feature = "storage")]
+pub(crate) fn split_at_query(sql: &str) -> Option<(&str, &str)> {
+    let mut parser =
+        Parser::new(&weir_sql::sqlparser::dialect::GenericDialect).try_with_sql(sql).ok()?;
+    pass_to_as(&mut parser).then(|| sql.split_at(offset(sql, parser.next_token().span.end)))
+}
+
+/// Passes the tokens before the first AS outside parentheses. False if there is none.
+fn pass_to_as(parser: &mut Parser) -> bool {
     let mut depth = 0;
-    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().ok()?;
-    let found = tokens.into_iter().find(|next| {
-        depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
-        depth == 0 && matches!(&next.token, Token::Word(word) if word.keyword == Keyword::AS)
-    })?;
-    Some(&sql[offset(sql, found.span.end)..])
+    while !parser.at(Token::EOF) && (depth > 0 || keyword(parser, 0) != Keyword::AS) {
+        depth += i32::from(parser.at(Token::LParen)) - i32::from(parser.at(Token::RParen));
+        parser.advance_token();
+    }
+    !parser.at(Token::EOF)
 }
 
 fn keyword(parser: &Parser, ahead: usize) -> Keyword {
@@ -51,16 +58,15 @@ fn at_query(parser: &Parser) -> bool {
 
 /// Refuses the first of these clauses that is there.
 fn refuse<const N: usize>(clauses: [(bool, &str); N]) -> Parsed<()> {
-    clauses
-        .into_iter()
-        .find(|(is_there, _)| *is_there)
-        .map_or(Ok(()), |(_, clause)| refusal(format!("{clause} is not supported")))
+    weir_sql::unsupported(clauses).or_else(refusal)
 }
 
 /// None if the statement is DataFusion's.
-pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>> {
+pub(super) fn statement(parser: &mut Parser, sql: &str) -> Parsed<Option<Statement>> {
     let here = |parser: &Parser| offset(sql, parser.peek_token_ref().span.start);
-    let is_view = [1, 3].into_iter().any(|ahead| keyword(parser, ahead) == Keyword::VIEW);
+    // It comes after CREATE or CREATE OR REPLACE.
+    let makes = |kind| [1, 3].into_iter().any(|ahead| keyword(parser, ahead) == kind);
+    let [is_view, is_table] = [Keyword::VIEW, Keyword::TABLE].map(makes);
     Ok(Some(match keyword(parser, 0) {
         _ if at_query(parser) => query(parser.parse_query()?)?,
         Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE => {
@@ -70,6 +76,14 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
             ast::Statement::CreateView(written) => view(written)?,
             _ => return Ok(None),
         },
+        Keyword::CREATE if is_table => {
+            if !pass_to_as(parser) {
+                return Ok(None);
+            }
+            let prefix = sql[..here(parser)].to_owned();
+            parser.advance_token();
+            Statement::CreateAs { prefix, query: parser.parse_query()? }
+        }
         Keyword::EXPLAIN | Keyword::DESCRIBE | Keyword::DESC => {
             parser.advance_token();
             let starts = |parser: &Parser| {
@@ -85,13 +99,14 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
                 parser.advance_token();
             }
             let prefix = sql[..here(parser)].to_owned();
-            let inner = if starts(parser) { command(parser, sql)? } else { None };
-            let Some(inner @ (Command::Query(_) | Command::Insert(_) | Command::CopyTo { .. })) =
-                inner
+            let inner = if starts(parser) { statement(parser, sql)? } else { None };
+            let Some(
+                inner @ (Statement::Query(_) | Statement::Insert(_) | Statement::CopyTo { .. }),
+            ) = inner
             else {
                 return Ok(None);
             };
-            Command::Explain { prefix, inner: Box::new(inner) }
+            Statement::Explain { prefix, inner: Box::new(inner) }
         }
         Keyword::COPY if parser.peek_nth_token_ref(1).token == Token::LParen => {
             parser.need("COPY")?;
@@ -102,7 +117,7 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
             while !parser.at(Token::EOF) {
                 parser.advance_token();
             }
-            Command::CopyTo { query, rest }
+            Statement::CopyTo { query, rest }
         }
         Keyword::PREPARE => {
             parser.need("PREPARE")?;
@@ -111,10 +126,10 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
             let types = if has_types { parser.list(Parser::parse_data_type)? } else { Vec::new() };
             parser.need("AS")?;
             let text = sql[here(parser)..].to_owned();
-            match command(parser, sql)? {
-                Some(inner @ (Command::Query(_) | Command::Insert(_) | Command::Change(..))) => {
-                    Command::Prepare { name, types, text, inner: Box::new(inner) }
-                }
+            match statement(parser, sql)? {
+                Some(
+                    inner @ (Statement::Query(_) | Statement::Insert(_) | Statement::Change(..)),
+                ) => Statement::Prepare { name, types, text, inner: Box::new(inner) },
                 _ => return refusal("PREPARE takes a query, INSERT, UPDATE or DELETE"),
             }
         }
@@ -124,19 +139,19 @@ pub(super) fn command(parser: &mut Parser, sql: &str) -> Parsed<Option<Command>>
             let has_arguments = parser.at(Token::LParen);
             let arguments =
                 if has_arguments { parser.list(Parser::parse_expr)? } else { Vec::new() };
-            Command::Execute { name, arguments }
+            Statement::Execute { name, arguments }
         }
         Keyword::DEALLOCATE => {
             parser.need("DEALLOCATE")?;
             _ = parser.eat("PREPARE");
-            Command::Deallocate(parser.name()?)
+            Statement::Deallocate(parser.name()?)
         }
         _ => return Ok(None),
     }))
 }
 
 /// `SELECT .. INTO t` is `CREATE TABLE t AS SELECT ..`.
-fn query(mut query: Box<ast::Query>) -> Parsed<Command> {
+fn query(mut query: Box<ast::Query>) -> Parsed<Statement> {
     // The CTEs before an INSERT are those of its query.
     if let SetExpr::Insert(ast::Statement::Insert(written)) = &*query.body
         && let Some(source) = written.source.clone()
@@ -144,12 +159,12 @@ fn query(mut query: Box<ast::Query>) -> Parsed<Command> {
         let written = written.clone();
         *query.body = SetExpr::Query(source);
         let insert = insert(ast::Insert { source: Some(query), ..written })?;
-        return Ok(Command::Insert(Box::new(insert)));
+        return Ok(Statement::Insert(Box::new(insert)));
     }
     let into =
         if let SetExpr::Select(select) = &mut *query.body { select.into.take() } else { None };
     let Some(ast::SelectInto { temporary, unlogged, table: _, targets }) = into else {
-        return Ok(Command::Query(query));
+        return Ok(Statement::Query(query));
     };
     refuse([(temporary, "TEMPORARY"), (unlogged, "UNLOGGED")])?;
     let name = match &targets[..] {
@@ -164,10 +179,10 @@ fn query(mut query: Box<ast::Query>) -> Parsed<Command> {
         columns: Vec::new(),
         query: Some(query),
     };
-    Ok(Command::Create(Box::new(table), Box::default()))
+    Ok(Statement::Into(Box::new(table)))
 }
 
-fn view(written: ast::CreateView) -> Parsed<Command> {
+fn view(written: ast::CreateView) -> Parsed<Statement> {
     let ast::CreateView {
         or_alter,
         or_replace,
@@ -207,7 +222,7 @@ fn view(written: ast::CreateView) -> Parsed<Command> {
         (columns.iter().any(is_described), "a type or option of a view's column"),
     ])?;
     let names = columns.iter().map(|column| normalized(&column.name)).collect();
-    Ok(Command::CreateView(
+    Ok(Statement::CreateView(
         Box::new(Create {
             name,
             or_replace,
@@ -219,17 +234,17 @@ fn view(written: ast::CreateView) -> Parsed<Command> {
     ))
 }
 
-fn write(statement: ast::Statement) -> Parsed<Option<Command>> {
+fn write(statement: ast::Statement) -> Parsed<Option<Statement>> {
     let change = match statement {
         ast::Statement::Insert(written) => {
-            return insert(written).map(|insert| Some(Command::Insert(Box::new(insert))));
+            return insert(written).map(|insert| Some(Statement::Insert(Box::new(insert))));
         }
         ast::Statement::Update(written) => update(written)?,
         ast::Statement::Delete(written) => delete(written)?,
         _ => return Ok(None),
     };
     match &change.table {
-        TableFactor::Table { name, partitions, .. } => Ok(Some(Command::Change(
+        TableFactor::Table { name, partitions, .. } => Ok(Some(Statement::Change(
             name.clone(),
             partitions.iter().map(normalized).collect(),
             Box::new(change),

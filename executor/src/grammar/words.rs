@@ -17,6 +17,7 @@ pub(super) trait Words: Sized {
     fn need(&mut self, words: &str) -> Parsed<()>;
     fn name(&mut self) -> Parsed<String>;
     /// A value in either kind of quotes, a number or a word.
+    #[cfg(feature = "storage")]
     fn text(&mut self) -> Parsed<String>;
     /// Items with commas between, in parentheses.
     fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>>;
@@ -40,6 +41,7 @@ impl Words for Parser<'_> {
         self.parse_identifier().map(|name| normalized(&name))
     }
 
+    #[cfg(feature = "storage")]
     fn text(&mut self) -> Parsed<String> {
         let sign = if self.consume_token(&Token::Minus) { "-" } else { "" };
         _ = self.eat("DATE") || self.eat("TIMESTAMP");
@@ -78,9 +80,4 @@ impl Words for Parser<'_> {
 
 pub(super) fn refusal<T>(message: impl ToString) -> Parsed<T> {
     Err(ParserError::ParserError(message.to_string()))
-}
-
-/// Text as a SQL string.
-pub(crate) fn quoted_text(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }

@@ -57,8 +57,10 @@ pub(super) struct Memo<'a, 'c> {
 }
 
 impl<'a, 'c> Memo<'a, 'c> {
-    pub fn new(cx: &'c Cx<'a>) -> Self {
-        Self { cx, groups: Vec::new(), homes: HashMap::default() }
+    /// A memo with room for a plan of this many nodes, and for as many alternatives again.
+    pub fn new(cx: &'c Cx<'a>, nodes: usize) -> Self {
+        let homes = HashMap::with_capacity_and_hasher(4 * nodes, Default::default());
+        Self { cx, groups: Vec::with_capacity(2 * nodes), homes }
     }
 
     /// The number of expressions.

@@ -17,6 +17,11 @@ use crate::properties::{Delivered, Required};
 use crate::trace::{Candidate, Price};
 use crate::{Error, Optimized, deeper, settings};
 
+/// About what the stack holds for each operator of a plan of TPC-H or TPC-DS.
+const TASKS_PER_NODE: usize = 4;
+/// Up to this size, the search takes its room at once. A plan that shares inputs can count far more nodes than it has.
+const PRESIZED_NODES: u32 = 256;
+
 /// A group and the position of one of its goals.
 type GoalId = (GroupId, usize);
 
@@ -50,7 +55,10 @@ struct Search<'a, 'c, 'r> {
     memo: Memo<'a, 'c>,
     model: CostModel<'a, 'c>,
     tasks: Vec<Task<'a>>,
+    /// These three are empty between tasks, and only keep their room.
     offers: Vec<Rel<'a>>,
+    sizes: Vec<Size>,
+    given: Vec<Delivered<'a>>,
     deadline: Option<Instant>,
     size_limit: usize,
     cut_short: bool,
@@ -68,11 +76,12 @@ pub(crate) fn run<'a>(
     let cx = rules.cx;
     let prunes = rules.trace.is_none();
     [Stage::Transform, Stage::Implement].into_iter().for_each(|stage| rules.begin(stage));
-    let mut memo = Memo::new(cx);
+    let mut memo = Memo::new(cx, plan.size().min(PRESIZED_NODES) as usize);
     let group = memo.insert(plan);
     let root =
         (group, memo.goal(group, Required { dist: Dist::Any, order: &[], ctes: Cols::default() }));
-    let tasks = vec![Task::OptimizeGroup(root, f64::INFINITY)];
+    let mut tasks = Vec::with_capacity(TASKS_PER_NODE * plan.size().min(PRESIZED_NODES) as usize);
+    tasks.push(Task::OptimizeGroup(root, f64::INFINITY));
     let size_limit = settings::MEMO_LIMIT.get(cx) as usize;
     let model = CostModel::new(cx);
     let mut search = Search {
@@ -82,6 +91,8 @@ pub(crate) fn run<'a>(
         model,
         tasks,
         offers: Vec::new(),
+        sizes: Vec::new(),
+        given: Vec::new(),
         deadline,
         size_limit,
         cut_short: false,
@@ -89,6 +100,9 @@ pub(crate) fn run<'a>(
         seed: settings::RANDOM_PLAN.get(cx) as i64 as u64,
     };
     while let Some(task) = search.tasks.pop() {
+        if cx.evaluator.is_interrupted() {
+            return Err(Error::Interrupted);
+        }
         search.perform(task);
     }
     search.rules.note(|trace| trace.goals = search.memo.goal_records());
@@ -134,18 +148,19 @@ impl<'a> Search<'a, '_, '_> {
             }
             Task::ApplyTransforms(group, rel) => self.transform(group, rel),
             Task::ApplyImplementations(group) => {
-                let mut physical = self.implementations(group);
+                self.implement(group);
                 // Some operators run only once they are transformed, so that much goes on past the limits.
-                if physical.is_empty() && self.cut_short {
+                if self.offers.is_empty() && self.cut_short {
                     self.transform(group, self.memo[group].first);
-                    physical = self.implementations(group);
+                    self.implement(group);
                 }
+                let physical = &mut self.offers;
                 self.rules.note(|trace| {
                     if trace.forced && physical.iter().any(|op| trace.own.contains(op)) {
                         physical.retain(|op| trace.own.contains(op));
                     }
                 });
-                self.memo[group].physical = Some(self.cx.list(&physical));
+                self.memo[group].physical = Some(self.cx.collect(self.offers.drain(..)));
             }
             Task::EnforceAndCost(costing) => self.enforce_and_cost(costing),
             Task::Conclude(goal) => {
@@ -169,12 +184,11 @@ impl<'a> Search<'a, '_, '_> {
         }
     }
 
-    fn implementations(&mut self, group: GroupId) -> Vec<Rel<'a>> {
-        let mut physical = Vec::new();
+    /// Puts a group's physical expressions in `offers`.
+    fn implement(&mut self, group: GroupId) {
         for rel in self.memo[group].logical {
-            self.rules.alternatives(Stage::Implement, *rel, &mut physical);
+            self.rules.alternatives(Stage::Implement, *rel, &mut self.offers);
         }
-        physical
     }
 
     fn optimize_group(&mut self, id: GoalId, bound: f64) {
@@ -193,17 +207,15 @@ impl<'a> Search<'a, '_, '_> {
         self.memo[id].upper_bound = bound;
         self.tasks.push(Task::Conclude(id));
         for &op in physical.iter().rev() {
-            let lists: Vec<_> =
-                requirements::of_inputs(self.cx, self.memo[id.0].first, op, required);
-            for list in lists {
+            for list in requirements::of_inputs(self.cx, self.memo[id.0].first, op, required) {
                 let inputs = self.cx.collect(list.iter().map(|&(input, required)| {
                     let group = self.memo.insert(input);
                     self.memo.note_reader(id.0, op, group);
                     (group, self.memo.goal(group, required))
                 }));
-                let sizes: Vec<Size> =
-                    inputs.iter().map(|input| self.memo.size_of(input.0)).collect();
-                let cost = self.model.operator(op, self.memo.size_of(id.0), &sizes);
+                self.sizes.extend(inputs.iter().map(|input| self.memo.size_of(input.0)));
+                let cost = self.model.operator(op, self.memo.size_of(id.0), &self.sizes);
+                self.sizes.clear();
                 let cost = self.scrambled(cost, id);
                 self.tasks.push(Task::EnforceAndCost(Costing {
                     goal: id,
@@ -247,12 +259,10 @@ impl<'a> Search<'a, '_, '_> {
         }
         let Costing { goal, op, inputs, mut cost, .. } = costing;
         cost *= self.model.subtree_factor(op);
-        let given: Vec<Delivered> = inputs
-            .iter()
-            .filter_map(|input| self.memo[*input].best)
-            .map(|winner| winner.delivered)
-            .collect();
-        let mut delivered = Delivered::by(self.cx, op.op(), &given);
+        let winners = inputs.iter().filter_map(|input| self.memo[*input].best.as_ref());
+        self.given.extend(winners.map(|winner| winner.delivered));
+        let mut delivered = Delivered::by(self.cx, op.op(), &self.given);
+        self.given.clear();
         let Some(enforcers) = delivered.enforcers(self.cx, self.memo[goal].required) else {
             return self.weighed(goal, op, Err(goal));
         };

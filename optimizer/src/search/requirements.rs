@@ -13,12 +13,11 @@ pub(super) fn of_inputs<'a>(
     group: Rel<'a>,
     op: Rel<'a>,
     parent: Required<'a>,
-) -> Vec<&'a [(Rel<'a>, Required<'a>)]> {
+) -> &'a [&'a [(Rel<'a>, Required<'a>)]] {
     let ctes = match *op.op() {
         RelOp::Chosen(chosen) if chosen.reader && !parent.ctes.contains(chosen.id) => {
-            return Vec::new();
+            return &[];
         }
-
         RelOp::With(with) if with.optional => parent.ctes.union(cx, Cols::of(cx, &[with.id])),
         _ => parent.ctes,
     };
@@ -43,12 +42,12 @@ pub(super) fn of_inputs<'a>(
     let inputs =
         if matches!(op.op(), RelOp::Needs(_)) { std::slice::from_ref(&op) } else { op.inputs() };
     let stated = cx.collect(inputs.iter().map(stated));
-    let mut lists: Vec<_> =
-        std::iter::once(stated).chain(aligned(cx, stated, parent.dist)).collect();
-    if cx.query.get().designed {
-        lists.extend(from_storage(cx, group, op, stated, parent));
-    }
-    lists
+    let stored = if cx.query.get().designed {
+        from_storage(cx, group, op, stated, parent)
+    } else {
+        Vec::new()
+    };
+    cx.collect(std::iter::once(stated).chain(aligned(cx, stated, parent.dist)).chain(stored))
 }
 
 /// Where an operator keeps its first input's buckets or order and the parent wants them, the

@@ -3,7 +3,7 @@
 use super::{Notation, NotationError, Parsed, Printer, Reader};
 use crate::{
     And, Call, Case, Cast, Coalesce, Compare, Comparison, Expr, ExprOp, Func, InList, IsNull, Not,
-    Or, Type, Value, When,
+    Or, Type, Value, When, constants,
 };
 
 const COMPARISONS: [(Comparison, &str); 8] = [
@@ -73,6 +73,11 @@ impl<'a> Notation<'a> for Expr<'a> {
                 (Value::Bool(truth), _) => out.text(if truth { "TRUE" } else { "FALSE" }),
                 (Value::Int(number), Type::Int(_) | Type::UInt(_)) => out.value(number),
                 (Value::Str(text), _) => out.value(text),
+                _ if !out.labelled
+                    && let Some(text) = constants::text(literal) =>
+                {
+                    out.text(&text)
+                }
                 (value, ty) => out.text(&out.cx.evaluator.show(value, ty)),
             },
             ExprOp::Compare(Compare { op, a, b }) => {
@@ -181,13 +186,20 @@ impl<'a> Reader<'a, '_> {
         Ok(left)
     }
 
+    fn number(&mut self) -> Parsed<Expr<'a>> {
+        let mut text = String::new();
+        // Each sign is a word of its own, that of an exponent too.
+        while text.is_empty() || text.ends_with(['-', 'e', 'E']) {
+            text += self.word()?;
+        }
+        Ok(self.cx.expr(constants::number(&text).ok_or_else(|| self.unknown("number", &text))?))
+    }
+
     fn atom(&mut self) -> Parsed<Expr<'a>> {
         let cx = self.cx;
         match self.peek().chars().next() {
             Some('\'') => return Ok(cx.literal(Value::Str(self.value()?), Type::Text(0))),
-            Some('-' | '0'..='9') => {
-                return Ok(cx.literal(Value::Int(self.value()?), Type::Int(64)));
-            }
+            Some('-' | '0'..='9') => return self.number(),
             _ => {}
         }
         let (expr, close) = match self.word()? {
@@ -195,6 +207,10 @@ impl<'a> Reader<'a, '_> {
             "NULL" => (cx.literal(Value::Null, Type::Null), ""),
             truth @ ("TRUE" | "FALSE") => {
                 (cx.literal(Value::Bool(truth == "TRUE"), Type::Bool), "")
+            }
+            "DATE" => {
+                let text = self.value()?;
+                (cx.expr(constants::date(text).ok_or_else(|| self.unknown("date", text))?), "")
             }
             "AND" => (cx.expr(And { args: self.list("(", ")")? }), ""),
             "OR" => (cx.expr(Or { args: self.list("(", ")")? }), ""),

@@ -13,8 +13,10 @@ use crate::error::{Error, Result};
 use crate::library::{self, Definition};
 use crate::refuse;
 
-/// Before a function's name, it means DataFusion's function rather than the library's.
-const ENGINE_SCHEMA: &str = "datafusion";
+/// Before the name of a function or operator, it asks for DataFusion's meaning.
+pub(crate) const STOCK_SCHEMA: &str = "datafusion";
+/// Before a name in the library, it means the engine's function rather than the library's own.
+const ENGINE_SCHEMA: &str = "engine";
 /// The functions that the binder builds itself, because they do not simply take values.
 const SPECIAL_FORMS: [&str; 9] =
     ["array", "coalesce", "grouping", "grouping_id", "if", "ifnull", "iif", "nvl", "unnest"];
@@ -44,11 +46,13 @@ pub(super) struct Callee<'n> {
     /// How the engine's function of the name is called, if it has one.
     pub kind: Option<FunctionKind>,
     pub built_in: bool,
+    pub is_stock: bool,
 }
 
 impl<'n> Callee<'n> {
     pub fn call<'a>(self, args: &'n Arguments<'a>) -> Call<'a, 'n> {
-        Call { name: self.name, built_in: self.built_in, args: &args.values, labels: &args.labels }
+        let Self { name, built_in, is_stock, .. } = self;
+        Call { name, built_in, is_stock, args: &args.values, labels: &args.labels }
     }
 
     fn is_aggregate(self) -> bool {
@@ -116,6 +120,7 @@ impl<'a, 's> Binder<'a, 's> {
                 definitions,
                 kind: function.map(|it| it.kind),
                 built_in: !is_hidden && (built_in || function.is_none()),
+                is_stock: false,
             },
         }
     }
@@ -132,9 +137,17 @@ impl<'a, 's> Binder<'a, 's> {
         }
         Ok(match path[..] {
             [name] | [Wanted { text: "pg_catalog", .. }, name] => self.callee(name.text, built_in),
-            [Wanted { text: ENGINE_SCHEMA, .. }, name] => {
+            [Wanted { text: schema @ (ENGINE_SCHEMA | STOCK_SCHEMA), .. }, name]
+                if built_in || schema == STOCK_SCHEMA =>
+            {
                 let kind = self.engine.function(name.text).map(|it| it.kind);
-                Callee { name: name.text, definitions: &[], kind, built_in: true }
+                Callee {
+                    name: name.text,
+                    definitions: &[],
+                    kind,
+                    built_in,
+                    is_stock: schema == STOCK_SCHEMA,
+                }
             }
             _ => self.callee(self.cx.text(&name.to_string()), built_in),
         })

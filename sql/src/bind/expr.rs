@@ -9,7 +9,7 @@ use weir_plan::{
 };
 
 use super::comparison::comparison;
-use super::{Binder, types};
+use super::{Binder, STOCK_SCHEMA, types};
 use crate::engine::Kind;
 use crate::error::{Result, unsupported};
 use crate::refuse;
@@ -360,6 +360,15 @@ impl<'a, 's> Binder<'a, 's> {
             O::Multiply => "*",
             O::Divide => "/",
             O::Modulo => "%",
+            O::PGCustomBinaryOperator(path) => match &path[..] {
+                [_, symbol] if symbol == "||" && (is_list(a) || is_list(b)) => {
+                    return self.concatenated(a, b);
+                }
+                [schema, symbol] if schema.eq_ignore_ascii_case(STOCK_SCHEMA) => {
+                    return engine.stock_operator(symbol, a, b);
+                }
+                _ => return refuse!("`{op}` is not supported"),
+            },
             O::StringConcat if is_list(a) || is_list(b) => return self.concatenated(a, b),
             O::Xor if a.ty() == Type::Bool => return engine.compare(Comparison::Ne, a, b),
             O::Xor | O::BitwiseXor | O::PGBitwiseXor => "#",

@@ -64,7 +64,10 @@ impl<'a, 's> Binder<'a, 's> {
     pub(super) fn table(&mut self, table: &'s TableFactor) -> Result<Relation<'a>> {
         let mut found = self.table_factor(table).map_err(|error| error.or_at(|| table.span()))?;
         if let TableFactor::Table { .. } | TableFactor::Derived { .. } = table {
-            self.number_repeated_names(&mut found);
+            // Names of different tables cannot meet in the scan of one.
+            if !matches!(found.rows.rel.op(), weir_plan::RelOp::Scan(_)) {
+                self.number_repeated_names(&mut found);
+            }
             let name = found.scope.all().first().map(|column| column.table);
             self.tables.extend(name.map(|name| (name, found.rows.rel)));
         }

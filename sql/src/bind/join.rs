@@ -271,7 +271,8 @@ impl<'a, 's> Binder<'a, 's> {
             partition.iter().map(|key| Ok(rows.own_column(cx, self.engine.sort_key(*key)?, "key")));
         let keys = Cols::of(cx, &keys.collect::<Result<Vec<_>>>()?);
         let over = Over { partition, order: vec![key], frame: None, exclusion: None };
-        let lead = Call { name: "lead", built_in: true, args: &[since], labels: &[] };
+        let lead =
+            Call { name: "lead", built_in: true, is_stock: false, args: &[since], labels: &[] };
         let next = self.engine.aggregate(
             &mut rows,
             lead,

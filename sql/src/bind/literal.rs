@@ -15,7 +15,7 @@ const CONSTANT_TEXT: Type = Type::Text(1);
 pub(super) const USUAL_DIGITS: u64 = 6;
 
 /// The text, if the expression is a constant one.
-pub(super) fn text_of(expr: Expr<'_>) -> Option<&str> {
+pub fn text_of(expr: Expr<'_>) -> Option<&str> {
     if let ExprOp::Literal(Literal { value: Value::Str(text), .. }) = expr.op() {
         Some(text)
     } else {
@@ -103,9 +103,7 @@ impl<'a, 's> Binder<'a, 's> {
             V::DollarQuotedString(ast::DollarQuotedString { value, tag: _ }) => self.string(value),
             V::HexStringLiteral(digits) => self.engine.bytes(hex_bytes(digits)?),
             V::Placeholder(name) => {
-                let number = name.get(1..).and_then(|number| number.parse::<usize>().ok());
-                let value = number
-                    .and_then(|number| self.environment.arguments.get(number.checked_sub(1)?));
+                let value = name.get(1..).and_then(|name| self.environment.arguments.get(name));
                 *value.ok_or_else(|| Error::new(format!("the parameter `{name}` has no value")))?
             }
             other => return refuse!("the constant {other} is not supported"),

@@ -33,6 +33,8 @@ use weir_plan::{Col, Cx, Expr, Output, Rel, Type};
 
 use self::block::{Block, Place};
 use self::call::Parameters;
+pub(crate) use self::call::STOCK_SCHEMA;
+pub use self::literal::text_of;
 use self::scope::{Relation, Wanted};
 use self::with::{Cte, Reused};
 use crate::build::Rows;
@@ -60,8 +62,8 @@ pub struct Environment<'a, 's> {
     pub options: &'s Options,
     /// How often each name stands in a FROM, in the statement and all the views that it reads.
     pub references: &'s HashMap<TableName, usize>,
-    /// The values of `$1`, `$2` and so on.
-    pub arguments: &'s [Expr<'a>],
+    /// The values of parameters, by their names without the `$`.
+    pub arguments: &'s HashMap<&'s str, Expr<'a>>,
     /// The columns of the table that the statement writes, if any.
     pub target: &'s [TargetColumn<'s>],
 }
@@ -72,6 +74,8 @@ pub struct Bound<'a> {
     pub plan: Rel<'a>,
     /// The name of each of its columns. They need not differ.
     pub names: Vec<&'a str>,
+    /// Every table and subquery of a FROM with its name there, each after those within it.
+    pub tables: Vec<(&'a str, Rel<'a>)>,
     /// For an UPDATE or DELETE, the positions of the columns by which it chooses rows, if it chooses
     /// by those alone.
     pub chooses_by: Option<Vec<usize>>,
@@ -141,7 +145,7 @@ pub fn bind<'a, 's>(
     let plan =
         cx.rel(Output { cols: cx.list(&result.scope.cols()), order: result.rows.order, input });
     check_depth(depth(plan))?;
-    Ok(Bound { plan, names: result.names(), chooses_by, assigns })
+    Ok(Bound { plan, names: result.names(), tables: binder.tables, chooses_by, assigns })
 }
 
 /// The plan's type for one that SQL writes.
@@ -242,6 +246,9 @@ impl<'a, 's> Binder<'a, 's> {
 
     fn count_expression(&mut self) -> Result<()> {
         self.expressions += 1;
+        if self.cx.evaluator.is_interrupted() {
+            return refuse!("{}", weir_plan::INTERRUPTED);
+        }
         if self.expressions > MAX_BOUND_EXPRESSIONS {
             return refuse!(
                 "with its aliases spelled out, the statement has more than the limit of {MAX_BOUND_EXPRESSIONS} expressions"

@@ -45,8 +45,10 @@ impl<'a, 's> Binder<'a, 's> {
         }
         let (keys, values): (Vec<_>, Vec<_>) = entries.iter().copied().tuples().unzip();
         let args = [self.list(&keys)?, self.list(&values)?];
-        self.engine
-            .scalar(self.rows(), Call { name: "map", built_in: true, args: &args, labels: &[] })
+        self.engine.scalar(
+            self.rows(),
+            Call { name: "map", built_in: true, is_stock: false, args: &args, labels: &[] },
+        )
     }
 
     /// `STRUCT(1 AS a, 2)`.
@@ -166,7 +168,13 @@ impl<'a, 's> Binder<'a, 's> {
             nulls_first: key.nulls_first,
         });
         let modifiers = Modifiers { order: order.collect(), ..Modifiers::default() };
-        let call = Call { name: "array_agg", built_in: true, args: &[value], labels: &[] };
+        let call = Call {
+            name: "array_agg",
+            built_in: true,
+            is_stock: false,
+            args: &[value],
+            labels: &[],
+        };
         let call = self.engine.aggregate(&mut rows, call, &modifiers)?.call;
         rows.aggregate(cx, &[], &[call]);
         let lists = [self.rows().scalar(cx, rows, cx.read(call.col)), self.list(&[])?];

@@ -49,7 +49,10 @@ impl<'a, 's> Binder<'a, 's> {
 
     fn default_value(&mut self, column: usize) -> Result<Expr<'a>> {
         let catalog = self.environment.catalog;
-        let value = catalog.default_value(self.rows(), column)?;
+        let value = match self.environment.target[column].default {
+            Some(written) => Some(self.expr(written).map_err(Error::unplaced)?),
+            None => catalog.default_value(self.rows(), column)?,
+        };
         self.assigned(value.unwrap_or_else(|| self.cx.literal(Value::Null, Type::Null)), column)
     }
 

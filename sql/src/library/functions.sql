@@ -8,7 +8,7 @@
 -- A parameter may list the kinds of type, or the constant texts, that it takes, with `|` between.
 -- The kind `varying` is text that is no constant.
 -- The first definition that takes a call's arguments is used, or else the engine's function of that
--- name. Within a definition, `datafusion.name` is that function. A line without a meaning is not listed.
+-- name. Within a definition, `engine.name` is that function. A line without a meaning is not listed.
 
 -- # Operators
 ^(a, b) := power(a::DOUBLE, b::DOUBLE) -- `a` to the power `b`, also written `**`.
@@ -44,9 +44,9 @@ yearweek(x) := isoyear(x) * 100 + week(x) -- The ISO year and week, as in 202409
 dayofyear(x) := date_part('doy', x) -- The day of the year.
 hour(x) := date_part('hour', x) -- The hour.
 minute(x) := date_part('minute', x) -- The minute.
-second(x) := datafusion.date_part('second', x) -- The whole seconds.
-millisecond(x) := datafusion.date_part('millisecond', x) -- The seconds with their fraction, in milliseconds.
-microsecond(x) := datafusion.date_part('microsecond', x) -- The seconds with their fraction, in microseconds.
+second(x) := engine.date_part('second', x) -- The whole seconds.
+millisecond(x) := engine.date_part('millisecond', x) -- The seconds with their fraction, in milliseconds.
+microsecond(x) := engine.date_part('microsecond', x) -- The seconds with their fraction, in microseconds.
 decade(x) := date_part('decade', x) -- The year divided by 10.
 century(x) := date_part('century', x) -- The century, in which 2001 starts the 21st.
 millennium(x) := date_part('millennium', x) -- The millennium, in which 2001 starts the third.
@@ -57,20 +57,22 @@ date_part(part 'isodow', x) := (date_part('dow', x) + 6) % 7 + 1
 date_part(part 'dayofweek'|'weekday', x) := date_part('dow', x)
 date_part(part 'dayofyear', x) := date_part('doy', x)
 date_part(part 'yearweek', x) := yearweek(x)
-date_part(part 'second'|'seconds', x timestamp|time|interval|elapsed) := datafusion.date_part('microsecond', x) * 0.000001
-date_part(part 'epoch', x interval) := datafusion.date_part('epoch', x) + year(x)::BIGINT * 453600
+date_part(part 'second'|'seconds', x timestamp|time|interval|elapsed) := engine.date_part('microsecond', x) * 0.000001
+date_part(part 'epoch', x interval) := engine.date_part('epoch', x) + year(x)::BIGINT * 453600
 datepart := date_part
 date_trunc(part 'decade', x) := make_date(year(x) / 10 * 10, 1, 1)::TIMESTAMP
 date_trunc(part 'century', x) := make_date((year(x) - 1) / 100 * 100 + 1, 1, 1)::TIMESTAMP
 date_trunc(part 'millennium', x) := make_date((year(x) - 1) / 1000 * 1000 + 1, 1, 1)::TIMESTAMP
-date_trunc(part, x date|text) := datafusion.date_trunc(part, x::TIMESTAMP)
+date_trunc(part, x date|text) := engine.date_trunc(part, x::TIMESTAMP)
 date_trunc(part, x, zone) := date_trunc(part, x::TIMESTAMPTZ AT TIME ZONE zone) AT TIME ZONE zone -- The start of a part, such as `'day'`, on the clocks of a zone.
 datetrunc := date_trunc
 to_timestamp(seconds integer|decimal|float) := arrow_cast((seconds * 1000000)::BIGINT, 'Timestamp(µs, "+00:00")')::TIMESTAMPTZ -- The instant this many seconds after 1970.
-to_char(x date, pattern varying) := CASE WHEN contains(pattern, '%') THEN datafusion.to_char(x, pattern) ELSE time_to_char(x::TIMESTAMP, pattern) END
-to_char(x timestamp, pattern varying) := CASE WHEN contains(pattern, '%') THEN datafusion.to_char(x, pattern) ELSE time_to_char(x, pattern) END
+to_char(x date, pattern varying) := CASE WHEN contains(pattern, '%') THEN engine.to_char(x, pattern) ELSE time_to_char(x::TIMESTAMP, pattern) END
+to_char(x timestamp, pattern varying) := CASE WHEN contains(pattern, '%') THEN engine.to_char(x, pattern) ELSE time_to_char(x, pattern) END
 dayname(x) := strftime(x, '%A') -- The English name of the day of the week.
 monthname(x) := strftime(x, '%B') -- The English name of the month.
+nanosecond_timestamp(x integer) := if(typeof(x) = 'BIGINT', x::TIMESTAMP(9), arrow_cast(x, 'Timestamp(ns)'))
+nanosecond_timestamp(x) := arrow_cast(x, 'Timestamp(ns)') -- DataFusion's cast to TIMESTAMP: in nanoseconds, and in UTC if `x` has a zone.
 date(x) := x::DATE -- The date.
 last_day(x) := (date_trunc('month', x) + INTERVAL '1 month')::DATE - 1 -- The last day of the month.
 days_in_month(x) := day(last_day(x)) -- The number of days in the month.
@@ -107,15 +109,15 @@ date_sub(part 'month'|'months', a, b) := date_sub('year', a, b) * 12 + month(age
 date_sub(part, a, b) := (epoch_us(b) - epoch_us(a)) / (epoch(('1 ' || part)::INTERVAL) * 1000000)::BIGINT -- How many whole parts, such as months or hours, lie between two times.
 date_sub(x, step) := x - step -- A date or time minus an interval.
 datesub := date_sub
-age(later, earlier) := datafusion.age(later::TIMESTAMP, earlier::TIMESTAMP) -- The time between, in years, months, days and time of day.
+age(later, earlier) := engine.age(later::TIMESTAMP, earlier::TIMESTAMP) -- The time between, in years, months, days and time of day.
 age(x) := age(current_date, x) -- The time from `x` until the start of today.
 time_bucket(width, x date) := time_bucket(width, x::TIMESTAMP)::DATE
 time_bucket(width, x) := date_bin(width, x, CASE WHEN year(width::INTERVAL) = 0 AND month(width::INTERVAL) = 0 THEN TIMESTAMP '2000-01-03' ELSE TIMESTAMP '2000-01-01' END) -- The start of the bucket that a time is in. Weeks start on Monday.
 time_bucket(width, x, shift interval|elapsed) := time_bucket(width, x - shift) + shift -- The same, with the buckets shifted.
 time_bucket(width, x, origin) := date_bin(width, x, origin) -- The same, with a bucket starting at `origin`.
-strftime(format text, x date|timestamp) := datafusion.to_char(x, format)
-strftime(x date, format) := datafusion.to_char(x::TIMESTAMP, replace(format, '%f', '%6f'))
-strftime(x, format) := datafusion.to_char(x, replace(replace(format, '%f', '%6f'), '%g', '%3f')) -- A date or time as text, by a format such as `%Y-%m-%d`.
+strftime(format text, x date|timestamp) := engine.to_char(x, format)
+strftime(x date, format) := engine.to_char(x::TIMESTAMP, replace(format, '%f', '%6f'))
+strftime(x, format) := engine.to_char(x, replace(replace(format, '%f', '%6f'), '%g', '%3f')) -- A date or time as text, by a format such as `%Y-%m-%d`.
 strptime(text, format) := parse_time(text, format, true) -- The timestamp that text has, by a format such as `%Y-%m-%d`.
 try_strptime(text, format) := parse_time(text, format, false) -- The same, but NULL for text that does not fit.
 localtimestamp() := now()::TIMESTAMP -- The time of the statement's start, on the session's wall clock.
@@ -148,8 +150,8 @@ array_slice(text text, first, last) := substr(text, if(first < 0, length(text) +
 array_element(text text, at) := substr(text, if(at < 0, length(text) + at + 1, at), 1)
 similar_to(text, pattern) := text ~ similar_escape(pattern, '\')
 similar_to(text, pattern, mark) := text ~ similar_escape(pattern, mark)
-regexp_replace(text, pattern, replacement) := datafusion.regexp_replace(text, pattern, replacement_of(replacement))
-regexp_replace(text, pattern, replacement, flags) := datafusion.regexp_replace(text, pattern, replacement_of(replacement), flags)
+regexp_replace(text, pattern, replacement) := engine.regexp_replace(text, pattern, replacement_of(replacement))
+regexp_replace(text, pattern, replacement, flags) := engine.regexp_replace(text, pattern, replacement_of(replacement), flags)
 replacement_of(text) := replace(replace(text, '$', '$$'), '\&', '\0')
 regexp_matches := regexp_like
 regexp_full_match(text, pattern) := regexp_like(text, '^(?:' || pattern || ')$') -- Whether a regular expression matches all of a text.
@@ -158,7 +160,7 @@ regexp_extract_all(text, pattern) := regexp_extract_all(text, pattern, 0) -- A l
 regexp_substr(text, pattern) := CASE WHEN regexp_like(text, pattern) THEN regexp_extract(text, pattern) END -- What a regular expression first matches, or NULL.
 string_split_regex := regexp_split_to_array
 str_split_regex := regexp_split_to_array
-regexp_escape(text) := datafusion.regexp_replace(text, '([^\w])', '\\\1', 'g') -- A regular expression that matches just this text.
+regexp_escape(text) := engine.regexp_replace(text, '([^\w])', '\\\1', 'g') -- A regular expression that matches just this text.
 quote_literal(x) := '''' || replace(x::TEXT, '''', '''''') || '''' -- A value as a SQL string.
 quote_nullable(x) := coalesce(quote_literal(x), 'NULL') -- A value as a SQL string, or the word NULL.
 quote_ident(text) := if(text ~ '^[a-z_][a-z0-9_]*$', text, '"' || replace(text, '"', '""') || '"') -- A name, in quotes if its characters need them.

@@ -60,7 +60,7 @@ impl Parameter {
             {
                 Some(constant) => text.is_some_and(|text| text.eq_ignore_ascii_case(constant)),
                 None if wanted == "varying" => kind == Kind::Text && text.is_none(),
-                None => format!("{kind:?}").eq_ignore_ascii_case(wanted),
+                None => wanted == kind.name(),
             };
         self.takes.is_empty() || self.takes.split('|').any(fits)
     }

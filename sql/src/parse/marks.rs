@@ -20,8 +20,15 @@ const STRATEGIES: [(&str, Strategy); 4] = [
 const METHODS: [(&str, Method); 3] =
     [("hash", Method::Hashing), ("merge", Method::Merging), ("nestloop", Method::Looping)];
 
+/// The words of a hint, with commas between.
+pub(crate) fn hint_words(hint: Hint) -> String {
+    let strategy = STRATEGIES.iter().find(|(_, it)| Some(*it) == hint.strategy).map(|it| it.0);
+    let method = METHODS.iter().find(|(_, it)| Some(*it) == hint.method).map(|it| it.0);
+    itertools::join(strategy.into_iter().chain(method), ", ")
+}
+
 /// The hint that some words, with spaces between them, make.
-pub fn parse_hint(words: &str) -> Result<Hint> {
+fn parse_hint(words: &str) -> Result<Hint> {
     let mut hint = Hint { strategy: None, method: None, mirrored: false };
     for word in words.split_whitespace() {
         let strategy = STRATEGIES.iter().find(|(name, _)| *name == word);

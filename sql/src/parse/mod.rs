@@ -11,7 +11,8 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 pub(crate) use self::dialect::WeirDialect;
-pub use self::marks::{Marks, parse_hint};
+pub use self::marks::Marks;
+pub(crate) use self::marks::hint_words;
 use crate::error::{Error, Result};
 use crate::refuse;
 
@@ -19,6 +20,11 @@ use crate::refuse;
 pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
 /// The deepest nesting of parentheses and subqueries accepted.
 pub const MAX_PARENTHESES: usize = 200;
+
+/// A little under the average of TPC-H and TPC-DS, in which each space is a token too.
+const BYTES_PER_TOKEN: usize = 2;
+/// A longer statement is mostly data, whose tokens may be far longer.
+const PRESIZED_BYTES: usize = 16 << 10;
 
 /// The settings that decide what a text means.
 #[derive(Clone, Debug)]
@@ -81,8 +87,10 @@ pub fn parse<T>(
     }
     let other = options.dialect.as_ref().and_then(dialect_from_str);
     let dialect: &dyn Dialect = other.as_deref().unwrap_or(&WeirDialect);
-    let mut tokens =
-        Tokenizer::new(dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+    let mut tokens = Vec::with_capacity(sql.len().min(PRESIZED_BYTES) / BYTES_PER_TOKEN);
+    Tokenizer::new(dialect, sql)
+        .tokenize_with_location_into_buf(&mut tokens)
+        .map_err(ParserError::from)?;
     let marks = Marks::take(&mut tokens)?;
     let mut parser = Parser::new(dialect)
         .with_recursion_limit(MAX_PARENTHESES)

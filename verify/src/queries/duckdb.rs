@@ -20,8 +20,7 @@ pub fn answers(program: &Path, setup: &str, queries: &[String]) -> io::Result<Ve
             write!(script, ".print {MARK}")?;
             continue;
         }
-        let query =
-            query.replace("left semi join", "semi join").replace("left anti join", "anti join");
+
         // An empty result has no header, so a row of NULLs tells it from a refusal.
         writeln!(
             script,

@@ -3,46 +3,17 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Ty {
-    Int,
-    Decimal,
-    Double,
-    Text,
-    Date,
-    Bool,
-}
+use super::forms::{COLUMNS, FORMS, Ty, Ty::*};
+use super::spelling::{Spelled, either};
 
-use Ty::*;
-
-impl Ty {
-    fn name(self) -> &'static str {
-        ["int", "decimal(6,1)", "double", "varchar", "date", "boolean"][self as usize]
-    }
-
-    fn literals(self) -> &'static [&'static str] {
-        match self {
-            Int => &["0", "1", "2", "3", "-1", "5"],
-            Decimal => &["1.0", "1.5", "2.0", "-0.5"],
-            Double => &["1e0::double", "2.5::double", "0::double"],
-            Text => &["'a'", "'b'", "'ab'", "''"],
-            Date => &["date '2020-01-01'", "date '2020-01-02'", "date '2021-03-01'"],
-            Bool => &["true", "false"],
-        }
-    }
-
-    fn is_number(self) -> bool {
-        matches!(self, Int | Decimal | Double)
-    }
-}
-
-const COLUMNS: [(&str, Ty); 7] =
-    [("a", Int), ("b", Int), ("k", Int), ("d", Decimal), ("f", Double), ("s", Text), ("t", Date)];
 const COMPARISONS: [&str; 10] = ["=", "=", "=", "=", "=", "<>", "<", "<=", ">", ">="];
 const DIRECTIONS: [&str; 4] = ["", " desc", " nulls first", " desc nulls last"];
 
 /// Marks a grand total within a subquery that may read the columns of an enclosing query.
 pub const CORRELATED_TOTAL: &str = "/* correlated */ ";
+
+/// A longer query takes DuckDB too long, and is too hard to read when it shows a fault.
+const LONGEST_QUERY: usize = 2500;
 
 /// The columns in reach.
 type Scope = Vec<(String, Ty)>;
@@ -70,8 +41,8 @@ impl Grammar {
     pub fn tables(&mut self) -> Vec<(String, &'static str)> {
         let mut statements = Vec::new();
         for table in ["t0", "t1", "t2", "te"] {
-            let columns =
-                "a int, b bigint, k int not null, d decimal(6,1), f double, s varchar, t date";
+            let columns = "a int, b bigint, k int not null, d decimal(6,1), f double, s varchar, t date, \
+                 m timestamp, v interval, l int[]";
             let design = self.pick(&[
                 "",
                 " duplicate key(k, a) distributed by hash(k) buckets 4 properties ('colocate_with' = 'g')",
@@ -87,12 +58,14 @@ impl Grammar {
         statements
     }
 
-    pub fn statement(&mut self) -> String {
+    pub fn statement(&mut self) -> Spelled {
         self.aliases = 0;
         let types = self.types(1..4);
         let depth = self.pick(&[1, 1, 2, 2, 3]);
-        Some(self.query(&types, &Scope::new(), depth, false))
-            .filter(|text| text.len() < 2500)
+        let query = self.query(&types, &Scope::new(), depth, false);
+        let shown = types.iter().enumerate().map(|(at, ty)| ty.shown(&format!("c{at}"))).join(", ");
+        Some(Spelled::new(&format!("select {shown} from ({query}) result")))
+            .filter(|text| text.weir.len() < LONGEST_QUERY)
             .unwrap_or_else(|| self.statement())
     }
 
@@ -121,7 +94,8 @@ impl Grammar {
     }
 
     fn ty(&mut self) -> Ty {
-        self.pick(&[Int, Int, Int, Int, Int, Int, Int, Decimal, Double, Text, Text, Date, Bool])
+        let others = [Decimal, Double, Text, Text, Date, Bool, Timestamp, Interval, List];
+        if self.chance(50) { Int } else { self.pick(&others) }
     }
 
     fn types(&mut self, count: std::ops::Range<usize>) -> Vec<Ty> {
@@ -142,11 +116,23 @@ impl Grammar {
         }
     }
 
+    /// One of the [`FORMS`] of a type.
+    fn form(&mut self, ty: Ty, scope: &Scope, depth: i32) -> String {
+        let (_, text, operands) =
+            self.pick(&FORMS.iter().filter(|form| form.0 == ty).collect_vec());
+        let filled = operands.iter().enumerate().fold((*text).to_owned(), |text, (at, ty)| {
+            text.replace(&format!("{{{at}}}"), &format!("({})", self.value(*ty, scope, depth - 1)))
+        });
+        format!("({filled})")
+    }
+
     fn value(&mut self, ty: Ty, scope: &Scope, depth: i32) -> String {
         if ty == Bool {
             return self.test(scope, depth);
         } else if depth <= 0 || self.chance(50) {
             return self.leaf(ty, scope);
+        } else if self.chance(35) {
+            return self.form(ty, scope, depth);
         }
         let a = self.value(ty, scope, depth - 1);
         let b = self.value(ty, scope, depth - 1);
@@ -166,6 +152,9 @@ impl Grammar {
     }
 
     fn test(&mut self, scope: &Scope, depth: i32) -> String {
+        if self.chance(8) {
+            return self.form(Bool, scope, depth.min(1));
+        }
         let ty = Some(self.ty()).filter(|ty| *ty != Bool).unwrap_or(Int);
         let not = self.pick(&["", "not "]);
         let below = depth - 1;
@@ -181,7 +170,8 @@ impl Grammar {
                 self.test(scope, below),
                 self.pick(&["null", "true", "false"])
             ),
-            30..41 => format!("{not}exists ({})", self.query(&[ty], scope, below, false)),
+            30..32 => self.row_in(not, scope, below),
+            32..41 => format!("{not}exists ({})", self.query(&[ty], scope, below, false)),
             41..52 => {
                 format!("{} {not}in ({})", value(self), self.query(&[ty], scope, below, false))
             }
@@ -213,6 +203,50 @@ impl Grammar {
         format!("({test})")
     }
 
+    /// `(a, b) IN (subquery)`. It is the OR of a comparison with each row.
+    fn row_in(&mut self, not: &str, scope: &Scope, depth: i32) -> String {
+        let [a, b] = [self.leaf(Int, scope), self.leaf(Int, scope)];
+        let query = self.query(&[Int, Int], scope, depth, false);
+        let alias = self.alias();
+        let any = |outcome| {
+            format!(
+                "exists (from ({query}) {alias} where ({a} = {alias}.c0 and {b} = {alias}.c1) is {outcome})"
+            )
+        };
+        either(
+            &format!("({a}, {b}) {not}in ({query})"),
+            &format!(
+                "{not}case when {} then true when {} then null else false end",
+                any("true"),
+                any("null")
+            ),
+        )
+    }
+
+    /// A join that adds columns in a way of its own.
+    fn special_join(&mut self, scope: &Scope) -> (String, Scope) {
+        let alias = self.alias();
+        let table = self.pick(&["t0", "t1", "t2"]);
+        let side = self.pick(&["", "left "]);
+        let text = match (self.rng.usize(..4), self.column(List, scope), self.column(Int, scope)) {
+            (0, Some(list), _) => {
+                format!(" cross join unnest({list}) with ordinality {alias}(c0, c1)")
+            }
+            // No two rows of the right side are equally near.
+            (1, _, Some(key)) => format!(
+                " asof {side}join (select distinct a as c0, a + 1 as c1 from {table}) {alias} on {key} {} {alias}.c0",
+                self.pick(&COMPARISONS[6..])
+            ),
+            (2, ..) => format!(
+                " cross join (select * from (select s, a from {table}) pivot (sum(a) for s in ('a' as c0, 'b' as c1))) {alias}"
+            ),
+            _ => format!(
+                " cross join (select c0, length(name) as c1 from (select a, k from {table}) unpivot (c0 for name in (a, k))) {alias}"
+            ),
+        };
+        (text, numbered(&alias, &[Int, Int]))
+    }
+
     fn table(&mut self, outer: &Scope, depth: i32) -> (String, Scope) {
         let alias = self.alias();
         if !self.ctes.is_empty() && self.chance(35) {
@@ -236,6 +270,12 @@ impl Grammar {
     fn joins(&mut self, outer: &Scope, depth: i32) -> (String, Scope) {
         let (mut text, mut scope) = self.table(outer, depth);
         for _ in 0..self.pick(if outer.is_empty() { &[0, 1, 1, 2, 3] } else { &[0, 0, 0, 1, 2] }) {
+            if self.chance(6) {
+                let (join, added) = self.special_join(&scope);
+                text += &join;
+                scope.extend(added);
+                continue;
+            }
             let kinds = [
                 "",
                 "",
@@ -274,7 +314,9 @@ impl Grammar {
                     on +=
                         &self.maybe(40, |this| format!(" {word} {}", this.test(&reach, depth - 1)));
                 }
-                text += &format!(" {kind} join {table}{on}");
+                let words =
+                    kind.strip_prefix("left ").map_or(kind.to_owned(), |bare| either(kind, bare));
+                text += &format!(" {words} join {table}{on}");
                 added
             };
             scope.extend(added.into_iter().filter(|_| !kind.starts_with("left ")));
@@ -287,7 +329,7 @@ impl Grammar {
             Double => &["min", "max", "sum", "avg"][..],
             Int | Decimal => &["min", "max", "sum", "sum"],
             Bool => &["min", "bool_and", "bool_or"],
-            Text | Date => &["min", "max"],
+            Text | Date | Timestamp | Interval | List => &["min", "max"],
         })
     }
 
@@ -322,6 +364,9 @@ impl Grammar {
             "",
             " range between current row and unbounded following",
             " groups between 1 preceding and 1 following",
+            " groups between 1 preceding and current row exclude current row",
+            " range between unbounded preceding and unbounded following exclude group",
+            " range between unbounded preceding and current row exclude ties",
         ];
         let frame = self.maybe(75, |this| order + this.pick(&frames));
         format!(
@@ -366,7 +411,11 @@ impl Grammar {
         let list = keys.iter().map(|key| &key.0).join(", ");
         let reach = both(outer, &keys);
         let note = if outer.is_empty() { "" } else { CORRELATED_TOTAL };
-        let by = match self.rng.usize(..6) {
+        let by = match self.rng.usize(..8) {
+            3 => format!(
+                "{note}{}",
+                either(&format!("{list} with rollup"), &format!("rollup({list})"))
+            ),
             0 => format!("{note}rollup({list})"),
             1 => format!("{note}cube({list})"),
             2 => format!("{note}grouping sets (({list}), ({}), ())", keys[0].0),
@@ -453,11 +502,16 @@ impl Grammar {
         if one_row && !(whole && items.iter().any(|item| item.contains(')'))) || self.chance(20) {
             let keys =
                 (1..=types.len()).map(|at| format!("{at}{}", self.pick(&DIRECTIONS))).join(", ");
+            let keys = if self.chance(15) { "all" } else { &keys };
             let count = if one_row { 1 } else { self.pick(&[0, 1, 1, 2, 3, 5]) };
-            rest += &format!(
-                " order by {keys} limit {count}{}",
-                self.pick(&["", "", "", " offset 1", " offset 2"])
-            );
+            let offset = self.pick(&["", "", "", " offset 1", " offset 2"]);
+            let limit = format!(" limit {count}{offset}");
+            let limit = match self.rng.usize(..10) {
+                0 => either(&format!("{offset} fetch first {count} rows only"), &limit),
+                1 => either(&format!(" limit (select count(*) + {count} from te){offset}"), &limit),
+                _ => limit,
+            };
+            rest += &format!(" order by {keys}{limit}");
         }
         let items =
             items.iter().enumerate().map(|(at, item)| format!("{item} as c{at}")).join(", ");

@@ -1,7 +1,9 @@
 //! Runs random queries in many ways that must all give the same rows.
 
 mod duckdb;
+mod forms;
 mod grammar;
+mod spelling;
 
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
@@ -160,6 +162,7 @@ impl Comparison {
         let mut sessions = self.sessions().await?;
         let tables = grammar.tables();
         let queries = (0..count).map(|_| grammar.statement()).collect_vec();
+        let theirs = queries.iter().map(|query| query.duckdb.clone()).collect_vec();
         let plain = tables.iter().map(|(statement, _)| format!("{statement};")).join(" ");
         let designed =
             tables.iter().map(|(statement, design)| format!("{statement}{design};")).collect_vec();
@@ -171,7 +174,8 @@ impl Comparison {
             None => Ok(vec![None; queries.len()]),
         };
         let mut compared = Compared::default();
-        for (query, independent) in queries.iter().zip(duckdb(&plain, &queries)?) {
+        for (spelled, independent) in queries.iter().zip(duckdb(&plain, &theirs)?) {
+            let query = &spelled.weir;
             let mut fault = |problem: String, settings: &[(&str, String)]| {
                 let settings = settings
                     .iter()
@@ -186,7 +190,12 @@ impl Comparison {
             };
             let rows = match run(&mut sessions[0].1, query).await? {
                 Outcome::Rows(rows) => rows,
-                Outcome::Refused(_) => continue,
+                Outcome::Refused(problem) => {
+                    if independent.is_some() {
+                        fault(format!("only DuckDB answers it: {problem}"), &[]);
+                    }
+                    continue;
+                }
                 Outcome::Broke(problem) => {
                     fault(problem, &[]);
                     continue;
@@ -214,7 +223,7 @@ impl Comparison {
                 // DuckDB's optimizer has faults too.
                 let unoptimized = duckdb(
                     &format!("{plain} PRAGMA disable_optimizer;"),
-                    std::slice::from_ref(query),
+                    std::slice::from_ref(&spelled.duckdb),
                 )?;
                 if unoptimized[0].as_ref() != Some(&rows) {
                     fault(format!("DuckDB gives {theirs:?}, not {rows:?}"), &[]);

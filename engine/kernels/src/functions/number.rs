@@ -76,8 +76,10 @@ fn scaled(a: i128, b: i256, c: i256) -> Option<i128> {
     let narrow = || Some((a.checked_mul(b.to_i128()?)?, c.to_i128()?));
     let result = match narrow() {
         Some((product, c)) => {
-            let rounds_up = (product % c).unsigned_abs() >= c.unsigned_abs().div_ceil(2);
-            product.checked_div(c)? + i128::from(rounds_up) * product.signum() * c.signum()
+            // One division gives both: that of 128 bits is a call, and takes most of the time.
+            let quotient = product.checked_div(c)?;
+            let rounds_up = (product - quotient * c).unsigned_abs() >= c.unsigned_abs().div_ceil(2);
+            quotient + i128::from(rounds_up) * product.signum() * c.signum()
         }
         None => {
             let product = i256::from_i128(a).checked_mul(b)?;

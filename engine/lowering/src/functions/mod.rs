@@ -25,6 +25,8 @@ use weir_kernels::batch::batch;
 use weir_kernels::bucket_hash::bucket_of_rows;
 use weir_plan::{Col, Cx, Evaluator, Expr, Func, Type, Value};
 
+use crate::interrupt::Interrupter;
+
 pub use self::aggregates::{builder, or_constant, placeholder_aggregate};
 pub use self::described::Described;
 pub use self::internal::{all, json_functions};
@@ -72,6 +74,7 @@ pub struct Functions<'s> {
     types: Interner<DataType>,
     values: Interner<ScalarValue>,
     one_row: RecordBatch,
+    interrupter: Option<Arc<Interrupter>>,
 }
 
 impl<'s> Functions<'s> {
@@ -83,6 +86,7 @@ impl<'s> Functions<'s> {
             types: Default::default(),
             values: Default::default(),
             one_row,
+            interrupter: session.config().get_extension(),
         })
     }
 
@@ -191,6 +195,10 @@ impl Evaluator for Functions<'_> {
 
     fn runs_on_batches(&self, func: Func) -> bool {
         self.window_kind(func).is_some()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupter.as_ref().is_some_and(|it| it.is_interrupted())
     }
 
     fn show(&self, value: Value, ty: Type) -> String {

@@ -10,10 +10,12 @@ use foldhash::{HashMap, HashSet};
 use weir_plan::{Col, Cx, Recursive, Rel, Type, WorkTable};
 use weir_sql::build::Shared;
 
-use super::marks::NAMED_ONCE;
 use super::opaque::hidden_query;
 use super::sql::sql_query;
 use super::{Importer, Relation, Scope};
+
+/// An alias that marks a view, which a bound plan does not tell from a subquery.
+pub const NAMED_ONCE: &str = "named once";
 
 /// What tells the references to one CTE from subqueries that only look alike.
 ///

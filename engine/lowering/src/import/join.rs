@@ -5,10 +5,9 @@ use std::sync::Arc;
 use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result, not_impl_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::LogicalPlan;
-use weir_plan::{Coalesce, Comparison, Expr, Hint, JoinKind, MatchCopies, Type};
+use weir_plan::{Coalesce, Comparison, Expr, JoinKind, MatchCopies, Type};
 use weir_sql::build::JoinInputs;
 
-use super::marks::unhinted;
 use super::sql::planning_error;
 use super::{Binding, Importer, Relation, Scope};
 
@@ -18,13 +17,6 @@ fn is_lateral(plan: &LogicalPlan) -> bool {
         | LogicalPlan::Projection(df::Projection { input, .. }) => is_lateral(input),
         _ => matches!(plan, LogicalPlan::Subquery(_)),
     }
-}
-
-/// The inputs of a join, and its hint.
-struct Sides<'a> {
-    left: Relation<'a>,
-    right: Relation<'a>,
-    hint: Option<Hint>,
 }
 
 impl<'a> Importer<'a, '_> {
@@ -49,25 +41,24 @@ impl<'a> Importer<'a, '_> {
         self.joined(join, kind, sides)
     }
 
-    fn sides(&mut self, join: &df::Join) -> Result<Sides<'a>> {
+    fn sides(&mut self, join: &df::Join) -> Result<[Relation<'a>; 2]> {
         let left = self.relation(&join.left)?;
         // The binder does not mark every LATERAL input, so the left side is always a last resort.
-        let (written, hint) = unhinted(&join.right);
-        let place = if is_lateral(written) { self.outer.len() } else { 0 };
+        let place = if is_lateral(&join.right) { self.outer.len() } else { 0 };
         self.outer.insert(place, left.scope.clone());
-        let right = self.relation(written)?;
+        let right = self.relation(&join.right)?;
         self.outer.remove(place);
-        Ok(Sides { left, right: self.with_own_ctes(right), hint })
+        Ok([left, self.with_own_ctes(right)])
     }
 
     fn joined(
         &mut self,
         join: &df::Join,
         kind: JoinKind,
-        sides: Sides<'a>,
+        [mut left, mut right]: [Relation<'a>; 2],
     ) -> Result<Relation<'a>> {
         let cx = self.cx;
-        let Sides { mut left, mut right, hint } = sides;
+
         let mut keys = Vec::new();
         for (a, b) in &join.on {
             keys.push((self.expr(&mut left, a)?, self.expr(&mut right, b)?));
@@ -101,7 +92,7 @@ impl<'a> Importer<'a, '_> {
             left.scope.bindings.iter().chain(right.scope.bindings.iter()).copied(),
         );
 
-        let inputs = JoinInputs::new(kind, left_rel, right_rel, hint).map_err(planning_error)?;
+        let inputs = JoinInputs::new(kind, left_rel, right_rel, None).map_err(planning_error)?;
         let mut pairs = Relation { rows: inputs.pairs(), scope: both.clone(), block: None };
         if let Some(filter) = &join.filter {
             on.extend(self.conjuncts(&mut pairs, filter)?);

@@ -6,7 +6,7 @@ mod call;
 mod cte;
 mod frame;
 mod join;
-mod marks;
+
 mod opaque;
 mod relation;
 mod scalar;
@@ -29,11 +29,10 @@ use weir_sql::build::Rows;
 use weir_sql::{MAX_PLAN_DEPTH, SortKey};
 
 use self::cte::Ctes;
-pub use self::cte::visit;
-pub use self::marks::{HINT_MARK, NAMED_ONCE};
+pub use self::cte::{NAMED_ONCE, visit};
 pub use self::opaque::{OpaqueQuery, hidden_query};
 pub use self::sql::{
-    Resolved, SqlQuery, Target, in_sql_terms, planning_error, sql_query, sql_type,
+    Resolved, SqlQuery, Target, in_sql_terms, is_about_a_name, planning_error, sql_query, sql_type,
 };
 pub use self::subquery::is_subquery;
 use crate::functions::Functions;
@@ -152,10 +151,11 @@ pub fn import<'a>(
     tables: Tables<'a, '_>,
     plan: &LogicalPlan,
 ) -> Result<(Rel<'a>, Vec<String>)> {
+    let now = chrono::Utc::now();
     if let Some(query) = sql_query(plan) {
-        return query.output(cx, functions, tables);
+        return query.output(cx, functions, tables, now);
     }
-    let result = Importer::new(cx, functions, tables, chrono::Utc::now()).whole(plan)?;
+    let result = Importer::new(cx, functions, tables, now).whole(plan)?;
     let output = cx.rel(Output {
         cols: cx.collect(result.scope.cols()),
         order: result.order,

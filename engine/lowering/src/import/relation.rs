@@ -74,7 +74,7 @@ impl<'a> Importer<'a, '_> {
             LogicalPlan::Unnest(unnest) => self.unnest(unnest),
             LogicalPlan::RecursiveQuery(query) => self.recursive(query),
             _ if let Some(query) = sql_query(plan) => {
-                let (output, _) = query.output(cx, self.functions, self.tables)?;
+                let (output, _) = query.output(cx, self.functions, self.tables, self.started)?;
                 let RelOp::Output(output) = *output.op() else {
                     return internal_err!("a plan starts with Output");
                 };

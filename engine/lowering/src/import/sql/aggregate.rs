@@ -53,9 +53,11 @@ impl<'a> SqlEngine<'a, '_> {
         }
         let missing = || plan_datafusion_err!("there is no aggregate `{}`", call.name);
         let Some(over) = &modifiers.over else {
+            let is_stock = call.is_stock;
             let (call, cast_to) =
                 self.grouped_call(rows, aggregate.ok_or_else(missing)?, call, modifiers)?;
-            let is_count = matches!(call.func.name(), "approx_distinct" | "regr_count");
+            let is_count =
+                !is_stock && matches!(call.func.name(), "approx_distinct" | "regr_count");
             return Ok(Resolved {
                 call,
                 cast_to: cast_to.or(is_count.then_some(Type::Int(64))),
@@ -141,7 +143,9 @@ impl<'a> SqlEngine<'a, '_> {
         (call, cast_to): (Agg<'a>, Option<Type>),
         written: Call,
     ) -> (Agg<'a>, Option<Type>) {
-        let ("avg", &[value]) = (call.func.name(), written.args) else { return (call, cast_to) };
+        let ("avg", &[value], false) = (call.func.name(), written.args, written.is_stock) else {
+            return (call, cast_to);
+        };
         let DataType::Decimal128(precision, scale) = self.functions.data_type(value.ty()) else {
             return (call, cast_to);
         };
@@ -182,6 +186,7 @@ impl<'a> SqlEngine<'a, '_> {
         if let ("lag" | "lead", &[value, offset, ref default @ ..]) =
             (udf.built_in_name(), &args[..])
             && default.len() <= 1
+            && !call.is_stock
         {
             let is_constant = |arg: &Expr| matches!(arg.op(), ExprOp::Literal(_));
             let default = default.first().copied().unwrap_or(cx.literal(Value::Null, Type::Null));
@@ -201,9 +206,12 @@ impl<'a> SqlEngine<'a, '_> {
                 function = Arc::new(Shift { forward: udf.name() == "lead" }.into());
             }
         }
+        let is_stock = call.is_stock;
         let (call, cast_to) =
             self.stock().window_call(&function.into(), operands(args, modifiers), frame, order)?;
-        if !matches!(udf.built_in_name(), "row_number" | "rank" | "dense_rank" | "ntile") {
+        if is_stock
+            || !matches!(udf.built_in_name(), "row_number" | "rank" | "dense_rank" | "ntile")
+        {
             return Ok((call, cast_to));
         }
         Ok((self.retyped(call, Type::Int(64)), None))

@@ -7,20 +7,11 @@ use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr as df;
 use itertools::Itertools;
 use weir_kernels::functions::{INTERVAL, MICROSECONDS};
-use weir_plan::{Cast, Comparison, Expr, ExprOp, Literal, Type, Value};
-use weir_sql::{Engine, Kind};
+use weir_plan::{Cast, Comparison, Expr, ExprOp, Type, Value};
+use weir_sql::{Engine, Kind, text_of};
 
 use super::engine::SqlEngine;
 use super::types::{UTC, session_zone};
-
-/// The text, if the expression is a constant one.
-pub(super) fn text_of(expr: Expr<'_>) -> Option<&str> {
-    if let ExprOp::Literal(Literal { value: Value::Str(text), .. }) = expr.op() {
-        Some(text)
-    } else {
-        None
-    }
-}
 
 impl<'a> SqlEngine<'a, '_> {
     pub fn cast_to(&self, expr: Expr<'a>, to: &DataType) -> Result<Expr<'a>> {

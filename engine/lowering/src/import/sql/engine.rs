@@ -71,8 +71,11 @@ pub fn sql_type(
     let nothing = Body::Insert { columns: Vec::new(), by_name: false, source: None };
     let statement = Statement::new(nothing, Default::default(), options).map_err(planning_error)?;
     let query = SqlQuery::new(Arc::new(statement), options.clone());
-    let ty =
-        weir_sql::bind_type(written, &SqlEngine::new(&cx, &functions, &|_| None, &query), options);
+    let ty = weir_sql::bind_type(
+        written,
+        &SqlEngine::new(&cx, &functions, &|_| None, &query, query.started),
+        options,
+    );
     Ok(functions.data_type(ty.map_err(planning_error)?))
 }
 
@@ -82,8 +85,9 @@ impl<'a, 'c> SqlEngine<'a, 'c> {
         functions: &'c Functions<'c>,
         tables: Tables<'a, 'c>,
         query: &'c SqlQuery,
+        started: chrono::DateTime<chrono::Utc>,
     ) -> Self {
-        let importer = RefCell::new(Importer::new(cx, functions, tables, query.started));
+        let importer = RefCell::new(Importer::new(cx, functions, tables, started));
         Self {
             cx,
             functions,
@@ -207,6 +211,10 @@ impl<'a> Engine<'a> for SqlEngine<'a, '_> {
 
     fn operator(&self, symbol: &str, a: Expr<'a>, b: Expr<'a>) -> weir_sql::Result<Expr<'a>> {
         self.operation(symbol, a, b).map_err(binding_error)
+    }
+
+    fn stock_operator(&self, symbol: &str, a: Expr<'a>, b: Expr<'a>) -> weir_sql::Result<Expr<'a>> {
+        self.stock_operation(symbol, a, b).map_err(binding_error)
     }
 
     fn negative(&self, value: Expr<'a>) -> weir_sql::Result<Expr<'a>> {

@@ -16,5 +16,5 @@ mod types;
 
 pub use self::engine::sql_type;
 pub use self::error::planning_error;
-pub use self::query::{Resolved, SqlQuery, Target, sql_query};
+pub use self::query::{Resolved, SqlQuery, Target, is_about_a_name, sql_query};
 pub use self::types::in_sql_terms;

@@ -4,10 +4,9 @@ use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit}
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::Operator;
 use weir_kernels::functions::{INTERVAL, MICROSECONDS};
-use weir_plan::{Expr, ExprOp, Literal, Type, Value};
-use weir_sql::{Engine, Kind};
+use weir_plan::{Comparison, Expr, ExprOp, Literal, Type, Value};
+use weir_sql::{Engine, Kind, text_of};
 
-use super::cast::text_of;
 use super::engine::SqlEngine;
 use crate::functions;
 
@@ -28,15 +27,35 @@ const OPERATORS: [(&str, Operator); 15] = [
     ("!~", Operator::RegexNotMatch),
     ("!~*", Operator::RegexNotIMatch),
 ];
+const COMPARISONS: [(&str, Comparison); 6] = [
+    ("=", Comparison::Eq),
+    ("<>", Comparison::Ne),
+    ("<", Comparison::Lt),
+    ("<=", Comparison::Le),
+    (">", Comparison::Gt),
+    (">=", Comparison::Ge),
+];
 const MOST_DIGITS: i64 = DECIMAL128_MAX_PRECISION as i64;
 /// A product with more digits than this after its point is rounded, or it would have few before it.
 const LARGEST_EXACT_SCALE: i64 = 20;
 
+fn operator(symbol: &str) -> Result<Operator> {
+    match OPERATORS.iter().find(|(known, _)| *known == symbol) {
+        Some((_, op)) => Ok(*op),
+        None => plan_err!("the operator `{symbol}` is not supported"),
+    }
+}
+
 impl<'a> SqlEngine<'a, '_> {
+    pub fn stock_operation(&self, symbol: &str, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
+        match COMPARISONS.iter().find(|(known, _)| *known == symbol) {
+            Some((_, op)) => self.stock().compare(*op, a, b),
+            None => self.stock().binary(operator(symbol)?, a, b),
+        }
+    }
+
     pub fn operation(&self, symbol: &str, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
-        let Some(&(_, op)) = OPERATORS.iter().find(|(known, _)| *known == symbol) else {
-            return plan_err!("the operator `{symbol}` is not supported");
-        };
+        let op = operator(symbol)?;
         if op == Operator::StringConcat && self.is_json(a) && self.is_json(b) {
             return plan_err!("`||` does not merge JSON: to join the texts, use `concat`");
         }

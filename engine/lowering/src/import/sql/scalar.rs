@@ -13,9 +13,8 @@ use weir_kernels::builtin::{Function, named};
 use weir_kernels::functions::{INTERVAL, MICROSECONDS, strftime_of};
 use weir_plan::{Expr, ExprOp, Type, Value};
 use weir_sql::build::Rows;
-use weir_sql::{Call, Engine, Kind};
+use weir_sql::{Call, Engine, Kind, text_of};
 
-use super::cast::text_of;
 use super::engine::SqlEngine;
 use super::error::binding_error;
 use super::types::session_zone;
@@ -126,7 +125,7 @@ impl<'a> SqlEngine<'a, '_> {
             && !is_users
         {
             return plan_err!("`{}` needs an argument", call.name);
-        } else if is_users {
+        } else if is_users || call.is_stock {
             return self.stock_call(rows, udf, args);
         } else if let Some(result) = self.redefined(udf.name(), &args)? {
             return Ok(result);
@@ -176,7 +175,7 @@ impl<'a> SqlEngine<'a, '_> {
     }
 
     /// The field of a table that an expression reads, or else one without metadata.
-    fn field_of(&self, expr: Expr<'a>) -> FieldRef {
+    pub fn field_of(&self, expr: Expr<'a>) -> FieldRef {
         let scanned = || {
             let col = expr.as_column()?;
             let scans = self.scanned.borrow();
@@ -269,7 +268,7 @@ impl<'a> SqlEngine<'a, '_> {
             ("now", []) => {
                 let zone = session_zone(self.functions.session.config_options());
                 let now = ScalarValue::TimestampMicrosecond(
-                    Some(self.query.started.timestamp_micros()),
+                    Some(self.stock().started.timestamp_micros()),
                     Some(zone),
                 );
                 self.functions.literal(self.cx, &now)
