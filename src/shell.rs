@@ -1,5 +1,6 @@
 //! The prompt of `weir sql` on a terminal. An error or Ctrl-C ends only the statement.
 
+use futures::FutureExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -29,6 +30,8 @@ pub async fn run(session: &mut Session, handle: &mut impl Handler) -> Result<()>
     // Without a file for it, the history lasts as long as the shell.
     let history = history_file().ok();
     _ = history.as_ref().map(|file| editor.load_history(file));
+    // Listen before the editor does: it puts back whatever handler it finds.
+    tokio::signal::ctrl_c().now_or_never();
     // Planning never pauses, so another thread must hear of a Ctrl-C.
     let interrupter = session.interrupter();
     let listener = interrupter.clone();

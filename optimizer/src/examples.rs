@@ -34,10 +34,17 @@ fn run_sql(mut optimizer: Optimizer, rule: &RuleInfo, text: &str) -> Observed {
     cx.add_views_of(&catalog).map_err(|error| error.to_string())?;
     let plan = example.bind(&cx, &catalog).map_err(|error| error.message)?;
     let (outcome, trace) = optimizer.trace(&cx, plan, Trace::of(rule));
-    outcome.map_err(|error| error.to_string())?;
+    let best = outcome.map_err(|error| error.to_string())?;
 
-    let refused = cx.watch.refusals.take().iter().map(|refusal| refusal.guard.name).collect();
-    let Some(first) = trace.own_steps().next() else { return Ok((None, refused)) };
+    let refused: Vec<_> =
+        cx.watch.refusals.borrow().iter().map(|refusal| refusal.guard.name).collect();
+    let Some(first) = trace.own_steps().next() else {
+        return if refused.is_empty() {
+            Err(trace.why(&cx, Some(best.plan)))
+        } else {
+            Ok((None, refused))
+        };
+    };
     // A rule of the memo may offer several alternatives at once.
     let most = if matches!(rule.stage, Stage::Phase(_)) { 1 } else { usize::MAX };
     let steps = trace.own_steps().take_while(|step| step.before == first.before).take(most);

@@ -26,7 +26,10 @@ pub(crate) fn number(text: &str) -> Option<Literal<'static>> {
 
 /// The date of a text such as `2024-01-31`.
 pub(crate) fn date(text: &str) -> Option<Literal<'static>> {
-    let days = (text.parse::<NaiveDate>().ok()? - EPOCH).num_days();
+    // chrono would take `24-1-5` for the year 24.
+    let written = Some(text)
+        .filter(|text| text.len() == "YYYY-MM-DD".len() && text.starts_with(char::is_numeric))?;
+    let days = (written.parse::<NaiveDate>().ok()? - EPOCH).num_days();
     Some(Literal { value: Value::Int(days), ty: Type::Date })
 }
 

@@ -101,8 +101,14 @@ impl<'a> Cx<'a> {
             reads: RefCell::new(Vec::with_capacity(FIRST_NODES)),
             leaves: Default::default(),
             fresh: Default::default(),
-            properties: Default::default(),
-            lineages: Default::default(),
+            properties: RefCell::new(HashMap::with_capacity_and_hasher(
+                FIRST_NODES / 4,
+                Default::default(),
+            )),
+            lineages: RefCell::new(HashMap::with_capacity_and_hasher(
+                FIRST_NODES / 4,
+                Default::default(),
+            )),
             ctes: Default::default(),
             bucketings: Default::default(),
             views: Default::default(),

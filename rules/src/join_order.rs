@@ -82,7 +82,10 @@ impl<'a, 'c> Search<'a, 'c> {
         preds: &[Expr<'a>],
         budget: i64,
     ) -> Self {
-        let graph = JoinGraph::new(cx, inputs, preds);
+        let mut graph = JoinGraph::new(cx, inputs, preds);
+        // A chain has about half as many connected sets, and denser graphs have more.
+        let sets = inputs.len().pow(2);
+        graph.reserve(sets);
         let reads =
             |on: &[Expr<'a>]| on.iter().fold(0, |all, pred| all | graph.reading(pred.cols()));
         let requires: Vec<_> =
@@ -104,15 +107,9 @@ impl<'a, 'c> Search<'a, 'c> {
         let leaf = |(at, input): (usize, &estimate::Member<'a>)| {
             (1 << at, Best { cost: 0.0, rows: input.rel.rows(cx), left: 0 })
         };
-        Self {
-            cx,
-            graph,
-            neighbours,
-            attached,
-            requires,
-            best: inputs.iter().enumerate().map(leaf).collect(),
-            budget,
-        }
+        let mut best = HashMap::with_capacity_and_hasher(sets, Default::default());
+        best.extend(inputs.iter().enumerate().map(leaf));
+        Self { cx, graph, neighbours, attached, requires, best, budget }
     }
 
     fn around(&self, set: InputSet, excluded: InputSet) -> InputSet {

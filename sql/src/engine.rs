@@ -181,6 +181,15 @@ pub struct Frame<'a> {
     pub end: FrameBound<'a>,
 }
 
+impl Frame<'_> {
+    /// Whether it ends at some distance from the current row's value.
+    pub fn measures_values(self) -> bool {
+        let has_offset =
+            |end| matches!(end, FrameBound::Preceding(Some(_)) | FrameBound::Following(Some(_)));
+        self.units == FrameUnits::Range && (has_offset(self.start) || has_offset(self.end))
+    }
+}
+
 /// What a frame's offsets count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs, reason = "as in SQL")]

@@ -1,5 +1,6 @@
 //! A parsed statement that gives rows, and what must be looked up before it can be bound.
 
+use foldhash::fast::RandomState;
 use std::ops::ControlFlow;
 
 use indexmap::{IndexMap, IndexSet};
@@ -97,7 +98,7 @@ pub struct Statement {
     pub body: Body,
     pub(crate) marks: Marks,
     /// Each name in a FROM, which may be a CTE's, with how often it is written.
-    pub tables: IndexMap<TableName, usize>,
+    pub tables: IndexMap<TableName, usize, RandomState>,
     /// Whether a FROM calls a function.
     pub calls_table_function: bool,
     /// The names of its parameters, without the `$`.
@@ -125,7 +126,7 @@ impl Statement {
 struct Survey<'o> {
     options: &'o Options,
     depth: usize,
-    tables: IndexMap<TableName, usize>,
+    tables: IndexMap<TableName, usize, RandomState>,
     calls_table_function: bool,
     parameters: IndexSet<String>,
 }

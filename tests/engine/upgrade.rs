@@ -14,13 +14,13 @@ const TABLE: &str = "CREATE TABLE t (k BIGINT, i INT, price DECIMAL(6, 2), wide 
 
 /// Each is the select list of a query over `t`.
 const ITEMS: &str = r#"
-    price::INT, CAST(f AS BIGINT), TRY_CAST(price AS SMALLINT), TRY_CAST(s AS INT), 2.7::INT, - -i
-    6 ^ 3, i ^ 1 + 2, i + 1 ^ 2, 'x' || s || i, at || '', span::TEXT, at::TEXT, list || list
+    price::INT, CAST(f AS BIGINT), TRY_CAST(price AS SMALLINT) AS small, TRY_CAST(s AS INT), 2.7::INT, - -i
+    6 ^ 3, i ^ 1 + 2, i + 1 ^ 2, 'x' || s || i, at || '', span::TEXT, at::TEXT AS text, list || list
     price / 3, 1.0 * 7 / 1000000, wide * wide, (price * 2) / (i + 0.5), i / 2, f / 2
     day + INTERVAL '36 hours', day - span, day + 1, at - span, at - at, day - day
     span > INTERVAL '1 day', span BETWEEN INTERVAL '1 day' AND INTERVAL '400 days', span = INTERVAL '1 day 12 hours'
-    TIMESTAMP '2026-01-01 10:00:00+03', '2026-01-01 10:00:00+03'::TIMESTAMP, k::TIMESTAMP, day::TIMESTAMPTZ, at::TIMESTAMP(3)
-    at AT TIME ZONE 'Europe/Paris', arrow_typeof(now()), arrow_typeof(current_timestamp), to_timestamp(k)
+    TIMESTAMP '2026-01-01 10:00:00+03', '2026-01-01 11:00:00+03'::TIMESTAMP, k::TIMESTAMP AS seconds, day::TIMESTAMPTZ, at::TIMESTAMP(3)
+    at AT TIME ZONE 'Europe/Paris', arrow_typeof(now()), arrow_typeof(current_timestamp) AS now, to_timestamp(k)
     extract(second FROM at), date_part('epoch', span), extract(hour FROM at - TIMESTAMP '2025-12-30'), date_trunc('month', day)
     to_char(at, 'YYYY %Y'), to_char(day, 'DD'), concat(at, '!'), concat_ws('-', span, s), ceil(price), floor(price)
     regexp_replace(s, '(a)', '$1$1'), s SIMILAR TO 'a', s NOT SIMILAR TO 'i.', 'a''''b', 'c\''d'

@@ -69,7 +69,8 @@ impl Commands<'_> {
         let delegated = |plan| Outcome::Delegated(Box::new(plan));
         match statement {
             Statement::Into(table) => return self.create(*table, Clauses::default(), text).await,
-            Statement::CreateAs { .. } => return plan_err!("this form of CREATE is not supported"),
+            // The grammar of stored tables has taken each form that is supported.
+            Statement::CreateAs { .. } => return Ok(Outcome::Elsewhere),
             Statement::CreateView(view, names) => {
                 return self.create_view(*view, names, text).await;
             }

@@ -47,6 +47,17 @@ fn keyword(parser: &Parser, ahead: usize) -> Keyword {
     }
 }
 
+/// The first word after CREATE that is no modifier.
+fn made(parser: &Parser) -> Keyword {
+    use Keyword::{ALTER, MATERIALIZED, OR, REPLACE, SECURE, TEMP, TEMPORARY};
+    let mut words = (1..).map(|ahead| keyword(parser, ahead));
+    words
+        .find(|word| {
+            !matches!(word, OR | REPLACE | ALTER | TEMP | TEMPORARY | SECURE | MATERIALIZED)
+        })
+        .unwrap_or(Keyword::NoKeyword)
+}
+
 fn at_query(parser: &Parser) -> bool {
     let parentheses =
         (0..).take_while(|ahead| parser.peek_nth_token_ref(*ahead).token == Token::LParen).count();
@@ -64,19 +75,17 @@ fn refuse<const N: usize>(clauses: [(bool, &str); N]) -> Parsed<()> {
 /// None if the statement is DataFusion's.
 pub(super) fn statement(parser: &mut Parser, sql: &str) -> Parsed<Option<Statement>> {
     let here = |parser: &Parser| offset(sql, parser.peek_token_ref().span.start);
-    // It comes after CREATE or CREATE OR REPLACE.
-    let makes = |kind| [1, 3].into_iter().any(|ahead| keyword(parser, ahead) == kind);
-    let [is_view, is_table] = [Keyword::VIEW, Keyword::TABLE].map(makes);
+
     Ok(Some(match keyword(parser, 0) {
         _ if at_query(parser) => query(parser.parse_query()?)?,
         Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE => {
             return write(parser.parse_statement()?);
         }
-        Keyword::CREATE if is_view => match parser.parse_statement()? {
+        Keyword::CREATE if made(parser) == Keyword::VIEW => match parser.parse_statement()? {
             ast::Statement::CreateView(written) => view(written)?,
             _ => return Ok(None),
         },
-        Keyword::CREATE if is_table => {
+        Keyword::CREATE if made(parser) == Keyword::TABLE => {
             if !pass_to_as(parser) {
                 return Ok(None);
             }

@@ -29,13 +29,14 @@ pub struct Member<'a> {
 /// Up to 128 inputs and the predicates between them.
 pub struct JoinGraph<'a, 'c> {
     cx: &'c Cx<'a>,
-    rels: Vec<Rel<'a>>,
+    rels: &'a [Rel<'a>],
     /// What each input multiplies the rows by, before predicates.
-    factors: Vec<f64>,
+    factors: &'a [f64],
     /// Columns that are all equal, each with its input, and the set of those inputs.
-    pub classes: Vec<(InputSet, Vec<(usize, Col)>)>,
+    pub classes: Vec<(InputSet, &'a [(usize, Col)])>,
     /// The other predicates: the inputs that each reads, and its selectivity.
     pub filters: Vec<(InputSet, f64)>,
+
     spreads: HashMap<(usize, usize), f64>,
     known: HashMap<InputSet, f64>,
 }
@@ -43,13 +44,13 @@ pub struct JoinGraph<'a, 'c> {
 impl<'a, 'c> JoinGraph<'a, 'c> {
     /// `preds` hold over the whole join.
     pub fn new(cx: &'c Cx<'a>, inputs: &[Member<'a>], preds: &[Expr<'a>]) -> Self {
-        let rels: Vec<_> = inputs.iter().map(|input| input.rel).collect();
+        let rels = cx.collect(inputs.iter().map(|input| input.rel));
         let factor = |input: &Member<'a>| match input.kind {
             JoinKind::Inner => input.rel.rows(cx),
-            kind => growth(cx, kind, input.on, &rels, input.rel),
+            kind => growth(cx, kind, input.on, rels, input.rel),
         };
-        let factors = inputs.iter().map(factor).collect();
-        let classes = Vec::new();
+        let factors = cx.collect(inputs.iter().map(factor));
+        let classes = Vec::with_capacity(preds.len());
         let filters = Vec::new();
         let mut graph = Self {
             cx,
@@ -57,7 +58,7 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
             factors,
             classes,
             filters,
-            spreads: HashMap::default(),
+            spreads: HashMap::with_capacity_and_hasher(inputs.len(), Default::default()),
             known: HashMap::default(),
         };
         let owner = |col| {
@@ -68,23 +69,21 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
         for &pred in preds {
             match pred.as_equality().and_then(|(a, b)| Some([(owner(a)?, a), (owner(b)?, b)])) {
                 Some(pair) if pair[0].0 != pair[1].0 => graph.equate(pair),
-                _ => graph
-                    .filters
-                    .push((graph.reading(pred.cols()), selectivity(cx, &graph.rels, &[pred]))),
+                _ => {
+                    graph.filters.push((graph.reading(pred.cols()), selectivity(cx, rels, &[pred])))
+                }
             }
         }
         graph
     }
 
     fn equate(&mut self, pair: [(usize, Col); 2]) {
-        let mut merged = pair.to_vec();
-        merged.extend(
-            self.classes
-                .extract_if(.., |(_, class)| pair.iter().any(|it| class.contains(it)))
-                .flat_map(|(_, class)| class),
-        );
+        let touched =
+            self.classes.extract_if(.., |(_, class)| pair.iter().any(|it| class.contains(it)));
+        let known =
+            touched.flat_map(|(_, class)| class.iter().copied()).filter(|it| !pair.contains(it));
+        let merged = self.cx.bump.alloc_slice_copy(self.cx.collect(pair.into_iter().chain(known)));
         merged.sort_unstable();
-        merged.dedup();
         self.classes.push((merged.iter().fold(0, |set, (input, _)| set | 1 << input), merged));
     }
 
@@ -102,25 +101,38 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
             .sum()
     }
 
+    /// Makes room to remember the rows of this many sets.
+    pub fn reserve(&mut self, sets: usize) {
+        self.known.reserve(sets);
+    }
+
     /// The rows that joining these inputs gives.
     pub fn rows(&mut self, set: InputSet) -> f64 {
-        if set == 0 {
-            return 1.0;
-        }
         if let Some(rows) = self.known.get(&set) {
             return *rows;
         }
+        let rows = self.grown(set, Self::rows);
+        self.known.insert(set, rows);
+        rows
+    }
+
+    /// The same for a graph that is asked only once, and so need not remember.
+    pub(super) fn rows_once(&mut self, set: InputSet) -> f64 {
+        self.grown(set, Self::rows_once)
+    }
+
+    /// The rows of a set, from those that `rows_of` gives for all but one of its inputs.
+    fn grown(&mut self, set: InputSet, rows_of: impl FnOnce(&mut Self, InputSet) -> f64) -> f64 {
         // Always adding the smallest input last makes the estimate a function of the set alone.
-        let last =
-            members(set).min_by(|&a, &b| self.factors[a].total_cmp(&self.factors[b])).unwrap_or(0);
+        let Some(last) = members(set).min_by(|&a, &b| self.factors[a].total_cmp(&self.factors[b]))
+        else {
+            return 1.0;
+        };
         let rest = set & !(1 << last);
         let completed =
             self.filters.iter().filter(|(reads, _)| reads >> last & 1 == 1 && reads & !set == 0);
         let share: f64 = completed.map(|(_, share)| share).product();
-        let rows =
-            (self.rows(rest) * self.factors[last] * share / self.spread(last, rest)).min(MOST_ROWS);
-        self.known.insert(set, rows);
-        rows
+        (rows_of(self, rest) * self.factors[last] * share / self.spread(last, rest)).min(MOST_ROWS)
     }
 
     /// One over the selectivity of the equalities between an input and others. Those that it has
@@ -158,13 +170,18 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
 
     fn pair_spread(&mut self, a: usize, b: usize) -> f64 {
         *self.spreads.entry((a, b)).or_insert_with(|| {
-            let pairs = self.classes.iter().filter_map(|(_, class)| {
+            let both = 1 << a | 1 << b;
+            let shared = self.classes.iter().filter(|(set, _)| set & both == both);
+            let mut pairs = shared.filter_map(|(_, class)| {
                 let column =
                     |at: usize| class.iter().find(|(owner, _)| *owner == at).map(|(_, col)| *col);
                 let (x, y) = column(a).zip(column(b))?;
                 Some((lineage(self.cx, self.rels[a], x), lineage(self.cx, self.rels[b], y)))
             });
-            let (left, right): (Vec<_>, Vec<_>) = pairs.unzip();
+            let (left, right): (Vec<_>, Vec<_>) = match [pairs.next(), pairs.next()] {
+                [Some((x, y)), None] => return x.spread(y),
+                first => first.into_iter().flatten().chain(pairs).unzip(),
+            };
             key_spread(&left, &right, [a, b].map(|at| self.rels[at].rows(self.cx)))
         })
     }

@@ -93,11 +93,13 @@ fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {
     };
     match kind {
         JoinKind::Inner => {
-            let mut inputs = Vec::new();
-            let mut preds = on.to_vec();
+            let most = left.size().saturating_add(right.size()).min(MOST_NODES) as usize;
+            let mut inputs = Vec::with_capacity(most);
+            let mut preds = Vec::with_capacity(on.len() + most);
+            preds.extend(on);
             [left, right].into_iter().for_each(|side| flatten(side, &mut inputs, &mut preds));
             let mut graph = JoinGraph::new(cx, &inputs, &preds);
-            graph.rows(graph.all())
+            graph.rows_once(graph.all())
         }
         JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => {
             keeping(kind, left, right)
@@ -112,10 +114,11 @@ fn joined<'a>(cx: &Cx<'a>, join: Join<'a>) -> f64 {
     }
 }
 
+/// Bounds the work for each node of a very large join.
+const MOST_NODES: u32 = 48;
+
 /// A tree of inner joins is estimated as a whole, so that its order does not change the estimate.
 fn flatten<'a>(rel: Rel<'a>, inputs: &mut Vec<Member<'a>>, preds: &mut Vec<Expr<'a>>) {
-    /// Bounds the work for each node of a very large join.
-    const MOST_NODES: u32 = 48;
     match rel.op() {
         RelOp::Join(join) if join.kind == JoinKind::Inner && rel.size() <= MOST_NODES => {
             preds.extend(join.on);

@@ -50,10 +50,17 @@ impl<'a, 's> Binder<'a, 's> {
         } else {
             Place { stage: Stage::Input, clause: "another aggregate", ..place }
         };
-        let (args, modifiers) =
+        let is_inner = inherited.is_some();
+        let (mut args, mut modifiers) =
             self.at(below, |binder| binder.operands(call, inherited.unwrap_or_default()))?;
+        let definition = self.definition(callee, &args)?;
+        // The library's extremes order their rows, which DISTINCT would forbid, and to no purpose.
+        modifiers.distinct &= !(definition.is_some() && matches!(name, "min" | "max"));
+        if modifiers.distinct && !is_inner {
+            self.at(below, |binder| binder.make_representative(&mut args, &mut modifiers))?;
+        }
         let filter = modifiers.filter.filter(|filter| !filter.volatile());
-        if let Some(definition) = self.definition(callee, &args)? {
+        if let Some(definition) = definition {
             let mut parameters = self.at(below, |binder| {
                 binder.filtered(filter, |binder| Ok(binder.parameters_of(definition, &args)))
             })?;
@@ -76,6 +83,28 @@ impl<'a, 's> Binder<'a, 's> {
             None => self.add_aggregate(call, name, place)?,
         };
         cast_to.map_or(Ok(result), |ty| self.engine.cast(result, ty, false))
+    }
+
+    /// Puts the arguments in a form in which DISTINCT finds the equal ones.
+    fn make_representative(
+        &mut self,
+        args: &mut Arguments<'a>,
+        modifiers: &mut Modifiers<'a>,
+    ) -> Result<()> {
+        let (cx, engine) = (self.cx, self.engine);
+        for value in &mut args.values {
+            // An enclosing query may own the call, and could not read a column of this one.
+            if value.cols().iter().any(|col| self.rows().has(col)) {
+                let chosen = super::group::representative(cx, engine, self.rows(), *value)?;
+                modifiers
+                    .order
+                    .iter_mut()
+                    .filter(|key| key.expr == *value)
+                    .for_each(|key| key.expr = chosen);
+                *value = chosen;
+            }
+        }
+        Ok(())
     }
 
     /// What is computed ahead of a call, as its sort keys are, sees only the rows that the call does.

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
+
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 use weir_plan::{Agg, Col, Cols, Cx, Expr, Key, Rel};
@@ -131,8 +131,8 @@ impl<'a> Block<'a, '_> {
             named_windows: &[],
             grouping: None,
             pivot_filter: None,
-            aggregates: IndexMap::new(),
-            windows: IndexMap::new(),
+            aggregates: IndexMap::default(),
+            windows: IndexMap::default(),
             expansions: Vec::new(),
             early_unnest: None,
             structs: HashSet::default(),
@@ -169,3 +169,5 @@ pub(super) fn interned<'a>(calls: &mut IndexMap<Agg<'a>, Agg<'a>>, call: Agg<'a>
     let first = calls.first().map_or(call.col, |(key, _)| key.col);
     calls.entry(Agg { col: first, ..call }).or_insert(call).col
 }
+
+type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;

@@ -350,6 +350,9 @@ impl<'a, 's> Binder<'a, 's> {
         use BinaryOperator as O;
         if let Some(op) = comparison(op) {
             return self.compare(left, op, right);
+        } else if *op == O::Overlaps {
+            let ends = [self.row(left)?, self.row(right)?].concat();
+            return self.built_in("overlaps", &ends);
         }
         let [a, b] = [self.expr(left)?, self.expr(right)?];
         let engine = self.engine;

@@ -14,6 +14,7 @@ use super::block::{Block, GroupKey, Grouping, Source, Stage};
 use super::literal::position_in;
 use super::scope::Named;
 use crate::build::Rows;
+use crate::engine::{Call, Engine, Kind, Modifiers, Over};
 use crate::error::{Error, Result};
 use crate::refuse;
 
@@ -87,6 +88,28 @@ pub(super) fn substituted<'a>(
         None if expr.cols().is_empty() && !expr.volatile() => expr,
         None => expr.map_inputs(cx, |part| substituted(cx, part, keys)),
     }
+}
+
+/// One value for all that are equal. Intervals such as 1 day and 24 hours are, and no spelling can
+/// replace the other, so each takes the least that is among the rows. Any other value is its own.
+pub(super) fn representative<'a>(
+    cx: &Cx<'a>,
+    engine: &dyn Engine<'a>,
+    rows: &mut Rows<'a>,
+    value: Expr<'a>,
+) -> Result<Expr<'a>> {
+    if engine.kind(value.ty()) != Kind::Interval || value.cols().is_empty() {
+        return Ok(value);
+    }
+    let value = cx.read(rows.own_column(cx, rows.guarded(cx, value), "key"));
+    let length = rows.column(cx, engine.sort_key(value)?, "length");
+    let over =
+        Over { partition: vec![cx.read(length)], order: Vec::new(), frame: None, exclusion: None };
+    let call = Call { name: "min", built_in: true, is_stock: false, args: &[value], labels: &[] };
+    let least =
+        engine.aggregate(rows, call, &Modifiers { over: Some(over), ..Modifiers::default() })?.call;
+    rows.window(cx, Cols::of(cx, &[length]), &[], &[least]);
+    Ok(cx.read(least.col))
 }
 
 /// Makes the stages above a grouping read its groups.
@@ -175,17 +198,18 @@ impl<'a, 's> Binder<'a, 's> {
         // What has made columns of its own, or reads none, cannot be told by its value alone.
         let has_columns = self.rows().rel != before || self.block().early_unnest.is_some();
         let is_unique = has_columns || value.volatile() || value.cols().is_empty();
-        let col = self.add_key(value, has_sets);
+        let col = self.add_key(value, has_sets)?;
         if let (true, Source::Written(written)) = (is_unique, written) {
             self.block().grouping.get_or_insert_default().written.push((written, col));
         }
         Ok(col)
     }
 
-    fn add_key(&mut self, value: Expr<'a>, has_sets: bool) -> Col {
-        let cx = self.cx;
-        let key = self.engine.grouping_key(value);
+    fn add_key(&mut self, value: Expr<'a>, has_sets: bool) -> Result<Col> {
+        let (cx, engine) = (self.cx, self.engine);
         let block = self.block();
+        let key = representative(cx, engine, &mut block.stages[Stage::Input as usize], value)?;
+        let key = engine.grouping_key(key);
         let keys = &mut block.grouping.get_or_insert_default().keys;
         let GroupKey { input: _, output } = *keys.entry(value).or_insert_with(|| {
             let input = block.stages[Stage::Input as usize].own_column(cx, key, "key");
@@ -196,16 +220,16 @@ impl<'a, 's> Binder<'a, 's> {
             }
         });
         block.made.insert(output);
-        output
+        Ok(output)
     }
 
-    pub(super) fn group_by_all(&mut self, selected: &[Expr<'a>]) {
+    pub(super) fn group_by_all(&mut self, selected: &[Expr<'a>]) -> Result<()> {
         let input = self.block().stand_in.cols();
         self.block().grouping.get_or_insert_default();
         let is_key = |value: &&Expr| {
             (!value.cols().is_empty() || value.volatile()) && value.cols().subset(input)
         };
-        selected.iter().filter(is_key).for_each(|value| _ = self.add_key(*value, false));
+        selected.iter().filter(is_key).try_for_each(|value| self.add_key(*value, false).map(drop))
     }
 
     /// The column of a key that is written just like this, after the grouping.

@@ -10,7 +10,7 @@ use super::Binder;
 use super::group::substituted;
 use super::literal::position_in;
 use super::scope::{Named, Relation};
-use crate::engine::SortKey;
+use crate::engine::{Kind, SortKey};
 use crate::error::{Error, Result, unsupported};
 use crate::refuse;
 
@@ -33,11 +33,13 @@ impl<'s> OrderBy<'s> {
 }
 
 impl<'a, 's> Binder<'a, 's> {
-    fn sort_key(
+    /// Adds what one written key comes to.
+    fn add_sort_key(
         &self,
+        keys: &mut Vec<SortKey<'a>>,
         expr: Expr<'a>,
         OrderByOptions { sort, nulls_first }: &OrderByOptions,
-    ) -> Result<SortKey<'a>> {
+    ) -> Result<()> {
         let descending = match sort {
             None | Some(OrderBySort::Asc) => false,
             Some(OrderBySort::Desc) => true,
@@ -46,7 +48,17 @@ impl<'a, 's> Binder<'a, 's> {
         let options = self.environment.options;
         let usual =
             if descending { options.nulls_first_descending } else { options.nulls_first_ascending };
-        Ok(SortKey { expr, descending, nulls_first: nulls_first.unwrap_or(usual) })
+        let mut nulls_first = nulls_first.unwrap_or(usual);
+        // A key would place the NULLs within a list as it does a NULL list, but those are always greatest.
+        if nulls_first != descending
+            && matches!(self.engine.kind(expr.ty()), Kind::List | Kind::Struct)
+        {
+            let is_null = self.cx.expr(weir_plan::IsNull { arg: expr });
+            keys.push(SortKey { expr: is_null, descending: nulls_first, nulls_first });
+            nulls_first = descending;
+        }
+        keys.push(SortKey { expr, descending, nulls_first });
+        Ok(())
     }
 
     /// The keys, with each expression bound by `bind`.
@@ -55,12 +67,13 @@ impl<'a, 's> Binder<'a, 's> {
         keys: &'s [ast::OrderByExpr],
         mut bind: impl FnMut(&mut Self, &'s ast::Expr) -> Result<Expr<'a>>,
     ) -> Result<Vec<SortKey<'a>>> {
-        let key = |ast::OrderByExpr { expr, options, with_fill }: &'s ast::OrderByExpr| {
+        let mut bound = Vec::with_capacity(keys.len());
+        for ast::OrderByExpr { expr, options, with_fill } in keys {
             unsupported([(with_fill.is_some(), "WITH FILL")])?;
             let expr = bind(self, expr)?;
-            self.sort_key(expr, options)
-        };
-        keys.iter().map(key).collect()
+            self.add_sort_key(&mut bound, expr, options)?;
+        }
+        Ok(bound)
     }
 
     /// A column of the result by its name or position, or else an expression over the input.
@@ -102,7 +115,11 @@ impl<'a, 's> Binder<'a, 's> {
                 self.sort_keys(keys, |binder, key| binder.output_or_expr(key, columns, "ORDER BY"))?
             }
             OrderBy::All(options) => {
-                columns.iter().map(|it| self.sort_key(cx.read(it.col), options)).try_collect()?
+                let mut keys = Vec::new();
+                columns
+                    .iter()
+                    .try_for_each(|it| self.add_sort_key(&mut keys, cx.read(it.col), options))?;
+                keys
             }
         };
         let outputs: HashMap<_, _> =

@@ -154,7 +154,7 @@ impl<'a, 's> Binder<'a, 's> {
             Some(Distinct::Distinct) => {
                 let order = if order.is_empty() { order } else { rows.order };
                 let carried: Vec<_> = order.iter().map(|key| key.col).collect();
-                let mut distinct = self.distinct(Relation { rows, scope }, &carried);
+                let mut distinct = self.distinct(Relation { rows, scope }, &carried)?;
                 distinct.rows.order = order;
                 Ok(distinct)
             }
@@ -200,7 +200,7 @@ impl<'a, 's> Binder<'a, 's> {
             }
         }
         if let GroupBy::All = clauses.group_by {
-            self.group_by_all(&selected);
+            self.group_by_all(&selected)?;
         }
 
         self.block().place = after_aliases(Stage::Output, "ORDER BY");

@@ -5,9 +5,11 @@ use itertools::Itertools;
 use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 use weir_plan::{Col, JoinKind, MatchCopies, Type, Value};
 
+use super::group::representative;
 use super::scope::{Named, Relation};
 use super::{Binder, check_depth};
 use crate::build::{Rows, union};
+use crate::engine::Kind;
 use crate::error::Result;
 use crate::refuse;
 
@@ -100,11 +102,11 @@ impl<'a, 's> Binder<'a, 's> {
                     branches.iter_mut().map(|it| (it.rows.plan(cx), cx.list(&it.scope.cols())));
                 let rows = Rows::new(union(cx, &cols, &branches.collect_vec()));
                 let all = Relation::new(rows, names.into_iter().zip(cols));
-                return Ok(if keeps_duplicates(quantifier) {
-                    all
+                return if keeps_duplicates(quantifier) {
+                    Ok(all)
                 } else {
                     self.distinct(all, &[])
-                });
+                };
             }
         };
         let mut right = self.matchable(branches.remove(1));
@@ -112,9 +114,9 @@ impl<'a, 's> Binder<'a, 's> {
         let mut left = if keeps_duplicates(quantifier) {
             self.matchable(left)
         } else {
-            self.distinct(left, &[])
+            self.distinct(left, &[])?
         };
-        let pairs = cx.collect(left.scope.cols().into_iter().zip(right.scope.cols()));
+        let pairs = cx.collect(self.matched(&mut left)?.into_iter().zip(self.matched(&mut right)?));
         let rel = cx.rel(MatchCopies {
             kind,
             pairs,
@@ -169,10 +171,25 @@ impl<'a, 's> Binder<'a, 's> {
         Relation { rows, scope }
     }
 
+    /// The columns by which rows are matched: an interval's length, and any other column itself.
+    fn matched(&self, Relation { rows, scope }: &mut Relation<'a>) -> Result<Vec<Col>> {
+        let cx = self.cx;
+        let key = |col: Col| match self.engine.kind(cx.column_type(col)) {
+            Kind::Interval => Ok(rows.column(cx, self.engine.sort_key(cx.read(col))?, "length")),
+            _ => Ok(col),
+        };
+        scope.cols().into_iter().map(key).collect()
+    }
+
     /// DISTINCT. `carried` are further columns, which the visible ones determine.
-    pub(super) fn distinct(&self, input: Relation<'a>, carried: &[Col]) -> Relation<'a> {
-        let mut input = self.matchable(input);
-        input.rows.aggregate(self.cx, &[&input.scope.cols(), carried].concat(), &[]);
-        input
+    pub(super) fn distinct(&self, input: Relation<'a>, carried: &[Col]) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let Relation { mut rows, mut scope } = self.matchable(input);
+        for column in scope.edit() {
+            let value = representative(cx, self.engine, &mut rows, cx.read(column.col))?;
+            column.col = rows.column(cx, value, "key");
+        }
+        rows.aggregate(cx, &[&scope.cols(), carried].concat(), &[]);
+        Ok(Relation { rows, scope })
     }
 }

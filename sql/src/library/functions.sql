@@ -73,6 +73,9 @@ dayname(x) := strftime(x, '%A') -- The English name of the day of the week.
 monthname(x) := strftime(x, '%B') -- The English name of the month.
 nanosecond_timestamp(x integer) := if(typeof(x) = 'BIGINT', x::TIMESTAMP(9), arrow_cast(x, 'Timestamp(ns)'))
 nanosecond_timestamp(x) := arrow_cast(x, 'Timestamp(ns)') -- DataFusion's cast to TIMESTAMP: in nanoseconds, and in UTC if `x` has a zone.
+overlaps(a, span interval|elapsed, b, b_end) := overlaps(a, a + span, b, b_end)
+overlaps(a, a_end, b, span interval|elapsed) := overlaps(a, a_end, b, b + span)
+overlaps(a, a_end, b, b_end) := least(a, a_end) = least(b, b_end) OR least(a, a_end) < greatest(b, b_end) AND least(b, b_end) < greatest(a, a_end) OR CASE WHEN a IS NULL OR a_end IS NULL OR b IS NULL OR b_end IS NULL THEN NULL ELSE false END -- Whether two periods share a time, also written `(a, a_end) OVERLAPS (b, b_end)`.
 date(x) := x::DATE -- The date.
 last_day(x) := (date_trunc('month', x) + INTERVAL '1 month')::DATE - 1 -- The last day of the month.
 days_in_month(x) := day(last_day(x)) -- The number of days in the month.
@@ -310,3 +313,6 @@ json_build_array := json_array
 jsonb_build_array := json_array
 table json_array_elements := json_get_array
 table jsonb_array_elements := json_get_array
+json_texts(json) := list_transform(json_get_array(json), lambda item: json_as_text(item))
+table json_array_elements_text := json_texts
+table jsonb_array_elements_text := json_texts

@@ -4,6 +4,7 @@ use std::any::TypeId;
 
 use sqlparser::ast::{BinaryOperator, Expr};
 use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
@@ -63,6 +64,35 @@ impl Dialect for WeirDialect {
             _ if at_isnull(parser) => self.prec_value(Precedence::Is),
             _ => return None,
         }))
+    }
+
+    /// A plain name. sqlparser would first try it as a type, and write out the error of that attempt.
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        let next = parser.peek_token_ref();
+        let Token::Word(word) = &next.token else { return None };
+        let is_name = matches!(
+            parser.peek_nth_token_ref(1).token,
+            Token::Word(_)
+                | Token::Period
+                | Token::Comma
+                | Token::RParen
+                | Token::Eq
+                | Token::Neq
+                | Token::Lt
+                | Token::LtEq
+                | Token::Gt
+                | Token::GtEq
+                | Token::Plus
+                | Token::Minus
+                | Token::Mul
+                | Token::Div
+        );
+        if word.keyword != Keyword::NoKeyword || !is_name {
+            return None;
+        }
+        let name = word.to_ident(next.span);
+        parser.advance_token();
+        Some(Ok(Expr::Identifier(name)))
     }
 
     fn parse_infix(

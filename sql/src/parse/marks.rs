@@ -66,7 +66,7 @@ pub struct Marks {
     exclusions: Vec<(Location, Exclusion)>,
 }
 
-fn keyword(tokens: &[TokenWithSpan], at: usize) -> Keyword {
+pub(super) fn keyword(tokens: &[TokenWithSpan], at: usize) -> Keyword {
     match tokens.get(at).map(|it| &it.token) {
         Some(Token::Word(word)) => word.keyword,
         _ => Keyword::NoKeyword,
@@ -101,8 +101,6 @@ fn exclusion(tokens: &[TokenWithSpan], at: usize) -> Option<(Option<Exclusion>, 
 
 impl Marks {
     pub(super) fn take(tokens: &mut Vec<TokenWithSpan>) -> Result<Self> {
-        tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
-        spell_out_percent(tokens);
         let mut marks = Self::default();
         let mut taken = Vec::new();
         let mut as_of = false;
@@ -180,17 +178,6 @@ impl Marks {
     /// What the window of the function or definition whose name starts at a place excludes.
     pub(crate) fn exclusion(&self, name: Location) -> Option<Exclusion> {
         self.exclusions.iter().find(|(place, _)| *place == name).map(|(_, exclusion)| *exclusion)
-    }
-}
-
-/// `TABLESAMPLE (10%)`. Nowhere else can a number and `%` come before a closing parenthesis.
-fn spell_out_percent(tokens: &mut [TokenWithSpan]) {
-    for at in 2..tokens.len() {
-        if let [Token::Number(..), Token::Mod, Token::RParen] =
-            [2, 1, 0].map(|back| &tokens[at - back].token)
-        {
-            tokens[at - 1].token = Token::make_keyword("PERCENT");
-        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod marks;
+mod respell;
 
 use std::borrow::Cow;
 
@@ -91,6 +92,8 @@ pub fn parse<T>(
     Tokenizer::new(dialect, sql)
         .tokenize_with_location_into_buf(&mut tokens)
         .map_err(ParserError::from)?;
+    tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
+    respell::for_parser(&mut tokens);
     let marks = Marks::take(&mut tokens)?;
     let mut parser = Parser::new(dialect)
         .with_recursion_limit(MAX_PARENTHESES)

@@ -1,7 +1,9 @@
 //! Functions of lists.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use datafusion::arrow::compute::take;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int8Array, UInt32Array, make_comparator};
+use datafusion::arrow::compute::{SortOptions, take};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
@@ -14,13 +16,29 @@ fn item_types(given: &[DataType]) -> Types {
     Some((given.to_vec(), item.data_type().clone()))
 }
 
-pub(super) const KERNELS: [Kernel; 1] = [Kernel::new(
-    "list_mode(items)",
-    "The most frequent item other than NULL, or the first of several.",
-    item_types,
-    modes,
-)
-.total()];
+fn order_types(given: &[DataType]) -> Types {
+    matches!(given, [a, b] if a == b).then(|| (given.to_vec(), DataType::Int8))
+}
+
+pub(super) const KERNELS: [Kernel; 2] = [
+    Kernel::new(
+        "list_mode(items)",
+        "The most frequent item other than NULL, or the first of several.",
+        item_types,
+        modes,
+    )
+    .total(),
+    Kernel::new("nested_order(a, b)", "", order_types, orders).total(),
+];
+
+/// -1, 0 or 1 as one list or struct comes before, with or after another. A NULL within it comes last, where Arrow has it first.
+fn orders(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let [a, b] = [&args[0], &args[1]];
+    let order = make_comparator(a, b, SortOptions { descending: false, nulls_first: false })?;
+    let orders =
+        (0..a.len()).map(|at| (a.is_valid(at) && b.is_valid(at)).then(|| order(at, at) as i8));
+    Ok(Arc::new(orders.collect::<Int8Array>()))
+}
 
 fn modes(args: &[ArrayRef], item: &DataType) -> Result<ArrayRef> {
     let lists = args[0].as_list::<i32>();

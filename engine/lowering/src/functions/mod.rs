@@ -23,7 +23,7 @@ use datafusion::logical_expr::{
 use indexmap::IndexSet;
 use weir_kernels::batch::batch;
 use weir_kernels::bucket_hash::bucket_of_rows;
-use weir_plan::{Col, Cx, Evaluator, Expr, Func, Type, Value};
+use weir_plan::{Col, Cx, Evaluator, Expr, ExprOp, Func, Type, Value};
 
 use crate::interrupt::Interrupter;
 
@@ -138,6 +138,18 @@ impl Evaluator for Functions<'_> {
     }
 
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
+        // Most constants are numbers or dates that a cast keeps as they are, which needs no array.
+        if let ExprOp::Cast(cast) = expr.op()
+            && let ExprOp::Literal(constant) = cast.arg.op()
+            && matches!(
+                (constant.ty, cast.to),
+                (Type::Int(_) | Type::Decimal(..), Type::Int(_) | Type::Decimal(..))
+                    | (Type::Text(_), Type::Date)
+            )
+            && let Some(same) = weir_plan::cast_constant(*constant, cast.to)
+        {
+            return Some(cx.expr(same));
+        }
         Some(self.literal(cx, &self.constant(cx, expr).ok()?))
             .filter(|value| value.ty() == expr.ty())
     }

@@ -9,11 +9,11 @@ use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::aggregate::AggregateExprBuilder;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
-use datafusion::physical_plan::projection::ProjectionExec;
 use itertools::Itertools;
 use weir_kernels::accumulators::Staged;
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
+use weir_kernels::operators::projected;
 use weir_kernels::operators::{Call, Grouping};
 use weir_plan::{Agg, Col, Cols, HashAgg, Step, Type};
 
@@ -174,6 +174,6 @@ impl<'a> Lowering<'a, '_> {
                 exprs.push((expr, name.clone()));
             }
         }
-        packed.with(|input| Ok(Arc::new(ProjectionExec::try_new(exprs, input)?)))
+        packed.with(|input| projected(exprs, input))
     }
 }

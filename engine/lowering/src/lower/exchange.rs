@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use datafusion::common::{Result, internal_datafusion_err, internal_err};
 use datafusion::physical_expr::{Partitioning, PhysicalExprRef, expressions};
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use foldhash::HashMap;
 use itertools::Itertools;
 use weir_formats::parquet::{RowGroup, RowGroups};
 use weir_kernels::operator::Plan;
+use weir_kernels::operators::projected;
 use weir_kernels::scalars::{bucket_token, turn_token};
 use weir_optimizer::Placements;
 use weir_plan::{Col, Cols, Dist, Exchange, Received, Rel, RelOp, Scheme, Sort, Step};
@@ -224,7 +224,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let columns = (0..rows.cols.len())
             .map(|at| rows.at(at))
             .chain(extra.clone().map(|extra| (extra, "token".to_owned())));
-        let plan: Plan = Arc::new(ProjectionExec::try_new(columns, rows.plan.clone())?);
+        let plan = projected(columns, rows.plan.clone())?;
         let cols = rows
             .cols
             .into_iter()

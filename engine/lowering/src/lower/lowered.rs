@@ -5,9 +5,9 @@ use std::sync::Arc;
 use datafusion::arrow::compute::SortOptions;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::physical_expr::{PhysicalExprRef, PhysicalSortExpr, expressions};
-use datafusion::physical_plan::projection::ProjectionExec;
 use itertools::Itertools;
 use weir_kernels::operator::Plan;
+use weir_kernels::operators::projected;
 use weir_plan::{Col, Cols, Key};
 
 /// An operator, and the column at each position of its output. A partial aggregate's state may
@@ -45,9 +45,8 @@ impl Lowered {
         if positions.iter().copied().eq(0..self.cols.len()) {
             return Ok(self);
         }
-        let plan =
-            ProjectionExec::try_new(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
-        Ok(Self { plan: Arc::new(plan), cols: positions.iter().map(|&at| self.cols[at]).collect() })
+        let plan = projected(positions.iter().map(|&at| self.at(at)), self.plan.clone())?;
+        Ok(Self { plan, cols: positions.iter().map(|&at| self.cols[at]).collect() })
     }
 
     /// Exactly these columns, in this order.

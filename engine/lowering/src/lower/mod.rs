@@ -22,12 +22,12 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 use datafusion::physical_plan::limit::GlobalLimitExec;
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 use foldhash::HashMap;
 use itertools::Itertools;
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
+use weir_kernels::operators::projected;
 use weir_kernels::operators::{PendingScan, RuntimeFilter, SharedRows, TopNThreshold, WorkRows};
 use weir_kernels::scalars::pick;
 use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg, Step, Type};
@@ -91,7 +91,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let input = self.lower(output.input, Cols::of(self.cx, output.cols))?;
         let columns =
             output.cols.iter().zip(names).map(|(col, name)| Ok((input.column(*col)?, name)));
-        Ok(Arc::new(ProjectionExec::try_new(columns.collect::<Result<Vec<_>>>()?, input.plan)?))
+        projected(columns.collect::<Result<Vec<_>>>()?, input.plan)
     }
 
     fn field(&self, col: Col) -> Field {
@@ -132,7 +132,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
         // Not every operator counts its rows, but a projection does.
         if self.made.is_some() && !self.site.is_cutting() {
             let all = (0..lowered.cols.len()).map(|at| lowered.at(at));
-            lowered.plan = Arc::new(ProjectionExec::try_new(all, lowered.plan.clone())?);
+            lowered.plan = projected(all, lowered.plan.clone())?;
             self.made.iter_mut().for_each(|made| made.push((rel, lowered.plan.clone())));
         }
         Ok(lowered)
@@ -168,7 +168,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             other => other,
         };
         let columns = rows.cols.iter().enumerate().map(column).collect_vec();
-        rows.with(|input| Ok(Arc::new(ProjectionExec::try_new(columns, input)?)))
+        rows.with(|input| projected(columns, input))
     }
 
     fn operator(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
@@ -326,7 +326,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             .into_iter()
             .map(|(col, expr)| (col, (expr, self.cx.column_name(col).to_owned())));
         let (cols, exprs): (Vec<_>, Vec<_>) = kept.chain(added).unzip();
-        Ok(Lowered { plan: Arc::new(ProjectionExec::try_new(exprs, input.plan)?), cols })
+        Ok(Lowered { plan: projected(exprs, input.plan)?, cols })
     }
 
     fn runtime_filter(&mut self, id: Col) -> Arc<RuntimeFilter> {

@@ -7,12 +7,12 @@ use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::WindowFunctionDefinition;
 use datafusion::physical_expr::{PhysicalExprRef, expressions};
 use datafusion::physical_plan::InputOrderMode;
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
 use itertools::{Either, Itertools};
 use weir_kernels::accumulators::{Frame, Framed, for_sliding, with_places};
 use weir_kernels::operator::Plan;
 use weir_kernels::operators;
+use weir_kernels::operators::projected;
 use weir_kernels::operators::{Call, SlidingCall, WindowCall};
 use weir_plan::{Agg, Col, Cols, Type, Window};
 
@@ -176,9 +176,6 @@ impl<'a> Lowering<'a, '_> {
             ))
         };
         let columns = (0..rows.cols.len()).map(column).collect::<Result<Vec<_>>>()?;
-        Ok(Lowered {
-            plan: Arc::new(ProjectionExec::try_new(columns, rows.plan)?),
-            cols: rows.cols,
-        })
+        Ok(Lowered { plan: projected(columns, rows.plan)?, cols: rows.cols })
     }
 }

@@ -67,7 +67,7 @@ impl<'a> SqlEngine<'a, '_> {
         let frame = self.frame(over)?;
         let order = self.stock().window_order(
             rows,
-            &self.sort_keys(&over.order, over.frame.is_some())?,
+            &self.sort_keys(&over.order, over.frame.is_some_and(Frame::measures_values))?,
             &frame,
         )?;
         // `first_value` and its like are both, and only the aggregates take these.
@@ -89,11 +89,11 @@ impl<'a> SqlEngine<'a, '_> {
     }
 
     /// Intervals sort by their length, unless a frame measures offsets from them.
-    fn sort_keys(&self, keys: &[SortKey<'a>], has_frame: bool) -> Result<Vec<SortKey<'a>>> {
+    fn sort_keys(&self, keys: &[SortKey<'a>], keeps_values: bool) -> Result<Vec<SortKey<'a>>> {
         keys.iter()
             .map(|key| {
                 Ok(SortKey {
-                    expr: if has_frame { key.expr } else { self.by_length(key.expr)? },
+                    expr: if keeps_values { key.expr } else { self.by_length(key.expr)? },
                     ..*key
                 })
             })
@@ -321,12 +321,10 @@ impl<'a> SqlEngine<'a, '_> {
             FrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
             FrameBound::Following(by) => offset(by).map(WindowFrameBound::Following),
         };
-        let has_offset = [start, end].iter().any(|end| {
-            matches!(end, FrameBound::Preceding(Some(_)) | FrameBound::Following(Some(_)))
-        });
+
         let units = match (units, over.order.len()) {
             (FrameUnits::Rows, _) => WindowFrameUnits::Rows,
-            (FrameUnits::Range, 0 | 2..) if has_offset => {
+            (FrameUnits::Range, 0 | 2..) if over.frame.is_some_and(Frame::measures_values) => {
                 return plan_err!("RANGE with an offset needs exactly one ORDER BY key");
             }
             // Without an order all rows are peers.

@@ -292,9 +292,21 @@ impl<'a> SqlEngine<'a, '_> {
         values.into_iter().map(|value| self.by_length(value)).collect()
     }
 
+    /// Two lists or structs, within which a NULL is greater than any value.
+    fn compared_within(&self, op: Comparison, both: &[Expr<'a>]) -> Result<Expr<'a>> {
+        let order = self.built_in("nested_order", self.stock().in_one_type(both)?)?;
+        self.stock().compare(op, order, self.cx.literal(Value::Int(0), order.ty()))
+    }
+
     pub fn compared(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
         let both = self.for_comparison(&[a, b])?;
-        let compared = self.stock().compare(op, both[0], both[1]);
+        let is_ordering =
+            matches!(op, Comparison::Lt | Comparison::Le | Comparison::Gt | Comparison::Ge);
+        let compared = if is_ordering && matches!(self.kind_of(a), Kind::List | Kind::Struct) {
+            self.compared_within(op, &both)
+        } else {
+            self.stock().compare(op, both[0], both[1])
+        };
         compared.or_else(|_| {
             plan_err!(
                 "{} cannot be compared with {}",

@@ -81,7 +81,7 @@ pub struct SqlQuery {
     pub statement: Arc<Statement>,
     pub options: Options,
     /// What each name means that it or a view in it has.
-    pub tables: IndexMap<TableName, Resolved>,
+    pub tables: IndexMap<TableName, Resolved, foldhash::fast::RandomState>,
     /// How often each of those is written.
     pub references: HashMap<TableName, usize>,
     /// The values of its parameters, by their names without the `$`.
@@ -114,10 +114,13 @@ impl SqlQuery {
     /// A statement whose names are yet to be looked up.
     pub fn new(statement: Arc<Statement>, options: Options) -> Self {
         Self {
+            tables: IndexMap::with_capacity_and_hasher(statement.tables.len(), Default::default()),
+            references: HashMap::with_capacity_and_hasher(
+                statement.tables.len(),
+                Default::default(),
+            ),
             statement,
             options,
-            tables: IndexMap::new(),
-            references: HashMap::default(),
             arguments: HashMap::default(),
             awaits_arguments: None,
             is_data_frame: false,

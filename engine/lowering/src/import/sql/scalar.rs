@@ -11,7 +11,7 @@ use itertools::Itertools;
 use weir_formats::file_columns::FileColumn;
 use weir_kernels::builtin::{Function, named};
 use weir_kernels::functions::{INTERVAL, MICROSECONDS, strftime_of};
-use weir_plan::{Expr, ExprOp, Type, Value};
+use weir_plan::{Case, Coalesce, Comparison, Expr, ExprOp, Type, Value, When};
 use weir_sql::build::Rows;
 use weir_sql::{Call, Engine, Kind, text_of};
 
@@ -127,6 +127,8 @@ impl<'a> SqlEngine<'a, '_> {
             return plan_err!("`{}` needs an argument", call.name);
         } else if is_users || call.is_stock {
             return self.stock_call(rows, udf, args);
+        } else if let Some(result) = self.chosen_by_order(rows, udf.name(), &args)? {
+            return Ok(result);
         } else if let Some(result) = self.redefined(udf.name(), &args)? {
             return Ok(result);
         }
@@ -208,12 +210,8 @@ impl<'a> SqlEngine<'a, '_> {
             ("to_char", &[time, pattern]) if !pattern.cols().is_empty() => {
                 args[0] = self.built_in("in_each_row", &[time, pattern])?;
             }
-            ("date_part", &[part, time]) => match self.kind_of(time) {
-                Kind::Elapsed
-                    if text_of(part).is_none_or(|part| !part.eq_ignore_ascii_case("epoch")) =>
-                {
-                    args[1] = self.cast_to(time, &INTERVAL)?
-                }
+            ("date_part", &[_, time]) => match self.kind_of(time) {
+                Kind::Elapsed => args[1] = self.cast_to(time, &INTERVAL)?,
                 Kind::Text => args[1] = self.cast_to(time, &MICROSECONDS)?,
                 _ => {}
             },
@@ -258,6 +256,42 @@ impl<'a> SqlEngine<'a, '_> {
 
     fn json_of(&self, value: Expr<'a>) -> Result<Expr<'a>> {
         if self.is_json(value) { Ok(value) } else { self.built_in("to_json", &[value]) }
+    }
+
+    /// `greatest`, `least` or `nullif` of values that DataFusion compares in another way than SQL.
+    fn chosen_by_order(
+        &self,
+        rows: &mut Rows<'a>,
+        name: &str,
+        args: &[Expr<'a>],
+    ) -> Result<Option<Expr<'a>>> {
+        let cx = self.cx;
+        let op = match (name, args.len()) {
+            ("greatest", _) => Comparison::Gt,
+            ("least", _) => Comparison::Lt,
+            ("nullif", 2) => Comparison::Eq,
+            _ => return Ok(None),
+        };
+        if !args
+            .iter()
+            .any(|arg| matches!(self.kind_of(*arg), Kind::Interval | Kind::List | Kind::Struct))
+        {
+            return Ok(None);
+        }
+        let values = self.unified(args)?;
+        let choice = |test, then, otherwise| {
+            cx.expr(Case { whens: cx.list(&[When { test, then }]), otherwise })
+        };
+        let mut best = values[0];
+        for next in &values[1..] {
+            let [earlier, next] = [best, *next].map(|value| rows.once(cx, value));
+            let test = self.compared(op, next, earlier)?;
+            best = match op {
+                Comparison::Eq => choice(test, cx.literal(Value::Null, earlier.ty()), earlier),
+                _ => choice(test, next, cx.expr(Coalesce { args: cx.list(&[earlier, next]) })),
+            };
+        }
+        Ok(Some(best))
     }
 
     /// A call of one of DataFusion's functions, where PostgreSQL's of that name does something else.
