@@ -33,7 +33,7 @@ const QUERIES: [&str; 7] = [
     "SELECT avg(price), sum(i), count(*), approx_distinct(s) FROM t",
     "SELECT price::INT, count(*) FROM t GROUP BY price::INT ORDER BY 1",
     "SELECT -k AS k, i FROM t ORDER BY k + 1",
-    "SELECT k % 2 AS odd, sum(k) AS k FROM t GROUP BY 1 ORDER BY sum(k) DESC",
+    "SELECT k % 2 AS odd, sum(k) AS k FROM t GROUP BY 1 ORDER BY k DESC",
     r#"SELECT "sum(t.k)" + 1 FROM (SELECT sum(k) FROM t)"#,
     r#"WITH c AS (SELECT k FROM t), d AS (SELECT max(k), min(k) FROM c) SELECT *, "max(c.k)" * 2 FROM d"#,
     "SELECT k + 1, *, k + 2 FROM (SELECT k FROM t) s TABLESAMPLE (0) ORDER BY k",
