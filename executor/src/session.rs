@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use weir_kernels::functions::zone_named;
 use weir_lowering::interrupt::Interrupter;
 
 use datafusion::arrow::array::RecordBatch;
@@ -38,6 +39,9 @@ use crate::statements::{Text, numbered};
 use crate::traced::{Explanation, Inquiry, Traced};
 use crate::workbench::Workbench;
 use crate::{binding, grammar, plugin, stock};
+
+/// The setting that `SET TIME ZONE` changes.
+const TIME_ZONE: &str = "datafusion.execution.time_zone";
 
 /// How a [`Session`] is set up.
 #[derive(Clone, Default)]
@@ -349,6 +353,14 @@ impl Session {
             }
         }
         match self.state.statement_to_plan(statement).await? {
+            LogicalPlan::Statement(df::Statement::SetVariable(set))
+                if set.variable == TIME_ZONE =>
+            {
+                let Some(zone) = zone_named(&set.value) else {
+                    return datafusion::common::plan_err!("there is no time zone '{}'", set.value);
+                };
+                self.set(TIME_ZONE, zone).map(|()| None)
+            }
             query if plugin::is_query(&query) => {
                 self.planner.plan(&self.state, &query, None).await.map(Some)
             }

@@ -248,9 +248,9 @@ impl<'s> Text<'s> {
     ) -> Result<LogicalPlan> {
         let name = reference_to(self.state, name)?;
         check_no_partitions(&name, partitions)?;
-        if !change.others.is_empty() {
+        if !change.others.is_empty() || change.with.is_some() {
             return plan_err!(
-                "FROM and USING take a stored table to change, which `{name}` is not"
+                "WITH, FROM and USING take a stored table to change, which `{name}` is not"
             );
         }
         let source = provider_as_source(provider(self.state, &name).await?);

@@ -38,6 +38,8 @@ pub enum Body {
 /// The clauses of an UPDATE or DELETE.
 #[derive(Debug)]
 pub struct Change {
+    /// The CTEs before it.
+    pub with: Option<ast::With>,
     /// The table, with its alias.
     pub table: TableFactor,
     /// What an UPDATE sets. A DELETE has none.
@@ -141,6 +143,7 @@ impl Survey<'_> {
             Body::Query(query) => query.visit(self),
             Body::Insert { source, .. } => source.visit(self),
             Body::Change(change) => {
+                change.with.visit(self)?;
                 change.table.visit(self)?;
                 change.assignments.visit(self)?;
                 change.others.visit(self)?;

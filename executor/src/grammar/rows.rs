@@ -81,6 +81,7 @@ pub(super) fn statement(parser: &mut Parser, sql: &str) -> Parsed<Option<Stateme
         Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE => {
             return write(parser.parse_statement()?);
         }
+
         Keyword::CREATE if made(parser) == Keyword::VIEW => match parser.parse_statement()? {
             ast::Statement::CreateView(written) => view(written)?,
             _ => return Ok(None),
@@ -169,6 +170,18 @@ fn query(mut query: Box<ast::Query>) -> Parsed<Statement> {
         *query.body = SetExpr::Query(source);
         let insert = insert(ast::Insert { source: Some(query), ..written })?;
         return Ok(Statement::Insert(Box::new(insert)));
+    }
+    if let SetExpr::Update(written) | SetExpr::Delete(written) = &*query.body
+        && let Some(Statement::Change(name, partitions, mut change)) = write(written.clone())?
+    {
+        let has_more = query.order_by.is_some()
+            || query.limit_clause.is_some()
+            || query.fetch.is_some()
+            || !query.pipe_operators.is_empty()
+            || !query.locks.is_empty();
+        refuse([(has_more, "a query's clause after UPDATE or DELETE")])?;
+        change.with = query.with;
+        return Ok(Statement::Change(name, partitions, change));
     }
     let into =
         if let SetExpr::Select(select) = &mut *query.body { select.into.take() } else { None };
@@ -298,10 +311,8 @@ fn insert(written: ast::Insert) -> Parsed<Insert> {
         || !multi_table_when_clauses.is_empty()
         || multi_table_else_clause.is_some();
     refuse([
-        (
-            or.is_some() || ignore || replace_into || on.is_some(),
-            "a way to resolve conflicts in INSERT",
-        ),
+        (on.is_some(), "ON CONFLICT or ON DUPLICATE KEY"),
+        (or.is_some() || ignore || replace_into, "INSERT with OR, IGNORE or REPLACE"),
         (table_alias.is_some() || insert_alias.is_some(), "an alias in INSERT"),
         (!assignments.is_empty(), "INSERT .. SET"),
         (overriding.is_some(), "OVERRIDING"),
@@ -364,7 +375,7 @@ fn update(written: ast::Update) -> Parsed<weir_sql::Change> {
         Vec::new(),
         |(UpdateTableFromKind::BeforeSet(others) | UpdateTableFromKind::AfterSet(others))| others,
     );
-    Ok(weir_sql::Change { table: table.relation, assignments, others, selection })
+    Ok(weir_sql::Change { with: None, table: table.relation, assignments, others, selection })
 }
 
 fn delete(written: ast::Delete) -> Parsed<weir_sql::Change> {
@@ -394,6 +405,7 @@ fn delete(written: ast::Delete) -> Parsed<weir_sql::Change> {
         (limit.is_some(), "LIMIT in DELETE"),
     ])?;
     Ok(weir_sql::Change {
+        with: None,
         table: from.remove(0).relation,
         assignments: Vec::new(),
         others: using.unwrap_or_default(),

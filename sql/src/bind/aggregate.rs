@@ -6,17 +6,31 @@ use sqlparser::ast::{
     NamedWindowExpr, NullTreatment, WindowFrameBound, WindowFrameUnits, WindowType,
 };
 use weir_plan::runtime::any_reads;
-use weir_plan::{Agg, Apply, Case, Cols, Expr, IsNull, Join, JoinKind, Not, RelOp, When};
+use weir_plan::{
+    Agg, Apply, Case, Cols, Expr, ExprOp, IsNull, Join, JoinKind, Literal, Not, RelOp, Value, When,
+};
 
 use super::Binder;
 use super::block::{Place, Stage, interned};
 use super::call::{Arguments, Callee};
 use super::literal::interval_text;
 use crate::engine::{
-    Exclusion, Frame, FrameBound, FrameUnits, FunctionKind, Modifiers, Over, Resolved,
+    Exclusion, Frame, FrameBound, FrameUnits, FunctionKind, Kind, Modifiers, Over, Resolved,
 };
 use crate::error::{Error, Result, unsupported};
 use crate::refuse;
+
+/// The aggregates that take a value and a share.
+const PERCENTILES: [&str; 3] = ["percentile_cont", "percentile_disc", "approx_quantile"];
+
+/// Where a call stands, and where its operands are evaluated.
+#[derive(Clone, Copy)]
+struct Places {
+    call: Place,
+    operands: Place,
+    /// Whether it is in the body of an aggregate of the library.
+    is_inner: bool,
+}
 
 /// A window with the clauses of those that it extends.
 #[derive(Clone, Copy, Default)]
@@ -51,8 +65,70 @@ impl<'a, 's> Binder<'a, 's> {
             Place { stage: Stage::Input, clause: "another aggregate", ..place }
         };
         let is_inner = inherited.is_some();
-        let (mut args, mut modifiers) =
+        let (args, modifiers) =
             self.at(below, |binder| binder.operands(call, inherited.unwrap_or_default()))?;
+        let places = Places { call: place, operands: below, is_inner };
+        match args.values[..] {
+            [value, shares]
+                if PERCENTILES.contains(&name) && !callee.is_stock && args.labels.is_empty() =>
+            {
+                self.percentiles(callee, [value, shares], modifiers, places)
+            }
+            _ => self.aggregate_of(callee, args, modifiers, places),
+        }
+    }
+
+    /// A percentile, or a list of them for a list of shares.
+    fn percentiles(
+        &mut self,
+        callee: Callee,
+        [mut value, mut share]: [Expr<'a>; 2],
+        mut modifiers: Modifiers<'a>,
+        places: Places,
+    ) -> Result<Expr<'a>> {
+        let engine = self.engine;
+        if engine.kind(share.ty()) == Kind::List {
+            if !share.cols().is_empty() {
+                return refuse!("the shares of `{}` must be constants", callee.name);
+            }
+            let count = self.built_in("array_length", &[share])?;
+            let ExprOp::Literal(Literal { value: Value::Int(count), .. }) =
+                *engine.constant(count)?.op()
+            else {
+                return refuse!("the shares of `{}` cannot be NULL", callee.name);
+            };
+            let one = |at| {
+                let one =
+                    engine.constant(self.built_in("array_element", &[share, self.integer(at)])?)?;
+                self.percentiles(callee, [value, one], modifiers.clone(), places)
+            };
+            let all = (1..=count).map(one).collect::<Result<Vec<_>>>()?;
+            return self.list(&all);
+        }
+        // It needs no sorted rows: the order only says which end the share counts from.
+        if let ("percentile_cont", &[key]) = (callee.name, &modifiers.order[..]) {
+            value = key.expr;
+            if key.descending && share.cols().is_empty() {
+                share = engine.constant(engine.operator("-", self.integer(1), share)?)?;
+            }
+            modifiers = Modifiers { order: Vec::new(), within_group: false, ..modifiers };
+        }
+        self.aggregate_of(
+            callee,
+            Arguments { values: vec![value, share], labels: Vec::new() },
+            modifiers,
+            places,
+        )
+    }
+
+    fn aggregate_of(
+        &mut self,
+        callee: Callee,
+        mut args: Arguments<'a>,
+        mut modifiers: Modifiers<'a>,
+        Places { call: place, operands: below, is_inner }: Places,
+    ) -> Result<Expr<'a>> {
+        let name = callee.name;
         let definition = self.definition(callee, &args)?;
         // The library's extremes order their rows, which DISTINCT would forbid, and to no purpose.
         modifiers.distinct &= !(definition.is_some() && matches!(name, "min" | "max"));

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use sqlparser::ast;
 use sqlparser::ast::{FunctionArg, FunctionArgExpr, FunctionArguments};
-use weir_plan::{Col, Expr, nearest};
+use weir_plan::{Col, Expr, IsNull, Type};
 
 use super::Binder;
 use super::literal::text_of;
@@ -18,8 +18,21 @@ pub(crate) const STOCK_SCHEMA: &str = "datafusion";
 /// Before a name in the library, it means the engine's function rather than the library's own.
 const ENGINE_SCHEMA: &str = "engine";
 /// The functions that the binder builds itself, because they do not simply take values.
-const SPECIAL_FORMS: [&str; 9] =
-    ["array", "coalesce", "grouping", "grouping_id", "if", "ifnull", "iif", "nvl", "unnest"];
+const SPECIAL_FORMS: [&str; 11] = [
+    "array",
+    "coalesce",
+    "grouping",
+    "grouping_id",
+    "if",
+    "ifnull",
+    "iif",
+    "num_nonnulls",
+    "num_nulls",
+    "nvl",
+    "unnest",
+];
+/// A name is taken for a misspelling of another if they differ in one letter, and one more in each of this many.
+const LETTERS_PER_TYPO: usize = 6;
 
 /// The parameters of a lambda or of a function of the library.
 pub(super) struct Parameters<'a> {
@@ -107,6 +120,11 @@ impl<'a, 's> Binder<'a, 's> {
         all.find(|(own, _)| *own == name.text).map(|(_, value)| *value)
     }
 
+    /// Whether the body of a library function is being bound.
+    pub(super) fn is_in_library(&self) -> bool {
+        self.parameters.iter().any(|it| it.is_library)
+    }
+
     fn callee<'n>(&self, name: &'n str, built_in: bool) -> Callee<'n> {
         let function = self.engine.function(name);
         let is_hidden = !built_in && function.is_some_and(|it| it.is_users);
@@ -126,7 +144,7 @@ impl<'a, 's> Binder<'a, 's> {
     }
 
     fn callee_of(&self, name: &ast::ObjectName) -> Result<Callee<'a>> {
-        let built_in = self.parameters.iter().any(|it| it.is_library);
+        let built_in = self.is_in_library();
         let mut path = self.wanted_path(name)?;
         // A function's name is in lower case even where those of columns are kept as written.
         if let (Some(last), Some(ast::Ident { quote_style: None, .. })) =
@@ -190,6 +208,14 @@ impl<'a, 's> Binder<'a, 's> {
                 (FunctionArguments::None, [ast::ObjectNamePart::Identifier(name)]) => {
                     self.path(std::slice::from_ref(name))
                 }
+                (FunctionArguments::List(list), _)
+                    if library::rows_of(callee.name).is_some() && has_no_modifiers(call) =>
+                {
+                    self.items_of(1, false, |binder| {
+                        let args = binder.arguments(&list.args)?;
+                        binder.table_value(callee.name, &args)
+                    })
+                }
                 _ => Err(self.unknown_function(callee.name)),
             };
         } else if callee.is_aggregate() {
@@ -230,6 +256,20 @@ impl<'a, 's> Binder<'a, 's> {
             ("unnest" | "unnest_outer", [list]) => self.unnest(list, name == "unnest_outer"),
             ("grouping" | "grouping_id", keys) => {
                 self.exprs(keys.iter().copied()).and_then(|keys| self.grouping_bits(&keys))
+            }
+            ("num_nulls" | "num_nonnulls", args @ [_, ..]) => {
+                self.exprs(args.iter().copied()).and_then(|args| {
+                    let none = self.engine.cast(self.integer(0), Type::Int(32), false)?;
+                    args.into_iter().try_fold(none, |count, arg| {
+                        let counts =
+                            self.not_if(name == "num_nonnulls", self.cx.expr(IsNull { arg }));
+                        self.engine.operator(
+                            "+",
+                            count,
+                            self.engine.cast(counts, none.ty(), false)?,
+                        )
+                    })
+                })
             }
             ("array", items) => {
                 self.exprs(items.iter().copied()).and_then(|items| self.list(&items))
@@ -295,10 +335,22 @@ impl<'a, 's> Binder<'a, 's> {
         match self.definition(callee, args)? {
             Some(definition) => {
                 let parameters = self.parameters_of(definition, args);
-                self.library_body(definition, parameters)
+                self.library_body(definition, parameters).map_err(|error| {
+                    // It would name a function of the body, which the user has not called.
+                    if error.message.contains("` does not take ") {
+                        Error::new(self.misfit(callee, args))
+                    } else {
+                        error
+                    }
+                })
             }
             None => self.engine.scalar(self.rows(), callee.call(args)),
         }
+    }
+
+    fn misfit(&self, callee: Callee, args: &Arguments<'a>) -> String {
+        let types = args.values.iter().map(|arg| self.engine.type_name(arg.ty())).join(", ");
+        format!("`{}` does not take ({types})", callee.name)
     }
 
     /// The library's definition that takes these arguments. None if the engine's function is meant.
@@ -311,9 +363,11 @@ impl<'a, 's> Binder<'a, 's> {
         let found =
             callee.definitions.iter().find(|it| args.labels.is_empty() && it.takes(given()));
         if found.is_none() && callee.kind.is_none() {
-            let types = args.values.iter().map(|arg| self.engine.type_name(arg.ty())).join(", ");
-            let known = callee.definitions.iter().map(|it| it.signature).join(" and ");
-            return refuse!("`{}` does not take ({types}): it has {known}", callee.name);
+            // Those without a meaning are special cases of the others, if there are others.
+            let is_listed = |it: &&Definition| !it.meaning.is_empty();
+            let shown = callee.definitions.iter().max_set_by_key(is_listed);
+            let known = shown.iter().map(|it| it.signature).join(" and ");
+            return refuse!("{}: it has {known}", self.misfit(callee, args));
         }
         Ok(found)
     }
@@ -380,9 +434,6 @@ impl<'a, 's> Binder<'a, 's> {
     }
 
     fn unknown_function(&self, name: &str) -> Error {
-        if library::rows_of(name).is_some() {
-            return Error::new(format!("`{name}` gives rows: put it in FROM"));
-        }
         let engines = self.engine.function_names();
         let known = engines
             .iter()
@@ -393,8 +444,10 @@ impl<'a, 's> Binder<'a, 's> {
         // Any short name is near some other, so a suggestion must also start alike.
         let alike =
             known.filter(|other| other.chars().next() == name.chars().next() && name.len() > 3);
-        let advice =
-            nearest(name, alike).map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+        let typos = |other: &&str| strsim::osa_distance(name, other);
+        let near =
+            alike.min_by_key(typos).filter(|near| typos(near) <= 1 + name.len() / LETTERS_PER_TYPO);
+        let advice = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
         Error::new(format!("there is no function `{name}`{advice}"))
     }
 }

@@ -6,10 +6,11 @@ use sqlparser::ast::{BinaryOperator, InTarget, Spanned};
 use weir_plan::{Case, Compare, Comparison, Expr, ExprOp, InList, IsNull, When};
 
 use super::Binder;
+use super::literal::text_of;
 use super::scope::Relation;
 use super::with::copy;
 use crate::build::Rows;
-use crate::engine::Kind;
+use crate::engine::{Kind, SqlType};
 use crate::error::Result;
 use crate::refuse;
 
@@ -210,7 +211,11 @@ impl<'a, 's> Binder<'a, 's> {
             let tests = items.into_iter().map(|item| self.engine.compare(op, value, item));
             return Ok(self.any_of(&tests.collect::<Result<Vec<_>>>()?));
         }
-        let list = self.expr(list)?;
+        let mut list = self.expr(list)?;
+        if text_of(list).is_some() {
+            let ty = self.engine.ty(SqlType::List { item: value.ty(), length: None })?;
+            list = self.engine.cast(list, ty, false)?;
+        }
         match self.engine.kind(list.ty()) {
             Kind::Null => return Ok(self.truth(None)),
             Kind::List => {}
@@ -319,6 +324,12 @@ impl<'a, 's> Binder<'a, 's> {
             }
         }
         let value = self.expr(value)?;
+        // Only a comparison that is spelled out has a NULL within a list or struct as the greatest value.
+        if !matches!(op, Comparison::Eq | Comparison::Ne) && matches!(self.engine.kind(value.ty()), Kind::List | Kind::Struct) {
+            let value = self.once(value);
+            let rows = self.subquery(query)?;
+            return self.any_whole_row(&[value], op, rows);
+        }
         let (rows, other) = self.single_column(query)?;
         let both = self.engine.comparable(&[value, other])?;
         Ok(self.rows().any(cx, both[0], op, rows, both[1]))

@@ -10,7 +10,7 @@ use weir_plan::{
 
 use super::comparison::comparison;
 use super::{Binder, STOCK_SCHEMA, types};
-use crate::engine::Kind;
+use crate::engine::{Kind, SqlType};
 use crate::error::{Result, unsupported};
 use crate::refuse;
 
@@ -28,6 +28,22 @@ pub(super) fn chain<'s>(expr: &'s ast::Expr, link: &BinaryOperator) -> Vec<&'s a
         }
     }
     operands
+}
+
+/// Whether an expression is a call of `extract` or `date_part`, or a sum or product with one.
+fn has_date_field(expr: &ast::Expr) -> bool {
+    use BinaryOperator::{Minus, Multiply, Plus};
+    match expr {
+        ast::Expr::Extract { .. } => true,
+        ast::Expr::Function(call) => {
+            matches!(&call.name.0[..], [ast::ObjectNamePart::Identifier(name)] if name.value.eq_ignore_ascii_case("date_part"))
+        }
+        ast::Expr::Nested(inner) => has_date_field(inner),
+        ast::Expr::BinaryOp { left, op: Plus | Minus | Multiply, right } => {
+            has_date_field(left) || has_date_field(right)
+        }
+        _ => false,
+    }
 }
 
 impl<'a, 's> Binder<'a, 's> {
@@ -361,6 +377,16 @@ impl<'a, 's> Binder<'a, 's> {
             O::Plus => "+",
             O::Minus => "-",
             O::Multiply => "*",
+            // In PostgreSQL such a field is no integer, so its quotient has a fraction.
+            O::Divide
+                if matches!((a.ty(), b.ty()), (Type::Int(_), Type::Int(_)))
+                    && (has_date_field(left) || has_date_field(right))
+                    && !self.is_in_library() =>
+            {
+                let digits = u64::from(i64::MAX.ilog10()) + 1;
+                let exact = engine.ty(SqlType::Decimal { precision: digits, scale: 0 })?;
+                return engine.operator("/", engine.cast(a, exact, false)?, b);
+            }
             O::Divide => "/",
             O::Modulo => "%",
             O::PGCustomBinaryOperator(path) => match &path[..] {

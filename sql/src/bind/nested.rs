@@ -202,28 +202,40 @@ impl<'a, 's> Binder<'a, 's> {
         })
     }
 
-    /// All the calls of a select list expand side by side, and one within another goes a level deeper.
+    /// A call of `unnest` within another goes a level deeper.
     pub(super) fn unnest(
         &mut self,
         mut argument: &'s ast::Expr,
         keeps_empty: bool,
+    ) -> Result<Expr<'a>> {
+        let mut calls = 1;
+        while let Some(inner) = unnest_argument(argument) {
+            argument = inner;
+            calls += 1;
+        }
+        self.items_of(calls, keeps_empty, |binder| binder.expr(argument))
+    }
+
+    /// The items of a list, this many levels down. All the lists of a select list expand side by side.
+    pub(super) fn items_of(
+        &mut self,
+        calls: usize,
+        keeps_empty: bool,
+        list: impl FnOnce(&mut Self) -> Result<Expr<'a>>,
     ) -> Result<Expr<'a>> {
         let cx = self.cx;
         let place = self.block().place;
         if ["WHERE", "ON", "HAVING", "QUALIFY", "VALUES", "SET"].contains(&place.clause)
             || self.rows().in_lambda
         {
-            return refuse!("`unnest` is not allowed here: put it in FROM");
-        }
-        let mut calls = 1;
-        while let Some(inner) = unnest_argument(argument) {
-            argument = inner;
-            calls += 1;
+            return refuse!(
+                "a function that gives rows, as `unnest` does, is not allowed here: put it in FROM"
+            );
         }
         let is_last = place.stage == Stage::Output;
         let stage = if is_last { Stage::Windowed } else { place.stage };
         self.at(Place { stage, ..place }, |binder| {
-            let value = binder.expr(argument)?;
+            let value = list(binder)?;
             let levels = std::iter::successors(Some(value.ty()), |ty| binder.engine.item_type(*ty));
             let levels: Vec<Type> = levels.take(calls + 1).collect();
             let depth = levels.len() - 1;

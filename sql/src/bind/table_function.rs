@@ -1,10 +1,11 @@
 //! Functions in FROM. They may read the tables to their left.
 
+use crate::library;
 use sqlparser::ast;
 use weir_plan::{Cols, Expr, Type};
 
-use super::Binder;
 use super::scope::{Named, Reach, Relation};
+use super::{Binder, Environment};
 use crate::engine::{Kind, SqlType};
 use crate::error::Result;
 use crate::refuse;
@@ -28,10 +29,13 @@ impl<'a, 's> Binder<'a, 's> {
         if is_series {
             self.type_bounds(&mut args.values)?;
         }
-        let catalog = self.environment.catalog;
+        let Environment { catalog, engine, .. } = self.environment;
+        let is_fractional =
+            |arg: &Expr| matches!(engine.kind(arg.ty()), Kind::Decimal | Kind::Float);
         let table = match &args.values {
             // Only a list is sure to have its items numbered in their order.
             _ if !is_constant || is_series && with_ordinality => None,
+            values if is_series && values.iter().any(is_fractional) => None,
             _ if !args.labels.is_empty() => {
                 return refuse!("the table function `{name}` takes no named arguments");
             }
@@ -60,15 +64,36 @@ impl<'a, 's> Binder<'a, 's> {
                     "unnest" => Ok(args.values),
                     _ => binder.table_value(name, &args).map(|list| vec![list]),
                 })?;
-                self.expanded(
+                let is_value = is_series || name.contains("_array_elements");
+                let rows = self.expanded(
                     unit,
                     &lists,
-                    if is_series { "value" } else { name },
+                    if is_value { "value" } else { name },
                     with_ordinality,
-                )?
+                )?;
+                if library::rows_of(name).is_some() { self.with_fields_apart(rows)? } else { rows }
             }
         };
         self.function_aliased(rows, name, with_ordinality, alias)
+    }
+
+    /// The rows with the fields of each struct in its place.
+    fn with_fields_apart(&mut self, rows: Relation<'a>) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let all: Vec<_> = rows.scope.all().iter().map(|it| (it.name, cx.read(it.col))).collect();
+        let (Relation { rows, scope: _ }, columns) = self.over(rows, "FROM", |binder| {
+            let mut columns = Vec::new();
+            for (name, value) in all {
+                let is_struct = binder.engine.kind(value.ty()) == Kind::Struct;
+                for (name, value) in
+                    if is_struct { binder.fields_of(value)? } else { vec![(name, value)] }
+                {
+                    columns.push((name, binder.rows().column(cx, value, name)));
+                }
+            }
+            Ok(columns)
+        })?;
+        Ok(Relation::new(rows, columns))
     }
 
     /// Gives the bounds of a series one type, and reads its step if that is text.

@@ -151,9 +151,21 @@ impl<'a, 's> Binder<'a, 's> {
         Ok(all)
     }
 
-    pub(super) fn change(
+    pub(super) fn change(&mut self, change: &'s Change) -> Result<Changed<'a>> {
+        let mut chooses_by = None;
+        let mut assigns = Vec::new();
+        let rows = self.with(change.with.as_ref(), |binder| {
+            let changed = binder.changed_rows(change)?;
+            chooses_by = changed.chooses_by;
+            assigns = changed.assigns;
+            Ok(changed.rows)
+        })?;
+        Ok(Changed { rows, chooses_by, assigns })
+    }
+
+    fn changed_rows(
         &mut self,
-        Change { table, assignments, others, selection }: &'s Change,
+        Change { with: _, table, assignments, others, selection }: &'s Change,
     ) -> Result<Changed<'a>> {
         let cx = self.cx;
         let TableFactor::Table {

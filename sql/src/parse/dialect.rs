@@ -48,26 +48,30 @@ impl Dialect for WeirDialect {
         GenericDialect.is_delimited_identifier_start(ch)
     }
 
-    /// In the generic dialect `#` may be in a name, which hides the operators `#` and `#>`.
+    /// In the generic dialect `#` and `@` may be in a name, which hides operators such as `#>` and `@>`.
     fn is_identifier_start(&self, ch: char) -> bool {
         ch != '#' && GenericDialect.is_identifier_start(ch)
     }
 
     fn is_identifier_part(&self, ch: char) -> bool {
-        ch != '#' && GenericDialect.is_identifier_part(ch)
+        !matches!(ch, '#' | '@') && GenericDialect.is_identifier_part(ch)
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         Some(Ok(match parser.peek_token_ref().token {
             Token::StringConcat => self.prec_value(Precedence::PgOther),
+            Token::Placeholder(ref mark) if mark == "?" => self.prec_value(Precedence::PgOther),
             _ if power_tokens(parser).is_some() => POWER_PRECEDENCE,
             _ if at_isnull(parser) => self.prec_value(Precedence::Is),
             _ => return None,
         }))
     }
 
-    /// A plain name. sqlparser would first try it as a type, and write out the error of that attempt.
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        if parser.consume_token(&Token::LBracket) {
+            return Some(super::list::after_bracket(parser));
+        }
+        // A plain name. sqlparser would first try it as a type, and write out the error of that attempt.
         let next = parser.peek_token_ref();
         let Token::Word(word) = &next.token else { return None };
         let is_name = matches!(
@@ -106,6 +110,11 @@ impl Dialect for WeirDialect {
             return Some(Ok(Expr::IsNull(Box::new(left.clone()))));
         }
         let (op, tokens) = match parser.peek_token_ref().token {
+            Token::Placeholder(_) => match parser.peek_nth_token_ref(1).token {
+                Token::Pipe => (BinaryOperator::QuestionPipe, 2),
+                Token::Ampersand => (BinaryOperator::QuestionAnd, 2),
+                _ => (BinaryOperator::Question, 1),
+            },
             Token::Sharp => (BinaryOperator::PGBitwiseXor, 1),
             Token::Overlap => (BinaryOperator::PGOverlap, 1),
             Token::CaretAt => (BinaryOperator::PGStartsWith, 1),

@@ -1,6 +1,7 @@
 //! Reads SQL text with sqlparser, within limits.
 
 mod dialect;
+mod list;
 mod marks;
 mod respell;
 

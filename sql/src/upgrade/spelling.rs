@@ -59,6 +59,16 @@ fn is_interval(expr: &Expr) -> bool {
     matches!(expr, Expr::Interval(_) | Expr::Cast { data_type: DataType::Interval { .. }, .. })
 }
 
+/// Intervals compared field by field, and a whole number compared with a date as its days after 1970.
+fn compares_otherwise(operand: &Expr) -> bool {
+    match operand {
+        Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
+            is_whole_number(right) && compares_otherwise(left)
+        }
+        _ => is_interval(operand) || is_whole_number(operand),
+    }
+}
+
 fn binary(a: &Expr, op: &BinaryOperator, b: &Expr) -> Option<Expr> {
     use BinaryOperator as O;
     let either = |test: fn(&Expr) -> bool| test(a) || test(b);
@@ -71,8 +81,7 @@ fn binary(a: &Expr, op: &BinaryOperator, b: &Expr) -> Option<Expr> {
         O::Divide => !(is_whole_number(a) && is_whole_number(b)),
         // A time had another text.
         O::StringConcat => !matches!((a, b), (Expr::Value(_), Expr::Value(_))),
-        // Intervals compared field by field.
-        O::Eq | O::NotEq | O::Lt | O::LtEq | O::Gt | O::GtEq => either(is_interval),
+        O::Eq | O::NotEq | O::Lt | O::LtEq | O::Gt | O::GtEq => either(compares_otherwise),
         _ => false,
     };
     differs.then(|| stock_operation(a, op, b))
@@ -117,7 +126,9 @@ fn any_item(value: &Expr, op: &BinaryOperator, list: &Expr) -> String {
 fn respelled(expr: &Expr) -> Option<Expr> {
     Some(verbatim(match expr {
         Expr::BinaryOp { left, op, right } => return binary(left, op, right),
-        Expr::Between { expr, negated, low, high } if is_interval(low) || is_interval(high) => {
+        Expr::Between { expr, negated, low, high }
+            if compares_otherwise(low) || compares_otherwise(high) =>
+        {
             let not = if *negated { "NOT " } else { "" };
             format!(
                 "({not}({} AND {}))",

@@ -196,7 +196,29 @@ fn texts(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(intervals.iter().map(|it| it.map(text)).collect::<StringViewArray>()))
 }
 
-/// Arrow reads numbers with units. This adds a time such as `01:30:00`, and `ago`.
+/// ISO 8601's `P1DT2H` as numbers with units.
+fn from_iso(text: &str) -> Option<String> {
+    let mut words = String::new();
+    let mut is_time = false;
+    for next in text.trim().strip_prefix('P')?.chars() {
+        match (next, is_time) {
+            ('T', false) => is_time = true,
+            ('0'..='9' | '.' | '-', _) => words.push(next),
+            ('Y', false) => words += " years ",
+            ('M', false) => words += " months ",
+            ('W', false) => words += " weeks ",
+            ('D', false) => words += " days ",
+            ('H', true) => words += " hours ",
+            ('M', true) => words += " minutes ",
+            ('S', true) => words += " seconds ",
+            _ => return None,
+        }
+    }
+    Some(words)
+}
+
+/// Arrow reads numbers with units. This adds a time such as `01:30:00`, `ago`, a sign that stands
+/// apart, and ISO 8601's form.
 fn parse(text: &str) -> Result<Interval, ArrowError> {
     let spelled = |word: &str| {
         if !word.contains(':') {
@@ -210,6 +232,7 @@ fn parse(text: &str) -> Result<Interval, ArrowError> {
     };
     let (rest, is_past) =
         text.trim().strip_suffix(" ago").map_or((text, false), |rest| (rest, true));
+    let rest = from_iso(rest).unwrap_or_else(|| rest.replace("- ", "-").replace("+ ", ""));
     let config = IntervalParseConfig::new(cast_utils::IntervalUnit::Second);
     let interval = parse_interval_month_day_nano_config(
         &rest.split_whitespace().map(spelled).join(" "),

@@ -7,6 +7,7 @@ use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::arrow::json::writer::{EncoderOptions, make_encoder};
 use datafusion::common::{Result, exec_datafusion_err};
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::{Kernel, Types, exactly};
 
@@ -22,7 +23,13 @@ fn keys_and_values(given: &[DataType]) -> Types {
     texts(given).filter(|_| given.len().is_multiple_of(2))
 }
 
-pub(super) const KERNELS: [Kernel; 5] = [
+pub(super) const KERNELS: [Kernel; 6] = [
+    Kernel::new(
+        "json_includes(json, part)",
+        "",
+        |given| exactly(given, &[DataType::Utf8View, DataType::Utf8View], DataType::Boolean),
+        inclusions,
+    ),
     Kernel::new(
         "as_json(text)",
         "",
@@ -97,15 +104,46 @@ fn objects(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     })
 }
 
+fn parsed(text: &str) -> Result<Value> {
+    serde_json::from_str(text).map_err(|_| exec_datafusion_err!("'{text}' is not JSON"))
+}
+
 fn is_valid(text: &str) -> bool {
-    serde_json::from_str::<serde_json::Value>(text).is_ok()
+    serde_json::from_str::<Value>(text).is_ok()
 }
 
 fn checked(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    match args[0].as_string_view().iter().flatten().find(|text| !is_valid(text)) {
-        Some(text) => Err(exec_datafusion_err!("'{text}' is not JSON")),
-        None => Ok(args[0].clone()),
+    args[0].as_string_view().iter().flatten().try_for_each(|text| parsed(text).map(drop))?;
+    Ok(args[0].clone())
+}
+
+/// PostgreSQL's containment: each entry or item of the part is contained in one of the whole.
+fn includes(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(whole), Value::Object(part)) => {
+            part.iter().all(|(key, part)| whole.get(key).is_some_and(|whole| includes(whole, part)))
+        }
+        (Value::Array(whole), Value::Array(part)) => {
+            part.iter().all(|part| whole.iter().any(|whole| includes(whole, part)))
+        }
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        _ => whole == part,
     }
+}
+
+fn inclusions(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let one = |(whole, part)| match (parsed(whole)?, parsed(part)?) {
+        // Only at the top does an array contain a bare value.
+        (Value::Array(items), bare) if !bare.is_array() && !bare.is_object() => {
+            Ok(items.iter().any(|item| includes(item, &bare)))
+        }
+        (whole, part) => Ok(includes(&whole, &part)),
+    };
+    let rows = args[0].as_string_view().iter().zip(args[1].as_string_view());
+    let found = rows.map(|(whole, part)| whole.zip(part).map(one).transpose());
+    Ok(Arc::new(found.collect::<Result<BooleanArray>>()?))
 }
 
 fn validity(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {

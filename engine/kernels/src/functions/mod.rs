@@ -5,10 +5,13 @@ mod interval;
 mod json;
 mod list;
 mod number;
+mod number_picture;
 mod pattern;
 mod picture;
+mod text;
 mod time;
 mod window;
+mod zone;
 
 use std::sync::{Arc, LazyLock};
 
@@ -22,9 +25,12 @@ use foldhash::HashMap;
 
 pub use self::interval::INTERVAL;
 pub use self::number::average_type;
+pub use self::number_picture::places_of;
+pub use self::pattern::standard_regex;
 pub use self::picture::strftime_of;
-pub use self::time::MICROSECONDS;
+pub use self::time::{MICROSECONDS, is_iso_date};
 pub use self::window::{Excluded, Reframed, Shift};
+pub use self::zone::zone_named;
 
 /// The types that a function takes in place of some given ones, and the type of its result.
 type Types = Option<(Vec<DataType>, DataType)>;
@@ -76,17 +82,21 @@ impl Kernel {
 
 /// The types of a function that has only one form.
 fn exactly(given: &[DataType], params: &[DataType], result: DataType) -> Types {
-    (given.len() == params.len()).then(|| (params.to_vec(), result))
+    // Arrow would cast a list to its text.
+    let is_flat = !given.iter().any(DataType::is_nested);
+    (is_flat && given.len() == params.len()).then(|| (params.to_vec(), result))
 }
 
 /// Every kernel, under the heading that the manual lists it under.
-pub const TOPICS: [(&str, &[Kernel]); 8] = [
+pub const TOPICS: [(&str, &[Kernel]); 10] = [
     ("Dates and times", &time::KERNELS),
     ("Dates and times", &interval::KERNELS),
     ("Dates and times", &picture::KERNELS),
     ("Text", &format::KERNELS),
     ("Text", &pattern::KERNELS),
+    ("Text", &text::KERNELS),
     ("Numbers", &number::KERNELS),
+    ("Numbers", &number_picture::KERNELS),
     ("Lists, structs and maps", &list::KERNELS),
     ("JSON", &json::KERNELS),
 ];

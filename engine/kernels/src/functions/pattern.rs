@@ -50,6 +50,29 @@ pub(super) const KERNELS: [Kernel; 5] = [
     ),
 ];
 
+/// The pattern with the `regex` crate's spelling of PostgreSQL's word boundaries, if it is a valid one.
+pub fn standard_regex(pattern: &str) -> Result<String> {
+    let mut chars = pattern.chars();
+    let mut standard = String::new();
+    while let Some(next) = chars.next() {
+        standard.push(next);
+        match (next == '\\').then(|| chars.next()).flatten() {
+            Some('y') => standard += "b",
+            Some('Y') => standard += "B",
+            Some('m') => standard += "b{start}",
+            Some('M') => standard += "b{end}",
+            other => standard.extend(other),
+        }
+    }
+    match Regex::new(&standard) {
+        Err(regex::Error::Syntax(report)) => {
+            let cause = report.rsplit("error: ").next().unwrap_or_default();
+            exec_err!("'{pattern}' is not a regular expression that Weir can match: {cause}")
+        }
+        _ => Ok(standard),
+    }
+}
+
 /// Calls `see` for each row with its text, compiled pattern and group, or with None if any is NULL.
 fn each_row<'t>(
     args: &'t [ArrayRef],

@@ -1,15 +1,15 @@
-//! PostgreSQL's patterns for `to_char`, such as `YYYY-MM-DD` and `FM9,990.00`.
+//! PostgreSQL's patterns for times, such as `YYYY-MM-DD`.
 
 use std::fmt::Write;
 use std::sync::Arc;
 
 use chrono::{Datelike, Timelike};
 use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType};
 use datafusion::common::{Result, exec_err};
 
 use super::time::{Local, local_times, offset_text};
-use super::{Kernel, Types};
+use super::{INTERVAL, Kernel, Types, exactly};
 
 fn time_types(given: &[DataType]) -> Types {
     let [time @ DataType::Timestamp(..), _] = given else { return None };
@@ -19,12 +19,10 @@ fn time_types(given: &[DataType]) -> Types {
 pub(super) const KERNELS: [Kernel; 2] = [
     Kernel::new("time_to_char(time, pattern)", "", time_types, times),
     Kernel::new(
-        "number_to_char(digits, pattern)",
+        "interval_to_char(interval, pattern)",
         "",
-        |given| {
-            super::exactly(given, &[DataType::Utf8View, DataType::Utf8View], DataType::Utf8View)
-        },
-        numbers,
+        |given| exactly(given, &[INTERVAL, DataType::Utf8View], DataType::Utf8View),
+        intervals,
     ),
 ];
 
@@ -81,7 +79,7 @@ enum Piece<'p> {
     },
 }
 
-fn prefix<'p>(text: &'p str, wanted: &str) -> Option<&'p str> {
+pub(super) fn prefix<'p>(text: &'p str, wanted: &str) -> Option<&'p str> {
     text.get(..wanted.len()).filter(|start| start.eq_ignore_ascii_case(wanted))
 }
 
@@ -136,7 +134,28 @@ fn field_text(name: &str, strftime: &str, Local { time, offset }: Local) -> Stri
     }
 }
 
-fn ordinal_suffix(digits: &str) -> &'static str {
+/// The hours of an interval may be more than a day's.
+fn interval_field(name: &str, interval: IntervalMonthDayNano) -> Result<String> {
+    let micros = interval.nanoseconds / 1000;
+    let seconds = micros / 1_000_000;
+    let (count, width) = match name {
+        "YYYY" => (i64::from(interval.months / 12), 4),
+        "YY" => (i64::from(interval.months / 12 % 100), 2),
+        "MM" => (i64::from(interval.months % 12), 2),
+        "DD" => (i64::from(interval.days), 2),
+        "HH24" => (seconds / 3600, 2),
+        "HH" | "HH12" => ((seconds / 3600 + 11).rem_euclid(12) + 1, 2),
+        "MI" => (seconds / 60 % 60, 2),
+        "SS" => (seconds % 60, 2),
+        "SSSS" => (seconds, 1),
+        "MS" => (micros / 1000 % 1000, 3),
+        "US" => (micros % 1_000_000, 6),
+        _ => return exec_err!("an interval has no field {name}"),
+    };
+    Ok(format!("{}{:0width$}", if count < 0 { "-" } else { "" }, count.abs()))
+}
+
+pub(super) fn ordinal_suffix(digits: &str) -> &'static str {
     match digits.parse::<u64>().map(|number| (number % 100 / 10, number % 10)) {
         Err(_) => "",
         Ok((tens, 1)) if tens != 1 => "st",
@@ -147,7 +166,7 @@ fn ordinal_suffix(digits: &str) -> &'static str {
 }
 
 /// The text in capitals if the model is, in small letters if the model starts with one, or else as it is.
-fn cased(text: &str, model: &str) -> String {
+pub(super) fn cased(text: &str, model: &str) -> String {
     match model.chars().filter(char::is_ascii_lowercase).count() {
         0 => text.to_uppercase(),
         _ if model.starts_with(char::is_lowercase) => text.to_lowercase(),
@@ -155,13 +174,14 @@ fn cased(text: &str, model: &str) -> String {
     }
 }
 
-fn time_text(pieces: &[Piece], time: Local) -> String {
+/// `field` is given each field's name and strftime's for it.
+fn filled(pieces: &[Piece], field: impl Fn(&str, &str) -> Result<String>) -> Result<String> {
     let mut result = String::new();
     for piece in pieces {
         match *piece {
             Piece::Text(text) => result += text,
             Piece::Field { name, strftime, written, unpadded, ordinal } => {
-                let text = cased(&field_text(name, strftime, time), written);
+                let text = cased(&field(name, strftime)?, written);
                 let zeros = if unpadded {
                     text.len() - text.trim_start_matches('0').len().max(1).min(text.len())
                 } else {
@@ -174,103 +194,32 @@ fn time_text(pieces: &[Piece], time: Local) -> String {
             }
         }
     }
-    result
+    Ok(result)
+}
+
+fn each_row<T: Copy>(
+    values: impl IntoIterator<Item = Option<T>>,
+    patterns: &ArrayRef,
+    field: impl Fn(&str, &str, T) -> Result<String>,
+) -> Result<ArrayRef> {
+    let mut last = ("", Vec::new());
+    let texts = values.into_iter().zip(patterns.as_string_view()).map(|(value, pattern)| {
+        let Some((value, pattern)) = value.zip(pattern) else { return Ok(None) };
+        if last.0 != pattern {
+            last = (pattern, pieces(pattern));
+        }
+        filled(&last.1, |name, strftime| field(name, strftime, value)).map(Some)
+    });
+    Ok(Arc::new(texts.collect::<Result<StringViewArray>>()?))
 }
 
 fn times(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let mut last = ("", Vec::new());
-    let rows = local_times(&args[0])?.into_iter().zip(args[1].as_string_view());
-    let texts = rows.map(|(time, pattern)| {
-        if last.0 != pattern? {
-            last = (pattern?, pieces(pattern?));
-        }
-        Some(time_text(&last.1, time?))
-    });
-    Ok(Arc::new(texts.collect::<StringViewArray>()))
+    each_row(local_times(&args[0])?, &args[1], |name, strftime, time| {
+        Ok(field_text(name, strftime, time))
+    })
 }
 
-/// The digits before and after the point, with a half rounded up to this many of the latter.
-fn rounded(unsigned: &str, places: usize) -> (Vec<u8>, Vec<u8>) {
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let kept = fraction.bytes().chain(std::iter::repeat(b'0')).take(places);
-    let mut digits: Vec<u8> = [b'0'].into_iter().chain(whole.bytes()).chain(kept).collect();
-    if fraction.as_bytes().get(places).is_some_and(|next| *next >= b'5') {
-        let nines = digits.iter().rev().take_while(|digit| **digit == b'9').count();
-        let raised = digits.len() - nines - 1;
-        digits[raised] += 1;
-        digits[raised + 1..].fill(b'0');
-    }
-    let fraction = digits.split_off(digits.len() - places);
-    (digits.into_iter().skip_while(|digit| *digit == b'0').collect(), fraction)
-}
-
-/// `9` is a digit, `0` one that shows as a leading or last zero, `,` or `G` a separator, `.` or `D`
-/// the point and `S` the sign. `FM` leaves out the padding.
-fn number_text(number: &str, pattern: &str) -> Result<String> {
-    let unpadded = prefix(pattern, "FM").is_some();
-    let pattern =
-        pattern[if unpadded { 2 } else { 0 }..].to_uppercase().replace('G', ",").replace('D', ".");
-    if pattern.contains(|c: char| c.is_ascii_alphabetic() && c != 'S') {
-        return exec_err!(
-            "`to_char` of a number takes FM, 9, 0, S, G, D and marks, not '{pattern}'"
-        );
-    }
-    let is_digit = |c: char| c == '9' || c == '0';
-    let (before, after) = pattern.split_at(pattern.find('.').unwrap_or(pattern.len()));
-    let (whole, fraction) =
-        rounded(number.trim_start_matches('-'), after.matches(is_digit).count());
-    let is_negative =
-        number.starts_with('-') && whole.iter().chain(&fraction).any(|digit| *digit != b'0');
-    let places = before.matches(is_digit).count();
-    if whole.len() > places {
-        return Ok(format!(
-            "{}{}",
-            if unpadded { "" } else { " " },
-            pattern.replace(is_digit, "#")
-        ));
-    }
-    let least = before
-        .find('0')
-        .map_or(usize::from(fraction.is_empty()), |at| before[at..].matches(is_digit).count());
-    let shown = format!("{:0>least$}", String::from_utf8_lossy(&whole));
-    let sign = if is_negative {
-        "-"
-    } else if pattern.contains('S') {
-        "+"
-    } else if unpadded {
-        ""
-    } else {
-        " "
-    };
-    // The sign goes directly before the first digit, unless the pattern ends with it.
-    let mut leading_sign = (!pattern.ends_with('S')).then_some(sign);
-    let mut blanks = places.saturating_sub(shown.len());
-    let mut digits = shown.chars().chain(fraction.iter().map(|digit| char::from(*digit)));
-    let mut result = String::new();
-    let mut has_begun = false;
-    for mark in pattern.chars().filter(|mark| *mark != 'S') {
-        if is_digit(mark) && blanks > 0 || mark == ',' && !has_begun {
-            blanks -= usize::from(mark != ',');
-            result.extend((!unpadded).then_some(' '));
-        } else if is_digit(mark) || mark == '.' {
-            has_begun = true;
-            result.extend(leading_sign.take());
-            result.extend(if mark == '.' { Some(mark) } else { digits.next() });
-        } else {
-            result.push(mark);
-        }
-    }
-    let optional = after.chars().rev().take_while(|mark| *mark == '9').count();
-    for _ in 0..if unpadded { optional } else { 0 } {
-        result.truncate(result.strip_suffix('0').unwrap_or(&result).len());
-    }
-    Ok(if pattern.ends_with('S') { result + sign } else { result })
-}
-
-fn numbers(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let rows = args[0].as_string_view().iter().zip(args[1].as_string_view());
-    let texts = rows.map(|(number, pattern)| {
-        number.zip(pattern).map(|(number, pattern)| number_text(number, pattern)).transpose()
-    });
-    Ok(Arc::new(texts.collect::<Result<StringViewArray>>()?))
+fn intervals(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let intervals = args[0].as_primitive::<IntervalMonthDayNanoType>();
+    each_row(intervals, &args[1], |name, _, interval| interval_field(name, interval))
 }

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use chrono::format::{Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike, Days, NaiveDateTime, Offset, TimeZone, Timelike};
+use chrono::{
+    DateTime, Datelike, Days, NaiveDate, NaiveDateTime, Offset, TimeZone, Timelike, Weekday,
+};
 use datafusion::arrow::array::timezone::Tz;
 use datafusion::arrow::array::{
     ArrayRef, AsArray, IntervalMonthDayNanoArray, StringViewArray, TimestampMicrosecondArray,
@@ -22,7 +24,14 @@ use crate::batch::nanoseconds_in;
 /// The type of SQL's TIMESTAMP.
 pub const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
-pub(super) const KERNELS: [Kernel; 6] = [
+pub(super) const KERNELS: [Kernel; 7] = [
+    Kernel::new(
+        "standard_date(text)",
+        "",
+        |given| exactly(given, &[DataType::Utf8View], DataType::Utf8View),
+        standard_dates,
+    )
+    .total(),
     Kernel::new(
         "standard_time(text, keeps_zone)",
         "",
@@ -136,10 +145,44 @@ fn texts(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     ))
 }
 
+/// Whether text starts as an ISO date does.
+pub fn is_iso_date(text: &str) -> bool {
+    text.as_bytes().get("2000".len()) == Some(&b'-')
+        && text.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The text in ISO's form, if it starts with a date in another that has only one reading.
+fn in_iso_form(text: &str) -> Option<String> {
+    const FORMS: [&str; 6] =
+        ["%Y/%m/%d", "%Y.%m.%d", "%B %d, %Y", "%B %d %Y", "%d %B %Y", "%d-%B-%Y"];
+    /// A year of fewer digits may be a day.
+    const FIRST_YEAR: i32 = 1000;
+    if is_iso_date(text) {
+        return None;
+    }
+    let mut readings =
+        FORMS.iter().filter_map(|form| NaiveDate::parse_and_remainder(text.trim(), form).ok());
+    readings.find(|(date, _)| date.year() >= FIRST_YEAR).map(|(date, rest)| format!("{date}{rest}"))
+}
+
+fn standard_dates(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let texts = args[0].as_string_view();
+    if texts.iter().flatten().all(is_iso_date) {
+        return Ok(args[0].clone());
+    }
+    let standard = texts
+        .iter()
+        .map(|text| text.map(|text| in_iso_form(text).map_or(Cow::from(text), Cow::from)));
+    Ok(Arc::new(standard.collect::<StringViewArray>()))
+}
+
 /// The text of a timestamp as Arrow reads it: with seconds, and with its zone only if that counts.
 fn standard_text(text: &str, keeps_zone: bool) -> Cow<'_, str> {
     const DATE: usize = "2000-01-01 ".len();
     const MINUTES: usize = "00:00".len();
+    if let Some(iso) = in_iso_form(text) {
+        return standard_text(&iso, keeps_zone).into_owned().into();
+    }
     let text = text.trim();
     let Some(rest) = text.get(DATE..).filter(|rest| rest.find(':') == Some(2)) else {
         return text.into();
@@ -221,6 +264,9 @@ fn parse(text: &str, format: &str) -> Option<i64> {
     .ok()?;
     if fields.timestamp().is_none() {
         // Setting a field that the text has given fails, and leaves it as it is.
+        if fields.isoweek().is_some() {
+            _ = fields.set_weekday(Weekday::Mon);
+        }
         if fields.to_naive_date().is_err() {
             if fields.year().is_none() && fields.year_mod_100().is_none() {
                 _ = fields.set_year(1900);
@@ -246,7 +292,7 @@ fn parsed(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
         let Some((text, format)) = text.zip(format) else { return Ok(None) };
         match parse(text, format) {
             None if fails == Some(true) => {
-                Err(exec_datafusion_err!("'{text}' is not a time of the format '{format}'"))
+                Err(exec_datafusion_err!("'{text}' is not a valid time of the format '{format}'"))
             }
             time => Ok(time),
         }

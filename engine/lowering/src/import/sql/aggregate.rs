@@ -51,6 +51,15 @@ impl<'a> SqlEngine<'a, '_> {
         if let Some(udf) = aggregate.filter(|udf| !udf.is_built_in()) {
             self.note_call(udf.call(Vec::new()));
         }
+        let exact;
+        let mut call = call;
+        if let ("percentile_cont", &[value, share], []) = (call.name, call.args, call.labels)
+            && !call.is_stock
+            && aggregate.is_some_and(|udf| udf.is_built_in())
+        {
+            exact = [value, self.safe_from_truncation(share)?];
+            call.args = &exact;
+        }
         let missing = || plan_datafusion_err!("there is no aggregate `{}`", call.name);
         let Some(over) = &modifiers.over else {
             let is_stock = call.is_stock;
@@ -86,6 +95,22 @@ impl<'a> SqlEngine<'a, '_> {
             )?,
         };
         Ok(Resolved { call, cast_to, order })
+    }
+
+    /// DataFusion's `percentile_cont` cuts its weight off after six places. A share such as 0.9 is a
+    /// little less as a double, which loses a millionth, so it is raised by a few units in its last place.
+    fn safe_from_truncation(&self, share: Expr<'a>) -> Result<Expr<'a>> {
+        /// More than the rounding errors of the share and its product. It moves no weight below 10^9 rows.
+        const RAISE: f64 = 1.0 + 4.0 * f64::EPSILON;
+        /// A multiple of its inverse has at most six places, and is exact as a double.
+        const EXACT_PARTS: f64 = 64.0;
+        let double = self.folded(self.cast_to(share, &DataType::Float64)?);
+        Ok(match self.functions.constant(self.cx, double) {
+            Ok(ScalarValue::Float64(Some(share))) if (share * EXACT_PARTS).fract() != 0.0 => {
+                self.functions.literal(self.cx, &(share * RAISE).into())
+            }
+            _ => share,
+        })
     }
 
     /// Intervals sort by their length, unless a frame measures offsets from them.

@@ -6,12 +6,12 @@ use datafusion::arrow::datatypes::{
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr as df;
 use itertools::Itertools;
-use weir_kernels::functions::{INTERVAL, MICROSECONDS};
+use weir_kernels::functions::{INTERVAL, MICROSECONDS, is_iso_date};
 use weir_plan::{Cast, Comparison, Expr, ExprOp, Type, Value};
 use weir_sql::{Engine, Kind, text_of};
 
 use super::engine::SqlEngine;
-use super::types::{UTC, session_zone};
+use super::types::UTC;
 
 impl<'a> SqlEngine<'a, '_> {
     pub fn cast_to(&self, expr: Expr<'a>, to: &DataType) -> Result<Expr<'a>> {
@@ -25,6 +25,12 @@ impl<'a> SqlEngine<'a, '_> {
         }
         let plain = |expr, to: &DataType| self.last_cast(expr, self.functions.ty(to), lenient);
         let from = self.data_type(expr);
+        // A wall clock is the session's, in whichever zone the instant is then kept.
+        if let Some(own) = self.in_other_zone(to)
+            && !matches!(from, DataType::Timestamp(_, Some(_)))
+        {
+            return self.last_cast(self.converted(expr, own, lenient)?, to, lenient);
+        }
         let ready = match (&from, self.kind_of(expr), self.kind(to)) {
             (
                 DataType::Dictionary(_, values),
@@ -66,7 +72,13 @@ impl<'a> SqlEngine<'a, '_> {
             {
                 self.built_in("instant_in", &[expr, self.text(&zone)])?
             }
-            (_, Kind::Text, Kind::List) if self.has_numbers(to) => self.items_of(expr)?,
+            (_, Kind::Text, Kind::Date) if !text_of(expr).is_some_and(is_iso_date) => {
+                self.built_in("standard_date", &[expr])?
+            }
+            (_, Kind::Text, Kind::List) => self.built_in(
+                "list_items",
+                &[expr, self.cx.literal(Value::Bool(!lenient), Type::Bool)],
+            )?,
             (DataType::Int64 | DataType::Int32, _, Kind::Timestamp) => {
                 let zone = self.stock().zone(to).flatten();
                 plain(plain(expr, &DataType::Int64)?, &DataType::Timestamp(TimeUnit::Second, zone))?
@@ -88,21 +100,6 @@ impl<'a> SqlEngine<'a, '_> {
         self.last_cast(ready, to, lenient)
     }
 
-    fn has_numbers(&self, list: Type) -> bool {
-        self.item_type(list).is_some_and(|item| {
-            matches!(self.kind(item), Kind::Integer | Kind::Decimal | Kind::Float)
-        })
-    }
-
-    /// The texts of the numbers in a text such as `{1, NULL}` or `[1, 2]`.
-    fn items_of(&self, list: Expr<'a>) -> Result<Expr<'a>> {
-        const BRACKETS_AND_SPACES: &str = r"^\s*[{\[]\s*|\s*[}\]]\s*$|\s*(,)\s*";
-        let [pattern, comma, all] = [BRACKETS_AND_SPACES, r"\1", "g"].map(|text| self.text(text));
-        let items = self.built_in("regexp_replace", &[list, pattern, comma, all])?;
-        let items = self.built_in("lower", &[items])?;
-        self.built_in("string_to_array", &[items, self.text(","), self.text("null")])
-    }
-
     fn last_cast(&self, arg: Expr<'a>, to: Type, lenient: bool) -> Result<Expr<'a>> {
         if matches!(to, Type::Timestamp(_)) {
             // Its meaning depends on the session's time zone.
@@ -115,18 +112,20 @@ impl<'a> SqlEngine<'a, '_> {
         }
     }
 
-    /// The same instant in the session's zone, if that has been set.
-    fn in_session_zone(&self, time: Expr<'a>) -> Result<Expr<'a>> {
-        let options = self.functions.session.config_options();
-        match self.data_type(time) {
-            DataType::Timestamp(unit, Some(_)) if options.execution.time_zone.is_some() => self
-                .last_cast(
-                    time,
-                    self.functions.ty(&DataType::Timestamp(unit, Some(session_zone(options)))),
-                    false,
-                ),
-            _ => Ok(time),
+    /// If the session has set another zone than that of a type of instants, the type in the session's.
+    fn in_other_zone(&self, ty: Type) -> Option<Type> {
+        let own = self.functions.session.config_options().execution.time_zone.as_deref()?;
+        match self.functions.data_type(ty) {
+            DataType::Timestamp(unit, Some(zone)) if &*zone != own => {
+                Some(self.functions.ty(&DataType::Timestamp(unit, Some(own.into()))))
+            }
+            _ => None,
         }
+    }
+
+    /// An instant in the session's zone, if that has been set. Any other value as it is.
+    pub fn in_session_zone(&self, value: Expr<'a>) -> Result<Expr<'a>> {
+        self.in_other_zone(value.ty()).map_or(Ok(value), |own| self.last_cast(value, own, false))
     }
 
     /// What the clocks of an instant's zone show.
@@ -170,6 +169,19 @@ impl<'a> SqlEngine<'a, '_> {
                 };
                 for value in values.iter_mut().filter(|value| self.kind_of(**value) == from) {
                     *value = self.converted(*value, ty, false)?;
+                }
+            }
+        }
+        // DataFusion would take a wall clock for one of the instant's zone, not the session's.
+        if let Some(Some(zone)) = values
+            .iter()
+            .find(|it| self.in_other_zone(it.ty()).is_some())
+            .and_then(|it| self.stock().zone(it.ty()))
+        {
+            for value in values.iter_mut() {
+                if let DataType::Timestamp(unit, None) = self.data_type(*value) {
+                    *value =
+                        self.cast_to(*value, &DataType::Timestamp(unit, Some(zone.clone())))?;
                 }
             }
         }
@@ -299,6 +311,15 @@ impl<'a> SqlEngine<'a, '_> {
     }
 
     pub fn compared(&self, op: Comparison, a: Expr<'a>, b: Expr<'a>) -> Result<Expr<'a>> {
+        // DataFusion would take `2025-01-01` for 2023 days after 1970.
+        let is_misread = |date: Expr, other: Expr| {
+            date.ty() == Type::Date && matches!(other.ty(), Type::Int(_)) && other.cols().is_empty()
+        };
+        if is_misread(a, b) || is_misread(b, a) {
+            return plan_err!(
+                "DATE cannot be compared with a number: put a date in quotes, as in '2024-01-31'"
+            );
+        }
         let both = self.for_comparison(&[a, b])?;
         let is_ordering =
             matches!(op, Comparison::Lt | Comparison::Le | Comparison::Gt | Comparison::Ge);

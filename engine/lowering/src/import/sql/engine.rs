@@ -25,7 +25,7 @@ use crate::functions::{self, Callable, Functions};
 use crate::import::{Importer, Tables};
 
 /// Functions that are built here from others, and so have no implementation to look up.
-pub(super) const COMPOSED: [&str; 3] = ["typeof", "timezone", "make_interval"];
+pub(super) const COMPOSED: [&str; 4] = ["typeof", "timezone", "make_interval", "to_number"];
 
 /// A call of a table function.
 #[derive(Clone)]

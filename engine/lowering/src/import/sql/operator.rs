@@ -59,6 +59,8 @@ impl<'a> SqlEngine<'a, '_> {
         if op == Operator::StringConcat && self.is_json(a) && self.is_json(b) {
             return plan_err!("`||` does not merge JSON: to join the texts, use `concat`");
         }
+        let b = if symbol.contains('~') { self.regex(b)? } else { b };
+        let [a, b] = [self.in_session_zone(a)?, self.in_session_zone(b)?];
         let types = || format!("{} and {}", self.type_name(a.ty()), self.type_name(b.ty()));
         self.typed_operation(op, a, b)
             .or_else(|_| plan_err!("`{symbol}` does not take {}", types()))
@@ -92,6 +94,15 @@ impl<'a> SqlEngine<'a, '_> {
                 again(self.cast_to(a, &MICROSECONDS)?, b)
             }
             (Minus, Timestamp, Date) => again(a, self.cast_to(b, &MICROSECONDS)?),
+            // DataFusion would take the wall clock for one of UTC.
+            (Minus, Timestamp, Timestamp) => {
+                let zone = [a, b].iter().find_map(|time| self.stock().zone(time.ty()).flatten());
+                let instant = |time| match self.data_type(time) {
+                    DataType::Timestamp(unit, None) => self.cast_to(time, &DataType::Timestamp(unit, zone.clone())),
+                    _ => Ok(time),
+                };
+                Ok(self.folded(self.stock().binary(op, instant(a)?, instant(b)?)?))
+            }
             (Plus | Minus, Timestamp, Time) => {
                 let nanoseconds = self.cast_to(
                     self.cast_to(b, &DataType::Time64(TimeUnit::Nanosecond))?,

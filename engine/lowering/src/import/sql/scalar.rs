@@ -10,7 +10,9 @@ use datafusion::logical_expr::{ReturnFieldArgs, ScalarUDF, Signature, Volatility
 use itertools::Itertools;
 use weir_formats::file_columns::FileColumn;
 use weir_kernels::builtin::{Function, named};
-use weir_kernels::functions::{INTERVAL, MICROSECONDS, strftime_of};
+use weir_kernels::functions::{
+    INTERVAL, MICROSECONDS, places_of, standard_regex, strftime_of, zone_named,
+};
 use weir_plan::{Case, Coalesce, Comparison, Expr, ExprOp, Type, Value, When};
 use weir_sql::build::Rows;
 use weir_sql::{Call, Engine, Kind, text_of};
@@ -49,6 +51,11 @@ pub(super) fn in_order<'a>(call: Call<'a, '_>, signature: &Signature) -> Result<
         .iter()
         .filter_map(argument)
         .collect())
+}
+
+/// Whether a pattern is the name of one of DataFusion's forms for a duration.
+fn is_duration_format(pattern: &str) -> bool {
+    ["pretty", "iso8601"].iter().any(|name| name.eq_ignore_ascii_case(pattern))
 }
 
 /// The keys and indexes of a path such as `$.a[0]."b c"`.
@@ -93,6 +100,7 @@ impl<'a> SqlEngine<'a, '_> {
             "TypeSignatureClass",
             "NativeType",
             "requires Coercion",
+            "(DataType: ",
         ];
         if !is_about_types.iter().any(|words| message.contains(words))
             && !matches!(error.find_root(), DataFusionError::Internal(_))
@@ -110,7 +118,7 @@ impl<'a> SqlEngine<'a, '_> {
             .or_else(|| functions::all().get(call.name))
             .or_else(|| named(registered, call.name));
         let Some(udf) = udf else { return self.composed(call) };
-        let args = in_order(call, udf.signature())?;
+        let mut args = in_order(call, udf.signature())?;
         let is_users = own.is_some_and(|udf| !udf.is_built_in());
         if is_users
             || udf.signature().volatility != Volatility::Immutable
@@ -127,7 +135,12 @@ impl<'a> SqlEngine<'a, '_> {
             return plan_err!("`{}` needs an argument", call.name);
         } else if is_users || call.is_stock {
             return self.stock_call(rows, udf, args);
-        } else if let Some(result) = self.chosen_by_order(rows, udf.name(), &args)? {
+        }
+        // A table's column has the zone in which it was made.
+        if !udf.name().starts_with("arrow_") {
+            args = args.into_iter().map(|arg| self.in_session_zone(arg)).try_collect()?;
+        }
+        if let Some(result) = self.chosen_by_order(rows, udf.name(), &args)? {
             return Ok(result);
         } else if let Some(result) = self.redefined(udf.name(), &args)? {
             return Ok(result);
@@ -210,6 +223,25 @@ impl<'a> SqlEngine<'a, '_> {
             ("to_char", &[time, pattern]) if !pattern.cols().is_empty() => {
                 args[0] = self.built_in("in_each_row", &[time, pattern])?;
             }
+            ("date_trunc", &[part, _])
+                if let Some(one) = text_of(part).and_then(|it| it.strip_suffix(['s', 'S'])) =>
+            {
+                args[0] = self.text(one);
+            }
+            (_, &[_, pattern, ..]) if name.starts_with("regexp_") => {
+                args[1] = self.regex(pattern)?
+            }
+            // DataFusion finds no common type for a list of integers and a decimal.
+            ("array_append" | "array_prepend", &[a, b]) => {
+                let (at, item) = if name == "array_append" { (0, b) } else { (1, a) };
+                if let Some(own @ Type::Int(_)) = self.item_type(args[at].ty())
+                    && self.kind_of(item) == Kind::Decimal
+                {
+                    let both = self.functions.data_type(self.union_of(own, item.ty())?);
+                    args[1 - at] = self.cast_to(item, &both)?;
+                    args[at] = self.cast_to(args[at], &DataType::new_list(both, true))?;
+                }
+            }
             ("date_part", &[_, time]) => match self.kind_of(time) {
                 Kind::Elapsed => args[1] = self.cast_to(time, &INTERVAL)?,
                 Kind::Text => args[1] = self.cast_to(time, &MICROSECONDS)?,
@@ -242,11 +274,27 @@ impl<'a> SqlEngine<'a, '_> {
         Ok(args)
     }
 
+    /// A regular expression. A constant one is checked, and may have PostgreSQL's word boundaries.
+    pub fn regex(&self, pattern: Expr<'a>) -> Result<Expr<'a>> {
+        match text_of(pattern) {
+            Some(text) => self.stock().cast(self.text(&standard_regex(text)?), pattern.ty()),
+            None => Ok(pattern),
+        }
+    }
+
     /// Whether a text is known to be JSON.
     pub fn is_json(&self, value: Expr<'a>) -> bool {
+        // The values of a choice have been cast to one type.
+        let is_branch = |branch: Expr<'a>| match branch.op() {
+            ExprOp::Cast(cast) => self.is_json(cast.arg),
+            _ => self.is_json(branch),
+        };
         match *value.op() {
             ExprOp::Call(call) => GIVING_JSON.contains(&call.func.name()),
-
+            ExprOp::Coalesce(Coalesce { args }) => args.iter().copied().any(is_branch),
+            ExprOp::Case(Case { whens, otherwise }) => {
+                whens.iter().map(|when| when.then).chain([otherwise]).any(is_branch)
+            }
             _ => value
                 .as_column()
                 .and_then(|col| self.cx.definition(col))
@@ -323,6 +371,11 @@ impl<'a> SqlEngine<'a, '_> {
                 Kind::Date if is_picture(pattern) => {
                     self.built_in("time_to_char", &[self.cast_to(value, &MICROSECONDS)?, pattern])?
                 }
+                Kind::Interval | Kind::Elapsed
+                    if is_picture(pattern) && !text_of(pattern).is_some_and(is_duration_format) =>
+                {
+                    self.built_in("interval_to_char", &[self.cast_to(value, &INTERVAL)?, pattern])?
+                }
                 Kind::Time if is_picture(pattern) => {
                     let on_a_day = self.operation(
                         "+",
@@ -355,6 +408,15 @@ impl<'a> SqlEngine<'a, '_> {
         match (call.name, call.args) {
             ("typeof", [value]) => Ok(self.text(&self.type_name(value.ty()))),
             ("timezone", &[zone, time]) => self.at_time_zone(time, self.folded(zone)),
+            ("to_number", &[text, pattern]) => {
+                let Some(Ok(places)) =
+                    text_of(pattern).map(places_of).transpose()?.map(i8::try_from)
+                else {
+                    return plan_err!("the pattern of `to_number` must be a text constant");
+                };
+                let digits = self.built_in("number_digits", &[text, pattern])?;
+                self.cast_to(digits, &DataType::Decimal128(DECIMAL128_MAX_PRECISION, places))
+            }
             ("make_interval", args) if args.len() <= INTERVAL_PARTS.len() => {
                 let interval = |text: &str| self.cast_to(self.text(text), &INTERVAL);
                 args.iter().enumerate().try_fold(interval("0")?, |sum, (at, count)| {
@@ -379,9 +441,9 @@ impl<'a> SqlEngine<'a, '_> {
         let Some(zone) = text_of(zone) else {
             return plan_err!("a time zone must be a text constant");
         };
-        if zone.parse::<datafusion::arrow::array::timezone::Tz>().is_err() {
+        let Some(zone) = zone_named(zone) else {
             return plan_err!("there is no time zone '{zone}'");
-        }
+        };
         let own_zone = session_zone(self.functions.session.config_options());
         let in_zone = |time, unit, zone: Arc<str>| {
             self.stock().cast(time, self.functions.ty(&DataType::Timestamp(unit, Some(zone))))

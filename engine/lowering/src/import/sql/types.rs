@@ -177,7 +177,7 @@ pub fn in_sql_terms(message: &str) -> String {
             .expect("the pattern is valid")
     });
     TYPES
-        .replace_all(message, |found: &Captures| {
+        .replace_all(&message.replace("a Decimal128 of", "a DECIMAL of"), |found: &Captures| {
             found[0].parse().map_or_else(|_| found[0].to_owned(), |it| name(&it))
         })
         .into_owned()
