@@ -325,7 +325,9 @@ impl<'a, 's> Binder<'a, 's> {
         }
         let value = self.expr(value)?;
         // Only a comparison that is spelled out has a NULL within a list or struct as the greatest value.
-        if !matches!(op, Comparison::Eq | Comparison::Ne) && matches!(self.engine.kind(value.ty()), Kind::List | Kind::Struct) {
+        if !matches!(op, Comparison::Eq | Comparison::Ne)
+            && matches!(self.engine.kind(value.ty()), Kind::List | Kind::Struct)
+        {
             let value = self.once(value);
             let rows = self.subquery(query)?;
             return self.any_whole_row(&[value], op, rows);

@@ -23,8 +23,11 @@ impl<'a> Lowering<'a, '_> {
         let Some(ordering) = LexOrdering::new(input.ordering(sort.keys)?) else {
             return internal_err!("a sort has no key");
         };
+        // DataFusion's top-N drops rows by a comparison in which a NULL within a list is least.
+        let is_nested = |key: &weir_plan::Key| self.field(key.col).data_type().is_nested();
+        let sorts_all = !sort.packed && sort.keys.iter().any(is_nested);
         input.with(|input| {
-            let limit = limit.map(|rows| rows.max(1));
+            let limit = limit.map(|rows| rows.max(1)).filter(|_| !sorts_all);
             let sorted: Plan = match sort.step {
                 Step::Final => {
                     Arc::new(SortPreservingMergeExec::new(ordering, input).with_fetch(limit))
@@ -45,7 +48,7 @@ impl<'a> Lowering<'a, '_> {
                 ),
             };
             // DataFusion's sort panics if it is itself to keep no rows, and Weir's may give too many.
-            Ok(match sort.limit.filter(|rows| *rows == 0 || sort.packed) {
+            Ok(match sort.limit.filter(|rows| *rows == 0 || sort.packed || sorts_all) {
                 Some(rows) => Arc::new(LocalLimitExec::new(sorted, rows as usize)),
                 None => sorted,
             })

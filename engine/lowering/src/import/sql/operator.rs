@@ -98,7 +98,9 @@ impl<'a> SqlEngine<'a, '_> {
             (Minus, Timestamp, Timestamp) => {
                 let zone = [a, b].iter().find_map(|time| self.stock().zone(time.ty()).flatten());
                 let instant = |time| match self.data_type(time) {
-                    DataType::Timestamp(unit, None) => self.cast_to(time, &DataType::Timestamp(unit, zone.clone())),
+                    DataType::Timestamp(unit, None) => {
+                        self.cast_to(time, &DataType::Timestamp(unit, zone.clone()))
+                    }
                     _ => Ok(time),
                 };
                 Ok(self.folded(self.stock().binary(op, instant(a)?, instant(b)?)?))

@@ -146,10 +146,13 @@ impl<'a> SqlEngine<'a, '_> {
             return Ok(result);
         }
         let result = self.stock_call(rows, udf, self.prepared(udf.name(), args)?)?;
-        if COUNTING.contains(&udf.name()) {
-            self.cast_to(result, &DataType::Int64)
-        } else {
-            Ok(result)
+        match (udf.name(), result.ty()) {
+            (name, _) if COUNTING.contains(&name) => self.cast_to(result, &DataType::Int64),
+            // DataFusion's would keep a zero for each place.
+            ("ceil" | "floor", Type::Decimal(digits, scale @ 1..)) => {
+                self.stock().cast(result, Type::Decimal(digits - scale + 1, 0))
+            }
+            _ => Ok(result),
         }
     }
 
