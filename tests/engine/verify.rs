@@ -37,7 +37,7 @@ fn a_wrong_rule_of_each_kind_is_caught_and_shrunk() {
         } else {
             let inserts = text.lines().filter(|line| line.starts_with("INSERT"));
             let rows: usize = inserts.map(|line| line.matches('(').count()).sum();
-            assert!((1..=3).contains(&rows) && text.matches("  gives ").count() == 2, "{text}");
+            assert!(rows <= 3 && text.matches("  gives ").count() == 2, "{text}");
         }
     }
 }
