@@ -25,7 +25,7 @@ pub use self::hash_aggregate::hash_aggregate;
 pub use self::hash_join::{Inequality, Join, JoinKind, hash_join};
 pub use self::in_turn::in_turn;
 pub use self::paced::paced;
-pub use self::project::projected;
+pub use self::project::{plain_projection, projected};
 pub use self::provider_scan::PendingScan;
 pub use self::recursion::WorkRows;
 pub use self::relabel::relabeled;

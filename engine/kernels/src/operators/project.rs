@@ -5,14 +5,15 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{FieldRef, Schema};
 use datafusion::common::Result;
-use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{LexOrdering, PhysicalExprRef, PhysicalSortExpr};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::projection::ProjectionExec;
 use futures::StreamExt;
 use itertools::Itertools;
 
 use crate::batch::{Batches, batch};
-use crate::operator::{Operator, Plan, Run, plan, unordered};
+use crate::operator::{Operator, Plan, Run, ordered, plan};
 
 struct Project(Arc<[PhysicalExprRef]>);
 
@@ -25,12 +26,18 @@ pub fn projected(
     input: Plan,
 ) -> Result<Plan> {
     let known = input.equivalence_properties();
-    if !known.oeq_class().is_empty()
-        || !known.constants().is_empty()
-        || input.boundedness().is_unbounded()
-    {
+    if !known.oeq_class().is_empty() || !known.constants().is_empty() {
         return Ok(Arc::new(ProjectionExec::try_new(columns, input)?));
     }
+    plain_projection(columns, input)
+}
+
+/// The same for the top of a plan. Of an order it declares only the first keys, as far as they are among its columns.
+pub fn plain_projection(columns: impl IntoIterator<Item = (PhysicalExprRef, String)>, input: Plan) -> Result<Plan> {
+    if input.boundedness().is_unbounded() {
+        return Ok(Arc::new(ProjectionExec::try_new(columns, input)?));
+    }
+    let known = input.equivalence_properties();
     let mut exprs = Vec::new();
     let mut fields = Vec::<FieldRef>::new();
     for (expr, name) in columns {
@@ -41,8 +48,13 @@ pub fn projected(
         exprs.push(expr);
         fields.push(field);
     }
+    let given = |key: &PhysicalSortExpr| {
+        let at = exprs.iter().position(|expr| *expr == key.expr)?;
+        Some(PhysicalSortExpr::new(Arc::new(Column::new(fields[at].name(), at)), key.options))
+    };
+    let order = input.output_ordering().and_then(|keys| LexOrdering::new(keys.iter().map_while(given)));
     let schema = Arc::new(Schema::new_with_metadata(fields, known.schema().metadata().clone()));
-    let properties = unordered(schema, input.output_partitioning().partition_count());
+    let properties = ordered(schema, input.output_partitioning().partition_count(), order);
     Ok(plan(Project(exprs.into()), vec![input], properties))
 }
 

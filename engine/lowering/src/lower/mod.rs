@@ -91,7 +91,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let input = self.lower(output.input, Cols::of(self.cx, output.cols))?;
         let columns =
             output.cols.iter().zip(names).map(|(col, name)| Ok((input.column(*col)?, name)));
-        projected(columns.collect::<Result<Vec<_>>>()?, input.plan)
+        operators::plain_projection(columns.collect::<Result<Vec<_>>>()?, input.plan)
     }
 
     fn field(&self, col: Col) -> Field {
