@@ -102,6 +102,7 @@ impl Bench {
         let context = SessionContext::new_with_config(
             SessionConfig::new().with_target_partitions(self.engine.threads()),
         );
+        self.engine.program.set_up(&context)?;
         for (name, path) in entries(data)? {
             let is = |path: &Path, extension: &str| path.extension() == Some(extension.as_ref());
             if is(&path, "csv")
@@ -123,7 +124,9 @@ impl Bench {
         ensure!(!queries.is_empty(), "the folder of queries has no .sql file");
         let data = self.data.clone().map_or_else(|| demo::generated(self.scale), Ok)?;
         let weir = if self.plugin {
-            self.stock(&data).await.inspect(weir_executor::install).map(Contestant::Context)?
+            let context = self.stock(&data).await?;
+            weir_executor::install_with(&context, self.engine.program.optimizer()?);
+            Contestant::Context(context)
         } else {
             Contestant::Weir(Box::new(self.engine.session(Some(data.clone()), None)?))
         };

@@ -28,8 +28,7 @@ pub struct Verify {
 }
 
 impl Verify {
-    pub fn run(&self) -> Result<()> {
-        let optimizer = Optimizer::default();
+    pub fn run(&self, optimizer: Optimizer) -> Result<()> {
         if let Some(queries) = self.queries {
             let comparison =
                 Comparison { optimizer, seed: self.seed, queries, duckdb: self.duckdb.clone() };

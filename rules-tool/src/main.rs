@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod lsp;
+mod new;
 mod project;
 
 use std::io::Write;
@@ -17,6 +18,14 @@ use weir_rules_codegen::Generator;
 #[derive(Parser)]
 #[command(name = "weir-rules", version)]
 enum Command {
+    /// Write a crate that runs the whole `weir` command with rules of your own.
+    New {
+        /// Its folder, which must not exist yet.
+        name: PathBuf,
+        /// Weir's checkout [default: the one that this command was built from].
+        #[arg(long, value_name = "DIR")]
+        weir: Option<PathBuf>,
+    },
     /// Check files against the built-in declarations.
     Check {
         #[arg(required = true)]
@@ -104,6 +113,13 @@ fn run(command: Command) -> Result<bool> {
     let text = match command {
         Command::Check { paths, strict } => return check(&paths, strict),
         Command::Fmt { paths, check } => return format(&paths, check),
+        Command::New { name, weir } => {
+            new::write_crate(&name, weir.as_deref())?;
+            format!(
+                "Wrote {}. There, `cargo test` checks its rules, and `cargo run -- sql` runs SQL with them.\n",
+                name.display()
+            )
+        }
         Command::Lsp { .. } => return lsp::serve().map(|()| true),
         Command::Doc { paths } => checked(&paths)
             .map(|(project, program)| catalogue::markdown(&program, &project.sources))?,

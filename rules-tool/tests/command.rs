@@ -25,6 +25,33 @@ fn workspace() -> &'static Path {
 }
 
 #[test]
+fn new_writes_the_crate_of_the_example_and_overwrites_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let read =
+        |crate_folder: &Path, file| std::fs::read_to_string(crate_folder.join(file)).unwrap();
+    assert_eq!(run(folder.path(), &["new", "mine"]).0, Some(0));
+    let made = folder.path().join("mine");
+    for file in ["src/main.rs", "build.rs", "rules/text.rules"] {
+        assert_eq!(read(&made, file), read(&workspace().join("examples/my-weir"), file));
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    let described =
+        cargo.current_dir(&made).args(["metadata", "--no-deps", "--format-version=1"]).output();
+    let described: Value = serde_json::from_slice(&described.unwrap().stdout).unwrap();
+    assert_eq!(
+        described["packages"][0]["dependencies"][0]["path"],
+        json!(workspace().canonicalize().unwrap())
+    );
+
+    std::fs::write(made.join("src/main.rs"), "edited").unwrap();
+    for refused in [&["new", "mine"][..], &["new", "a\"b"], &["new", "other", "--weir", "."]] {
+        assert_eq!(run(folder.path(), refused).0, Some(1));
+    }
+    assert_eq!(read(&made, "src/main.rs"), "edited");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
 fn check_fails_on_errors_and_on_lints_only_when_strict() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("lint.rules"), RULE).unwrap();

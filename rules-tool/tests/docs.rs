@@ -26,6 +26,8 @@ fn each_block_of_rules_or_rust_is_compiled() {
         "examples/my-rules/src/lib.rs",
         "examples/my-rules/build.rs",
         "examples/my-rules/tests/rules.rs",
+        "examples/my-weir/src/main.rs",
+        "examples/my-weir/src/bin/extended.rs",
         "examples/plugin.rs",
         "rules/tests/reference.rs",
         "tests/engine/plugin.rs",
@@ -36,6 +38,7 @@ fn each_block_of_rules_or_rust_is_compiled() {
     for page in [
         "README.md",
         "docs/tutorial.md",
+        "docs/your-command.md",
         "docs/language.md",
         "docs/datafusion.md",
         "docs/post-rules.md",

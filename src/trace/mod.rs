@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use weir_executor::optimizer::{Optimizer, RuleCount};
+use weir_executor::optimizer::RuleCount;
 use weir_executor::{Inquiry, Session, Traced};
 
 use crate::say;
@@ -40,7 +40,7 @@ const NO_QUERY: &str = "there was no query among the statements";
 
 impl Why {
     pub async fn run(&self) -> Result<()> {
-        let rule = Optimizer::default().rule(&self.rule)?;
+        let rule = self.sql.engine.program.optimizer()?.rule(&self.rule)?;
         let inquiry = Inquiry { rule: Some(rule.name.to_owned()), run: false };
         let mut queries = 0;
         let explain = async |session: &mut Session, statement: &str| {
@@ -114,7 +114,7 @@ impl Trace {
             say(format!("{rule:32}{matched:>9}{fired:>9}{:>10.3}", time.as_secs_f64() * 1e3))?;
         }
         if self.coverage {
-            let optimizer = Optimizer::default();
+            let optimizer = self.sql.engine.program.optimizer()?;
             let is_idle = |name: &&str| totals.get(name).is_none_or(|count| count.fired == 0);
             let idle: Vec<_> = optimizer.rules().map(|rule| rule.name).filter(is_idle).collect();
             let all = optimizer.rules().count();

@@ -67,7 +67,7 @@ date_part(part 'millisecond'|'milliseconds', x timestamp|time|interval|elapsed) 
 date_part(part 'timezone', x timestamp) := (epoch_us(x::TIMESTAMP) - epoch_us(x)) / 1000000
 date_part(part 'timezone_hour', x timestamp) := date_part('timezone', x) / 3600
 date_part(part 'timezone_minute', x timestamp) := date_part('timezone', x) / 60 % 60
-date_part(part 'epoch', x interval) := engine.date_part('epoch', x) + year(x)::BIGINT * 453600
+date_part(part 'epoch', x interval) := engine.date_part('epoch', x) + year(x::INTERVAL)::BIGINT * 453600
 datepart := date_part
 date_trunc(part 'year', x interval|elapsed) := to_years(year(x))
 date_trunc(part 'month', x interval|elapsed) := date_trunc('year', x) + to_months(month(x))
@@ -81,7 +81,9 @@ date_trunc(part 'millennium', x) := make_date((year(x) - 1) / 1000 * 1000 + 1, 1
 date_trunc(part, x date|text) := engine.date_trunc(part, x::TIMESTAMP)
 date_trunc(part, x, zone) := date_trunc(part, x::TIMESTAMPTZ AT TIME ZONE zone) AT TIME ZONE zone -- The start of a part, such as `'day'`, on the clocks of a zone.
 datetrunc := date_trunc
-to_timestamp(seconds integer|decimal|float) := arrow_cast((seconds * 1000000)::BIGINT, 'Timestamp(µs, "+00:00")')::TIMESTAMPTZ -- The instant this many seconds after 1970.
+to_timestamp(seconds integer|decimal|float) := arrow_cast(microseconds_in(seconds), 'Timestamp(µs, "+00:00")')::TIMESTAMPTZ -- The instant this many seconds after 1970.
+microseconds_in(seconds float) := (seconds::DOUBLE * 1000000)::BIGINT
+microseconds_in(seconds) := (seconds * 1000000)::BIGINT
 to_char(x date, pattern varying) := CASE WHEN contains(pattern, '%') THEN engine.to_char(x, pattern) ELSE time_to_char(x::TIMESTAMP, pattern) END
 to_char(x timestamp, pattern varying) := CASE WHEN contains(pattern, '%') THEN engine.to_char(x, pattern) ELSE time_to_char(x, pattern) END
 dayname(x) := strftime(x, '%A') -- The English name of the day of the week.
@@ -198,6 +200,7 @@ table regexp_split_to_table := regexp_split_to_array
 table string_to_table := string_to_array
 
 -- # Numbers
+abs(x interval|elapsed) := greatest(x, -x)
 ceiling := ceil
 sign(x) := CASE WHEN x > 0 THEN 1 WHEN x < 0 THEN -1 WHEN x = 0 THEN 0 END -- -1, 0 or 1.
 mod(a, b) := a % b -- The remainder.

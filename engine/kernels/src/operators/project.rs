@@ -33,7 +33,10 @@ pub fn projected(
 }
 
 /// The same for the top of a plan. Of an order it declares only the first keys, as far as they are among its columns.
-pub fn plain_projection(columns: impl IntoIterator<Item = (PhysicalExprRef, String)>, input: Plan) -> Result<Plan> {
+pub fn plain_projection(
+    columns: impl IntoIterator<Item = (PhysicalExprRef, String)>,
+    input: Plan,
+) -> Result<Plan> {
     if input.boundedness().is_unbounded() {
         return Ok(Arc::new(ProjectionExec::try_new(columns, input)?));
     }
@@ -49,10 +52,11 @@ pub fn plain_projection(columns: impl IntoIterator<Item = (PhysicalExprRef, Stri
         fields.push(field);
     }
     let given = |key: &PhysicalSortExpr| {
-        let at = exprs.iter().position(|expr| *expr == key.expr)?;
+        let at = exprs.iter().position(|expr| expr.eq(&key.expr))?;
         Some(PhysicalSortExpr::new(Arc::new(Column::new(fields[at].name(), at)), key.options))
     };
-    let order = input.output_ordering().and_then(|keys| LexOrdering::new(keys.iter().map_while(given)));
+    let order =
+        input.output_ordering().and_then(|keys| LexOrdering::new(keys.iter().map_while(given)));
     let schema = Arc::new(Schema::new_with_metadata(fields, known.schema().metadata().clone()));
     let properties = ordered(schema, input.output_partitioning().partition_count(), order);
     Ok(plan(Project(exprs.into()), vec![input], properties))

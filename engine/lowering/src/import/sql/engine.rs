@@ -224,12 +224,12 @@ impl<'a> Engine<'a> for SqlEngine<'a, '_> {
             | Kind::Decimal
             | Kind::Float
             | Kind::Timestamp
-            | Kind::Interval
-            | Kind::Elapsed => self
+            | Kind::Interval => self
                 .stock()
                 .negative(value)
                 .map(|negated| self.folded(negated))
                 .map_err(binding_error),
+            Kind::Elapsed => self.negative(self.cast(value, self.ty(SqlType::Interval)?, false)?),
             _ => weir_sql::refuse!("`-` does not take {}", self.type_name(value.ty())),
         }
     }
