@@ -38,17 +38,14 @@ fn with_lambda(function: &str, list: Expr, name: Ident, body: Expr) -> Expr {
         args: args.into(),
         clauses: Vec::new(),
     };
-    Expr::Function(
-        ast::Function {
-            name: vec![Ident::new(function)].into(),
-            uses_odbc_syntax: false,
-            parameters: ast::FunctionArguments::None,
-            args: ast::FunctionArguments::List(args),
-            filter: None,
-            null_treatment: None,
-            over: None,
-            within_group: Vec::new(),
-        }
-        .into(),
-    )
+    Expr::Function(ast::Function {
+        name: vec![Ident::new(function)].into(),
+        uses_odbc_syntax: false,
+        parameters: ast::FunctionArguments::None,
+        args: ast::FunctionArguments::List(args),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
 }
