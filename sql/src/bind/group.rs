@@ -12,7 +12,7 @@ use weir_plan::{
 use super::Binder;
 use super::block::{Block, GroupKey, Grouping, Source, Stage};
 use super::literal::position_in;
-use super::scope::Named;
+use super::scope::{Named, Reach, Relation};
 use crate::build::Rows;
 use crate::engine::{Call, Engine, Kind, Modifiers, Over};
 use crate::error::{Error, Result};
@@ -28,6 +28,31 @@ pub(super) enum GroupBy<'s> {
     /// By each item of the select list that has no aggregate.
     All,
     Keys(Vec<&'s ast::Expr>, &'s [GroupByWithModifier]),
+}
+
+impl GroupBy<'_> {
+    pub fn has_sets(&self) -> bool {
+        use ast::Expr::{Cube, GroupingSets, Rollup};
+        let is_sets = |key: &&ast::Expr| matches!(key, Cube(_) | GroupingSets(_) | Rollup(_));
+        matches!(self, Self::Keys(keys, modifiers) if !modifiers.is_empty() || keys.iter().any(is_sets))
+    }
+}
+
+/// Gives a column of its own to each name for a value that another has too. A grouping set may have one without the other.
+pub(super) fn set_apart<'a>(cx: &Cx<'a>, input: &mut Relation<'a>) {
+    let mut seen = foldhash::HashSet::default();
+    let mut defs = Vec::new();
+    for column in input.scope.edit().iter_mut().filter(|it| it.reach == Reach::Always) {
+        if !seen.insert(column.col) {
+            let expr = cx.read(column.col);
+            column.col = cx.column(column.name, expr.ty());
+            defs.push(weir_plan::Def { col: column.col, expr });
+        }
+    }
+    if !defs.is_empty() {
+        input.rows.rel =
+            cx.rel(weir_plan::Project { defs: cx.list(&defs), input: input.rows.plan(cx) });
+    }
 }
 
 /// The keys of each grouping set.

@@ -6,7 +6,7 @@ use weir_plan::{Col, Cols, Key};
 
 use super::Binder;
 use super::block::{Block, Place, Source, Stage};
-use super::group::GroupBy;
+use super::group::{GroupBy, set_apart};
 use super::order::OrderBy;
 use super::scope::{Named, Relation};
 use crate::build::{Rows, replaced};
@@ -142,10 +142,13 @@ impl<'a, 's> Binder<'a, 's> {
 
     pub(super) fn select_over(
         &mut self,
-        input: Relation<'a>,
+        mut input: Relation<'a>,
         clauses: Clauses<'s>,
     ) -> Result<Relation<'a>> {
         let cx = self.cx;
+        if clauses.group_by.has_sets() {
+            set_apart(cx, &mut input);
+        }
         let (block, outputs) = self.within(input, "WHERE", |binder| binder.clauses(&clauses))?;
         let Outputs { mut columns, order, distinct_on } = outputs;
         let mut rows = self.stacked(block, &mut columns, order, distinct_on.as_deref())?;
