@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=operators");
+    println!("cargo::rerun-if-changed=library");
 }

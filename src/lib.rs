@@ -26,8 +26,8 @@ use weir_executor::{STACK_BYTES, Session, SessionOptions};
 
 pub use self::program::Program;
 pub use weir_executor as executor;
-pub use weir_executor::optimizer::{check_examples, plan, rules};
-pub use weir_executor::{datafusion, optimizer};
+pub use weir_executor::optimizer::{check_examples, check_examples_with, plan, rules};
+pub use weir_executor::{Lowered, Operator, Reference, Row, Site, datafusion, optimizer};
 pub use weir_verify::verify_rules;
 
 #[global_allocator]
@@ -97,14 +97,14 @@ impl Engine {
     }
 
     fn session(&self, data: Option<PathBuf>, db: Option<PathBuf>) -> Result<Session> {
-        let mut session = Session::new(SessionOptions {
+        let (threads, memory_limit) = (Some(self.threads()), self.memory_limit());
+        let mut session = self.program.session(SessionOptions {
             data,
             db,
-            threads: Some(self.threads()),
-            memory_limit: self.memory_limit(),
-            optimizer: self.program.optimizer()?,
+            threads,
+            memory_limit,
+            ..Default::default()
         })?;
-        session.configure(|context| self.program.set_up(context))?;
         self.apply_settings(&mut session).map(|()| session)
     }
 
@@ -144,7 +144,7 @@ fn run(mut command: Command, program: Program) -> Result<()> {
         Command::Worker(worker) => worker.engine.block_on(worker.run()),
         Command::Why(why) => why.sql.engine.block_on(why.run()),
         Command::Trace(trace) => trace.sql.engine.block_on(trace.run()),
-        Command::Verify(verify) => verify.run(program.optimizer()?),
+        Command::Verify(verify) => verify.run(&program),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             let path = std::env::current_exe()?;

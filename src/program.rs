@@ -8,14 +8,17 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::prelude::SessionContext;
 use weir_executor::optimizer::plan::runtime::RuleSet;
 use weir_executor::optimizer::{Error, Optimizer};
+use weir_executor::{Operator, Operators, Session, SessionOptions};
+use weir_verify::{Effort, Setup, Verifier};
 
-type Setup = Arc<dyn Fn(&SessionContext) -> Result<()> + Send + Sync>;
-
-/// The `weir` command, with your rules, functions and tables.
+/// The `weir` command, with your rules, operators, functions and tables.
 #[derive(Clone, Default)]
 #[must_use = "`main` runs it"]
 pub struct Program {
     rules: Vec<&'static RuleSet>,
+    /// What the rules are added to, in place of the built-in optimizer.
+    base: Option<Optimizer>,
+    pub(crate) operators: Operators,
     setups: Vec<Setup>,
 }
 
@@ -24,6 +27,16 @@ impl Program {
     pub fn rules(mut self, rules: &'static RuleSet) -> Self {
         self.rules.push(rules);
         self
+    }
+
+    /// Adds the rules to this optimizer, which may be empty or have its own cost model or estimator.
+    pub fn starting_from(self, optimizer: Optimizer) -> Self {
+        Self { base: Some(optimizer), ..self }
+    }
+
+    /// Adds the Rust side of an operator that the rules declare. Workers get it too.
+    pub fn operator(self, operator: impl Operator) -> Self {
+        Self { operators: self.operators.with(operator), ..self }
     }
 
     /// Adds a scalar function. It hides a built-in one of its name.
@@ -72,13 +85,36 @@ impl Program {
         std::process::exit(if crate::run_to_end(self) { 0 } else { 1 })
     }
 
+    /// A session with all that the program adds, for a test. It replaces `options.optimizer`.
+    pub fn session(&self, options: SessionOptions) -> anyhow::Result<Session> {
+        let mut session = Session::new(SessionOptions { optimizer: self.optimizer()?, ..options })?;
+        session.configure(|context| self.set_up(context))?;
+        Ok(session)
+    }
+
+    /// Verifies the program's rules, with its operators, functions and tables.
+    ///
+    /// # Panics
+    /// If one is unsound or never fires, with its counterexample.
+    pub fn verify(&self) {
+        self.verifier(Effort::default())
+            .unwrap_or_else(|error| panic!("{error}"))
+            .assert_sound(&self.rules);
+    }
+
+    pub(crate) fn verifier(&self, effort: Effort) -> anyhow::Result<Verifier> {
+        let program = self.clone();
+        let setup = Arc::new(move |context: &SessionContext| program.set_up(context));
+        Ok(Verifier::with_setup(self.optimizer()?, effort, setup)?)
+    }
+
     pub(crate) fn optimizer(&self) -> Result<Optimizer, Error> {
-        self.rules
-            .iter()
-            .try_fold(Optimizer::default(), |optimizer, rules| optimizer.with_rules(rules))
+        let base = self.base.clone().unwrap_or_default();
+        self.rules.iter().try_fold(base, |optimizer, rules| optimizer.with_rules(rules))
     }
 
     pub(crate) fn set_up(&self, context: &SessionContext) -> Result<()> {
+        self.operators.install(context);
         self.setups.iter().try_for_each(|change| change(context))
     }
 }

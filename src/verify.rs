@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use weir_executor::optimizer::Optimizer;
-use weir_verify::{Compared, Comparison, Effort, Verifier};
+use weir_verify::{Compared, Comparison, Effort};
+
+use crate::Program;
 
 #[derive(Args)]
 pub struct Verify {
@@ -28,7 +29,8 @@ pub struct Verify {
 }
 
 impl Verify {
-    pub fn run(&self, optimizer: Optimizer) -> Result<()> {
+    pub fn run(&self, program: &Program) -> Result<()> {
+        let optimizer = program.optimizer()?;
         if let Some(queries) = self.queries {
             let comparison =
                 Comparison { optimizer, seed: self.seed, queries, duckdb: self.duckdb.clone() };
@@ -46,7 +48,7 @@ impl Verify {
             self.rules.iter().map(|name| optimizer.rule(name)).collect::<Result<_, _>>()?
         };
         let effort = Effort { firings: self.firings as usize, seed: self.seed };
-        let verifier = Verifier::new(optimizer, effort)?;
+        let verifier = program.verifier(effort)?;
         let findings = verifier.verify(&rules, |finding| _ = crate::say(finding));
         let failed = findings.iter().filter(|finding| !finding.passed()).count();
         ensure!(failed == 0, "{failed} of {} rules failed", rules.len());

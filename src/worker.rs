@@ -45,6 +45,7 @@ impl Worker {
             memory_limit: self.engine.memory_limit(),
             credentials: self.access.credentials()?,
             identity: read(&self.tls_cert)?.zip(read(&self.tls_key)?),
+            operators: self.engine.program.operators.clone(),
             ..Default::default()
         };
         let worker = weir_executor::Worker::listen(self.listen, options).await?;

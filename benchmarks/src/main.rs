@@ -52,17 +52,19 @@ fn main() -> Result<(), Error> {
             (with / without - 1.0) * 100.0
         );
     }
-    let files = |set: &'static plan::runtime::RuleSet,
-                 source: fn(&'static str, &'static str) -> Source| {
-        set.sources.iter().map(move |(path, text)| source(path, text))
+    let layers = [weir_rules_runtime::LIBRARY, plan::RULES.sources, weir_rules::RULES.sources];
+    // The first so many layers are checked already, as a crate's dependencies are.
+    let files = |checked: usize| {
+        layers.into_iter().enumerate().flat_map(move |(layer, files)| {
+            files.iter().map(move |&(path, text)| Source::new(path, text)).map(move |mut source| {
+                source.layer = (layer < checked).then_some(layer);
+                source
+            })
+        })
     };
-    let built_in: Vec<_> = files(&plan::RULES, Source::imported)
-        .chain(files(&weir_rules::RULES, Source::new))
-        .collect();
-    let imported =
-        || files(&plan::RULES, Source::imported).chain(files(&weir_rules::RULES, Source::imported));
+    let built_in: Vec<_> = files(layers.len() - 1).collect();
     let [small, large] = [200, 2000].map(|count| {
-        imported()
+        files(layers.len())
             .chain([Source::new("generated.rules", generated::rules(count))])
             .collect::<Vec<_>>()
     });

@@ -35,20 +35,22 @@ pub use weir_cluster::{Connector, version};
 #[cfg(feature = "cluster")]
 pub use weir_cluster::{Credentials, Member, Worker, WorkerOptions};
 pub use weir_kernels::stack::STACK_BYTES;
+pub use weir_lowering::added::{Operator, Operators, Reference, Row};
 #[doc(hidden)]
 pub use weir_lowering::import::in_sql_terms;
 #[cfg(feature = "storage")]
 pub use weir_lowering::interrupt::Interrupter;
+pub use weir_lowering::lower::{Lowered, Site};
 pub use weir_optimizer as optimizer;
 pub use weir_sql::{
     MAX_EXPRESSION_DEPTH, MAX_PARENTHESES, MAX_PLAN_DEPTH, MAX_SET_OPERATIONS, MAX_STATEMENT_BYTES,
 };
 
-pub use self::plugin::{install, install_with, sql};
+pub use self::plugin::{extension_node, install, install_with, sql};
 #[cfg(feature = "storage")]
 pub use self::session::{Prepared, Progress, Session, SessionOptions};
 #[doc(hidden)]
-pub use self::traced::{Inquiry, Operator, Traced};
+pub use self::traced::{Inquiry, Traced, TracedOperator};
 #[doc(hidden)]
 #[cfg(feature = "storage")]
 pub use self::workbench::{Bench, Rows, Workbench};

@@ -27,7 +27,6 @@ use weir_plan::{Arena, Cx, Query, RelOp, Settings, Table};
 #[cfg(feature = "storage")]
 use weir_storage::Handle;
 
-use crate::traced;
 use crate::traced::Explanation;
 
 /// Keeps the product of nodes and streams far from overflow.
@@ -246,7 +245,7 @@ impl Planner {
         let optimizer = self.optimizer.read().clone();
         let arena = Arena::default();
         let functions = Functions::new(*session)?;
-        let cx = Cx::new(&arena, &functions, optimizer.settings());
+        let cx = optimizer.context(&arena, &functions);
         let assumed = cx.setting("planned_nodes", 0i64).clamp(0, MOST_PLANNED_NODES);
         let workers = workers.filter(|_| assumed == 0);
         let nodes = workers.map_or(assumed.max(1), |workers| workers.nodes().len() as i64);
@@ -277,11 +276,11 @@ impl Planner {
         if let Some((workers, placements)) = &cutting {
             lowering = lowering.on_coordinator(*workers, placements);
         }
-        let traced = explanation.and_then(|explanation| explanation.traced.as_mut());
-        lowering.made = traced.is_some().then(Vec::new);
+        let measuring = explanation.filter(|explanation| explanation.stopwatches.is_some());
+        lowering.made = measuring.is_some().then(Vec::new);
         let plan = lowering.output(best.plan, names.into_iter())?;
-        if let (Some(traced), Some(made)) = (traced, &lowering.made) {
-            traced.plan = traced::operators(&cx, best.plan, made);
+        if let (Some(explanation), Some(made)) = (measuring, &lowering.made) {
+            explanation.keep_stopwatches(best.plan, made);
         }
         Ok(if lowering.is_distributed() {
             Attempt::Distributed(plan)

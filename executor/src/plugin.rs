@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::sync::Arc;
+use weir_lowering::lower::OwnPlanner;
+use weir_plan::{Cx, Func};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{RecordBatch, StringArray};
@@ -34,11 +36,11 @@ use weir_optimizer::Optimizer;
 
 use crate::planner::{Planner, result_types};
 use crate::statements::Text;
-use crate::traced::Explanation;
+use crate::traced::{Explanation, analysis};
 use crate::{binding, grammar, stock};
 
 /// Makes Weir the planner of a session, for SQL and DataFrames alike. The session keeps its tables,
-/// functions and analyzer rules; its optimizer rules no longer run.
+/// functions and analyzer rules. Its optimizer rules and its planner run only on extension nodes.
 ///
 /// ```
 /// # use weir_executor::datafusion::{self, prelude::SessionContext};
@@ -89,6 +91,10 @@ pub(crate) fn attach(context: &SessionContext, planner: Arc<Planner>) {
     // A subquery's order costs nothing unless a LIMIT or the result needs it, and then users expect it.
     state.config_mut().options_mut().sql_parser.enable_subquery_sort_elimination = false;
     tune(state.config_mut().options_mut());
+    if state.config().get_extension::<OwnPlanner>().is_none() {
+        let own = Arc::new(OwnPlanner(state.clone()));
+        state.config_mut().set_extension(own);
+    }
     let replaced = ["type_coercion", "resolve_grouping_function", ANALYZER_RULE];
     let own =
         state.analyzer().rules.iter().filter(|rule| !replaced.contains(&rule.name())).cloned();
@@ -265,20 +271,24 @@ impl QueryPlanner for Plugin {
                 None => rows,
             });
         }
-        #[cfg(feature = "cluster")]
+        // VERBOSE shows DataFusion's operators, with all their metrics.
         if let LogicalPlan::Analyze(analyze) = plan
-            && self.0.cluster.get().is_some()
+            && !analyze.verbose
             && is_query(&analyze.input)
         {
-            let mut explanation = Explanation::default();
+            let mut explanation =
+                Explanation { stopwatches: Some(Vec::new()), ..Default::default() };
             let query =
                 with_deep_stack(self.0.plan(session, &analyze.input, Some(&mut explanation)))
                     .await?;
-            if let Some(analysis) =
-                weir_cluster::analysis(&query, explanation.chosen, analyze.schema.inner().clone())
+            let schema = analyze.schema.inner().clone();
+            #[cfg(feature = "cluster")]
+            if let Some(traffic) =
+                weir_cluster::analysis(&query, explanation.chosen.clone(), schema.clone())
             {
-                return Ok(analysis);
+                return Ok(traffic);
             }
+            return Ok(analysis(query, explanation, schema));
         }
         // DataFusion plans the rest of the statement, over a table that stands for Weir's plan.
         let mut statement = plan.clone();
@@ -324,4 +334,9 @@ impl TableProvider for Planned {
     ) -> Result<Plan> {
         Ok(self.0.clone())
     }
+}
+
+/// The node behind the `func` of an `Extension`, for an `extern fn` that looks into it.
+pub fn extension_node(cx: &Cx, func: Func) -> Option<Arc<dyn df::UserDefinedLogicalNode>> {
+    cx.evaluator.payload(func)?.downcast_ref().cloned()
 }

@@ -202,6 +202,10 @@ impl Session {
     /// Changes one of Weir's settings, or one of DataFusion's if the name starts with `datafusion.`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if name.starts_with("datafusion.") {
+            let no_zone =
+                || datafusion::common::plan_datafusion_err!("there is no time zone '{value}'");
+            let value =
+                if name == TIME_ZONE { zone_named(value).ok_or_else(no_zone)? } else { value };
             check(name, value)?;
             return self.configure(|context| {
                 context.state_ref().write().config_mut().options_mut().set(name, value)
@@ -230,9 +234,11 @@ impl Session {
 
     /// Plans a query, and tells how. Any other statement takes effect, and gives None.
     pub async fn trace(&mut self, sql: &str, inquiry: &Inquiry) -> Result<Option<Traced>> {
-        let mut explanation = Explanation { inquiry: Some(inquiry.clone()), ..Default::default() };
+        let stopwatches = inquiry.run.then(Vec::new);
+        let mut explanation =
+            Explanation { inquiry: Some(inquiry.clone()), stopwatches, ..Default::default() };
         let prepared = self.prepare_with(sql, Some(&mut explanation)).await;
-        let Some(mut traced) = explanation.traced else { return prepared.map(|_| None) };
+        let Some(mut traced) = explanation.traced.take() else { return prepared.map(|_| None) };
         let outcome = match prepared {
             Ok(prepared) if inquiry.run => match prepared.execute()? {
                 Some(rows) => with_deep_stack(rows.try_for_each(async |_| Ok(()))).await,
@@ -241,7 +247,10 @@ impl Session {
             other => other.map(drop),
         };
         traced.failure = outcome.err().map(|error| error.find_root().message().into_owned());
-        traced.count_rows();
+        for (operator, measured) in traced.plan.iter_mut().zip(explanation.measurements()) {
+            operator.actual = measured.map(|it| it.rows);
+            operator.time = measured.map(|it| it.time);
+        }
         Ok(Some(traced))
     }
 
@@ -356,10 +365,7 @@ impl Session {
             LogicalPlan::Statement(df::Statement::SetVariable(set))
                 if set.variable == TIME_ZONE =>
             {
-                let Some(zone) = zone_named(&set.value) else {
-                    return datafusion::common::plan_err!("there is no time zone '{}'", set.value);
-                };
-                self.set(TIME_ZONE, zone).map(|()| None)
+                self.set(TIME_ZONE, &set.value).map(|()| None)
             }
             query if plugin::is_query(&query) => {
                 self.planner.plan(&self.state, &query, None).await.map(Some)

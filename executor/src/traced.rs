@@ -1,7 +1,18 @@
 //! What the optimizer did for a query, and what its plan then gave.
 
-use weir_kernels::operator::Plan;
-use weir_optimizer::{Error, Optimized, Optimizer, Report, Trace, explain};
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::arrow::array::{RecordBatch, StringArray};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::physical_plan::execute_stream;
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use weir_kernels::batch::Batches;
+use weir_kernels::operator::{self, Plan, Run};
+use weir_kernels::operators::Measured;
+use weir_optimizer::{Choice, Error, Optimized, Optimizer, Report, Trace, explain};
+use weir_plan::estimate::basis;
 use weir_plan::{Cx, Rel, RelOp, describe};
 
 /// What [`Session::trace`](crate::Session::trace) is to find out.
@@ -9,23 +20,27 @@ use weir_plan::{Cx, Rel, RelOp, describe};
 pub struct Inquiry {
     /// A rule to account for.
     pub rule: Option<String>,
-    /// Whether to run the query too, and count each operator's rows.
+    /// Whether to run the query too, and measure each operator.
     pub run: bool,
 }
 
 /// One operator of the final plan.
 #[derive(Clone, Debug)]
-pub struct Operator {
+pub struct TracedOperator {
     /// As in EXPLAIN, indented by two spaces for each operator above.
     pub text: String,
     /// Whether it is an exchange.
     pub moves_rows: bool,
     /// The rows that the optimizer expected of it.
     pub estimated: f64,
+    /// What that estimate rests on.
+    pub basis: String,
+    /// Its cost and its rivals, if it is the topmost operator that one choice of the search gave.
+    pub choice: Option<Choice>,
     /// The rows that it gave, if it ran on this node.
     pub actual: Option<usize>,
-    #[cfg_attr(not(feature = "storage"), expect(dead_code, reason = "only a Session counts rows"))]
-    runs_as: Option<Plan>,
+    /// The time that it then took in all streams, without its inputs.
+    pub time: Option<Duration>,
 }
 
 /// The answer to an [`Inquiry`].
@@ -38,7 +53,7 @@ pub struct Traced {
     /// What became of the rule that was asked about.
     pub why: String,
     /// The final plan, from the top.
-    pub plan: Vec<Operator>,
+    pub plan: Vec<TracedOperator>,
     /// Why there is no final plan.
     pub failure: Option<String>,
 }
@@ -51,6 +66,29 @@ pub(crate) struct Explanation {
     /// With an inquiry, the optimizer is traced.
     pub inquiry: Option<Inquiry>,
     pub traced: Option<Traced>,
+    /// If it is not None, it gets the stopwatch of each operator of the final plan, from the top.
+    pub stopwatches: Option<Vec<Option<Plan>>>,
+}
+
+fn operators<'a>(cx: &Cx<'a>, plan: Rel<'a>, trace: &Trace<'a>) -> Vec<TracedOperator> {
+    let mut seen = foldhash::HashSet::default();
+    let operator = |(text, rel): (String, Rel<'a>)| {
+        // An exchange or a sort above an operator belongs to the same choice, and has no rivals.
+        let is_enforcer = matches!(rel.op(), RelOp::Exchange(_) | RelOp::Sort(_))
+            && rel.inputs()[0].estimated_as() == rel.estimated_as();
+        TracedOperator {
+            text,
+            moves_rows: matches!(rel.op(), RelOp::Exchange(_)),
+            estimated: rel.rows(cx),
+            basis: basis(cx, rel),
+            choice: trace
+                .choice(cx, rel)
+                .filter(|_| !is_enforcer && seen.insert(rel.estimated_as())),
+            actual: None,
+            time: None,
+        }
+    };
+    describe(cx, plan, |_| String::new()).into_iter().zip(plan.nodes()).map(operator).collect()
 }
 
 impl Explanation {
@@ -67,11 +105,13 @@ impl Explanation {
                 let rule = inquiry.rule.as_ref().map(|name| optimizer.rule(name)).transpose()?;
                 let (best, trace) =
                     optimizer.trace(cx, plan, rule.map(Trace::of).unwrap_or_default());
+                let chosen = best.as_ref().ok().map(|best| best.plan);
                 self.traced = Some(Traced {
                     imported: self.imported.clone(),
-                    why: trace.why(cx, best.as_ref().ok().map(|best| best.plan)),
+                    why: trace.why(cx, chosen),
                     report: trace.report(cx),
-                    ..Traced::default()
+                    plan: chosen.map(|plan| operators(cx, plan, &trace)).unwrap_or_default(),
+                    failure: None,
                 });
                 best?
             }
@@ -83,39 +123,52 @@ impl Explanation {
         }
         Ok(best)
     }
+
+    /// `lowered` has each operator with its stopwatch.
+    pub fn keep_stopwatches<'a>(&mut self, plan: Rel<'a>, lowered: &[(Rel<'a>, Plan)]) {
+        let lowered: foldhash::HashMap<_, _> = lowered.iter().cloned().collect();
+        self.stopwatches = Some(plan.nodes().map(|rel| lowered.get(&rel).cloned()).collect());
+    }
+
+    /// What each operator did, once the query has run.
+    pub fn measurements(&self) -> impl Iterator<Item = Option<Measured>> + '_ {
+        self.stopwatches.iter().flatten().map(|stopwatch| Measured::by(stopwatch.as_ref()?))
+    }
 }
 
-/// `lowered` has each operator with what it became.
-pub(crate) fn operators<'a>(
-    cx: &Cx<'a>,
-    plan: Rel<'a>,
-    lowered: &[(Rel<'a>, Plan)],
-) -> Vec<Operator> {
-    let mut rels = Vec::new();
-    let lines = describe(cx, plan, |rel| {
-        rels.push(rel);
-        String::new()
-    });
-    let lowered: foldhash::HashMap<_, _> = lowered.iter().cloned().collect();
-    let operator = |(text, rel): (String, Rel<'a>)| Operator {
-        text,
-        moves_rows: matches!(rel.op(), RelOp::Exchange(_)),
-        estimated: rel.rows(cx),
-        actual: None,
-        runs_as: lowered
-            .get(&if let RelOp::Output(it) = rel.op() { it.input } else { rel })
-            .cloned(),
-    };
-    lines.into_iter().zip(rels).map(operator).collect()
+struct Analysis(Plan, Arc<Explanation>);
+
+/// The rows of EXPLAIN ANALYZE: the lines of EXPLAIN, each with what its operator did.
+pub(crate) fn analysis(query: Plan, explanation: Explanation, schema: SchemaRef) -> Plan {
+    operator::plan(
+        Analysis(query, Arc::new(explanation)),
+        Vec::new(),
+        operator::unordered(schema, 1),
+    )
 }
 
-#[cfg(feature = "storage")]
-impl Traced {
-    /// Reads the counts, once the query has run.
-    pub(crate) fn count_rows(&mut self) {
-        for operator in &mut self.plan {
-            operator.actual =
-                operator.runs_as.take().and_then(|plan| plan.metrics()?.output_rows());
-        }
+impl operator::Operator for Analysis {
+    fn name(&self) -> &'static str {
+        "AnalyzeExec"
+    }
+
+    fn run(&self, Run { schema, context, .. }: Run) -> datafusion::common::Result<Batches> {
+        let rows = execute_stream(self.0.clone(), context)?;
+        let explanation = self.1.clone();
+        let shown = async move {
+            rows.try_for_each(|_| std::future::ready(Ok(()))).await?;
+            let mut measurements = explanation.measurements();
+            let line = |line: &str| match measurements.next().flatten() {
+                Some(Measured { rows, time }) => {
+                    format!("{line}  (actual: {rows} rows, {:.3} ms)", time.as_secs_f64() * 1e3)
+                }
+                None => line.to_owned(),
+            };
+            let texts =
+                ["physical_plan".to_owned(), explanation.chosen.lines().map(line).join("\n")];
+            let columns = texts.map(|text| Arc::new(StringArray::from(vec![text])) as _);
+            Ok(RecordBatch::try_new(schema, columns.into())?)
+        };
+        Ok(futures::stream::once(shown).boxed())
     }
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
 use datafusion::execution::{SessionState, TaskContext};
-use datafusion::logical_expr::WindowFrame;
+
 use foldhash::HashMap;
 use itertools::Itertools;
-use weir_lowering::functions::{Callable, Functions, placeholder_aggregate};
+use weir_lowering::added::Operators;
+use weir_lowering::functions::{Functions, placeholder_aggregate};
 use weir_lowering::lower::Lowering;
 use weir_lowering::source::Source;
 use weir_plan::{Arena, Catalog, Cx, Expr, Func, Rel, Settings, Table, TableFacts, Type};
@@ -27,6 +28,8 @@ pub struct Workbench {
 pub struct Bench<'w> {
     workbench: &'w Workbench,
     functions: Functions<'w>,
+    /// The operators of other crates that it can run.
+    pub operators: Arc<Operators>,
     /// The types of columns that no table has, for reading notation.
     pub assumed: RefCell<HashMap<String, Type>>,
 }
@@ -43,8 +46,11 @@ impl Workbench {
     ) -> Result<T> {
         let arena = Arena::default();
         let functions = Functions::new(&self.state)?;
-        let bench = Bench { workbench: self, functions, assumed: Default::default() };
-        Ok(work(&Cx::new(&arena, &bench.functions, settings), &bench))
+        let operators = Operators::of(&self.state);
+        let bench = Bench { workbench: self, functions, operators, assumed: Default::default() };
+        let mut cx = Cx::new(&arena, &bench.functions, settings);
+        cx.operators = bench.operators.infos();
+        Ok(work(&cx, &bench))
     }
 }
 
@@ -80,18 +86,19 @@ impl Bench<'_> {
 
     /// The rows of a physical plan under an `Output`.
     pub async fn run<'a>(&self, cx: &Cx<'a>, plan: Rel<'a>) -> Result<Rows<'a>> {
-        let operators = Lowering::new(cx, &self.functions, &self.workbench.sources)
-            .output(plan, (0..).map(|at| format!("c{at}")))?;
+        let mut lowering = Lowering::new(cx, &self.functions, &self.workbench.sources);
+        let operators = lowering.output(plan, (0..).map(|at| format!("c{at}")))?;
+        for scan in lowering.pending {
+            scan.plan(&self.workbench.state).await?;
+        }
         let tasks = self.workbench.tasks.clone();
         self.literals(cx, &datafusion::physical_plan::collect(operators, tasks).await?)
     }
 
     /// An aggregate of these lists of arguments, taken in order.
     pub fn aggregate<'a>(&self, cx: &Cx<'a>, func: Func<'a>, rows: &Rows<'a>) -> Result<Expr<'a>> {
-        let func = match self.functions.callable(func) {
-            Callable::Window { .. } => self.functions.by_name(cx, func.name(), func.0.params)?,
-            _ => func,
-        };
+        let plain = cx.evaluator.with_frame(cx, func, None);
+        let func = plain.map_err(|error| internal_datafusion_err!("{error}"))?;
         let mut state =
             placeholder_aggregate(&self.functions, func, false, &[])?.create_accumulator()?;
         for row in rows {
@@ -103,14 +110,5 @@ impl Bench<'_> {
             }
         }
         Ok(self.functions.literal(cx, &state.evaluate()?))
-    }
-
-    /// An aggregate as a window function with SQL's default frame. Another function stays as it is.
-    pub fn windowed<'a>(&self, cx: &Cx<'a>, func: Func<'a>, ordered: bool) -> Result<Func<'a>> {
-        let Callable::Aggregate { udf, .. } = self.functions.callable(func) else {
-            return Ok(func);
-        };
-        let frame = WindowFrame::new(ordered.then_some(false));
-        self.functions.window(cx, &udf.into(), func.0.params, frame, false)
     }
 }

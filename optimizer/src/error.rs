@@ -51,3 +51,18 @@ pub enum Error {
         problem: String,
     },
 }
+
+impl From<weir_rules_runtime::Error> for Error {
+    fn from(error: weir_rules_runtime::Error) -> Self {
+        use weir_rules_runtime::Error as Generic;
+        match error {
+            Generic::Setting(error) => Self::Setting(error),
+            Generic::Notation(error) => Self::Notation(error),
+            Generic::Registration(problem) => Self::Registration(problem),
+            Generic::Looping { phase, rules } => Self::Looping { phase, rules },
+            Generic::Unsound { rule, problem } => Self::Unsound { rule, problem },
+            Generic::Function(problem) => Self::Function(problem),
+            Generic::Interrupted => Self::Interrupted,
+        }
+    }
+}

@@ -3,18 +3,23 @@
 use weir_plan::examples::{Observed, check_all, layout, settings_and_plan};
 use weir_plan::runtime::{RuleInfo, RuleSet, Stage};
 use weir_plan::sample::{SampleCatalog, SampleEvaluator};
-use weir_plan::{Arena, Cx, Node, print};
+use weir_plan::{Arena, Catalog, print};
 use weir_sql::example::SqlExample;
 
 use crate::{Optimizer, Trace};
 
 /// Runs the examples under the rules of a crate, and panics with those that fail.
 pub fn check_examples(rules: &'static RuleSet) {
+    check_examples_with(rules, &SampleCatalog::default());
+}
+
+/// [`check_examples`], with tables of your own for the examples in plan notation.
+pub fn check_examples_with(rules: &'static RuleSet, catalog: &dyn Catalog) {
     let mut optimizer = Optimizer::default();
     if !std::ptr::eq(rules, &weir_rules::RULES) {
         optimizer = optimizer.with_rules(rules).unwrap_or_else(|error| panic!("{error}"));
     }
-    check_all(&optimizer.rule_sets(), &SampleCatalog::default(), &|rule, text| {
+    check_all(&optimizer.rule_sets(), catalog, &|rule, text| {
         run_sql(optimizer.clone(), rule, text)
     });
 }
@@ -29,7 +34,7 @@ fn run_sql(mut optimizer: Optimizer, rule: &RuleInfo, text: &str) -> Observed {
     let example = SqlExample::parse(sql).map_err(|error| error.message)?;
     let catalog = example.catalog();
     let arena = Arena::default();
-    let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
+    let cx = optimizer.context(&arena, &SampleEvaluator);
     cx.query.set(layout(&cx));
     cx.add_views_of(&catalog).map_err(|error| error.to_string())?;
     let plan = example.bind(&cx, &catalog).map_err(|error| error.message)?;
@@ -48,11 +53,6 @@ fn run_sql(mut optimizer: Optimizer, rule: &RuleInfo, text: &str) -> Observed {
     // A rule of the memo may offer several alternatives at once.
     let most = if matches!(rule.stage, Stage::Phase(_)) { 1 } else { usize::MAX };
     let steps = trace.own_steps().take_while(|step| step.before == first.before).take(most);
-    let results: Vec<_> = steps
-        .map(|step| match step.after {
-            Node::Rel(rel) => print(&cx, rel),
-            Node::Expr(expr) => print(&cx, expr),
-        })
-        .collect();
+    let results: Vec<_> = steps.map(|step| print(&cx, step.after)).collect();
     Ok((Some(results.join(" | ")), refused))
 }

@@ -1,9 +1,7 @@
 //! The final plan as EXPLAIN shows it, with why each join is or is not colocated.
 
-use weir_plan::{Col, Cx, Dist, ExprOp, JoinKind, Rel, RelOp, Strategy, Table, describe};
-
-use crate::properties::Layout;
 use crate::{Placements, deeper};
+use weir_plan::{Col, Cx, Dist, ExprOp, JoinKind, Layout, Rel, RelOp, Strategy, Table, describe};
 
 /// One line for each operator, with its estimated rows. A fragment is what runs between exchanges.
 pub fn explain<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Vec<String> {

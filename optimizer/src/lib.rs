@@ -15,16 +15,13 @@
 //! # Ok::<(), weir_optimizer::Error>(())
 //! ```
 
-mod active;
 mod error;
 mod examples;
 mod explain;
 mod placements;
 mod properties;
 mod registry;
-mod rewrite;
 mod search;
-mod settings;
 mod trace;
 mod validate;
 
@@ -32,17 +29,22 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 pub use error::Error;
-pub use examples::check_examples;
+pub use examples::{check_examples, check_examples_with};
 pub use explain::explain;
 pub use placements::Placements;
 pub use registry::Optimizer;
-pub use trace::{Application, Report, RuleCount, Step, Trace};
+pub use search::{CostModel, Weighed};
+pub use trace::{Alternative, Choice, Report, Step, Trace};
 pub use validate::validate;
 pub use weir_plan as plan;
+pub use weir_rules_runtime::{Application, RuleCount};
 
 use weir_plan::sample::SampleEvaluator;
-use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp};
+use weir_plan::{Arena, Catalog, Cx, JoinKind, Query, Rel, RelOp, search_limits};
 pub use weir_rules::rules;
+use weir_rules_runtime::deeper;
+
+type ActiveRules<'a, 'c> = weir_rules_runtime::ActiveRules<'a, 'c, weir_plan::Algebra, Trace<'a>>;
 
 /// The plan that was chosen.
 pub struct Optimized<'a> {
@@ -55,8 +57,8 @@ pub struct Optimized<'a> {
 }
 
 impl Optimizer {
-    /// Turns a logical plan under an `Output` into the best physical one. `cx` must have been made
-    /// with this optimizer's [`settings`](Self::settings).
+    /// Turns a logical plan under an `Output` into the best physical one. `cx` must be this
+    /// optimizer's [`context`](Self::context).
     pub fn optimize<'a>(&self, cx: &Cx<'a>, plan: Rel<'a>) -> Result<Optimized<'a>, Error> {
         self.run(cx, plan, None)
     }
@@ -79,31 +81,30 @@ impl Optimizer {
         plan: Rel<'a>,
         trace: Option<&RefCell<Trace<'a>>>,
     ) -> Result<Optimized<'a>, Error> {
-        let timeout = Duration::from_millis(settings::TIMEOUT.get(cx).max(0.0) as u64);
+        let timeout = Duration::from_millis(search_limits(cx).milliseconds as u64);
         let deadline = Instant::now().checked_add(timeout);
-        let (before, after) = self.phases();
+        let (before, after) = self.rewriter.phases();
         let rules_for = |plan| {
             cx.query.set(Query { joins: inner_joins(plan), ..cx.query.get() });
-            self.active_rules(cx, trace)
+            self.rewriter.active_rules(cx, trace)
         };
+        let run_phases = |rules: &mut ActiveRules<'a, '_>, phases, plan: Rel<'a>| {
+            let result = rules.run_phases(phases, plan.into());
+            // What follows from a failed look-up is not worth reporting.
+            cx.take_failure().map_or(Ok(()), |failure| Err(Error::Function(failure)))?;
+            Ok::<Rel, Error>(result?.try_into().unwrap_or(plan))
+        };
+        let plan = run_phases(&mut rules_for(plan), before, plan)?;
         let mut rules = rules_for(plan);
-        let plan =
-            before.iter().try_fold(plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
-        let mut rules = rules_for(plan);
-        let mut best = search::run(&mut rules, plan, deadline)?;
-        best.plan = after
-            .iter()
-            .try_fold(best.plan, |plan, phase| rewrite::run(&mut rules, phase, plan))?;
-        if let Some(failure) = cx.take_failure() {
-            return Err(Error::Function(failure));
-        }
+        let mut best = search::run(&mut rules, self.cost_model.as_deref(), plan, deadline)?;
+        best.plan = run_phases(&mut rules, after, best.plan)?;
         validate(cx, best.plan).map(|()| best)
     }
 
     /// Optimizes a plan in plan notation for one node with two streams, with no executor. For tests.
     pub fn optimize_text(&self, catalog: &dyn Catalog, plan: &str) -> Result<String, Error> {
         let arena = Arena::default();
-        let cx = Cx::new(&arena, &SampleEvaluator, self.settings());
+        let cx = self.context(&arena, &SampleEvaluator);
         cx.query.set(Query::on(1, 2));
         cx.add_views_of(catalog)?;
         let best = self.optimize(&cx, weir_plan::parse(&cx, catalog, plan)?)?;
@@ -115,9 +116,4 @@ fn inner_joins(plan: Rel) -> i64 {
     let is_inner =
         |rel: &Rel| matches!(rel.op(), RelOp::Join(join) if join.kind == JoinKind::Inner);
     plan.nodes().filter(is_inner).count() as i64
-}
-
-/// Gives a recursion over a deep plan the stack that it needs.
-fn deeper<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(1 << 20, 32 << 20, work)
 }

@@ -1,10 +1,10 @@
 //! Where the rows of each node of a final plan are, which says how it is cut into tasks.
 
 use foldhash::HashMap;
-use weir_plan::{Cx, Key, Rel, RelOp};
+use weir_plan::{Cx, Delivered, Key, Layout, Rel, RelOp};
 
 use crate::deeper;
-use crate::properties::{Delivered, Layout};
+use crate::properties::delivered;
 
 /// What each node of a physical plan gives, and the fragment that it is in.
 pub struct Placements<'a>(HashMap<Rel<'a>, (Delivered<'a>, usize)>);
@@ -31,7 +31,7 @@ impl<'a> Placements<'a> {
         };
         let inputs: Vec<_> =
             rel.inputs().iter().map(|input| deeper(|| self.add(cx, *input, below, last))).collect();
-        let delivered = Delivered::by(cx, rel.op(), &inputs);
+        let delivered = delivered(cx, rel, inputs);
         self.0.insert(rel, (delivered, fragment));
         delivered
     }
@@ -42,7 +42,7 @@ impl<'a> Placements<'a> {
 
     /// Whether all its rows are in one stream.
     pub fn is_single(&self, rel: Rel<'a>) -> bool {
-        self.layout(rel) == Layout::Single
+        self.layout(rel) == Layout::OneStream
     }
 
     /// The order of each of its streams.

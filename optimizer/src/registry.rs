@@ -1,178 +1,95 @@
-//! The registered rule sets: their phases in order, their settings, and which rules are on.
+//! An optimizer: its rule sets, its settings, and its own cost model and estimator if it has any.
 
-use weir_plan::runtime::{Matcher, PhaseInfo, RuleInfo, RuleSet, Stage};
-use weir_plan::{SettingError, Settings};
+use std::sync::Arc;
 
-use crate::Error;
-use crate::settings::{DECLARED, DISABLE_RULES};
+use weir_plan::runtime::{RuleInfo, RuleSet, Stage};
+use weir_plan::{Algebra, Arena, Cx, Estimator, Evaluator, OperatorInfo, Settings};
+use weir_rules_runtime::Rewriter;
 
-const SEARCH: &str = "search";
+use crate::{CostModel, Error};
 
 /// Rules and settings, ready to plan any number of queries.
 #[derive(Clone)]
 pub struct Optimizer {
-    pub(crate) sets: Vec<Registered>,
-    settings: Settings,
-    /// The rewrite phases, then the post phases.
-    phases: Vec<Phase>,
-    rewrite_phases: usize,
-    pub(crate) transforms: Matchers,
-    pub(crate) implementations: Matchers,
-}
-
-#[derive(Clone)]
-pub(crate) struct Registered {
-    pub set: &'static RuleSet,
-    pub budgets: Vec<u32>,
-    /// The rules that have a `#[when]`.
-    pub gated: Vec<usize>,
-}
-
-/// The matchers of one stage in the order tried, each with the position of its set.
-#[derive(Clone, Default)]
-pub(crate) struct Matchers(pub Vec<(usize, Matcher)>);
-
-#[derive(Clone)]
-pub(crate) struct Phase {
-    /// The phase that holds the rules, which a rerun shares with it.
-    pub info: &'static PhaseInfo,
-    /// Its bit in `settled`; none past the 64th phase.
-    pub bit: u64,
-    pub matchers: Matchers,
-    /// Its rules: the position of each one's set, and its id there.
-    pub rules: Vec<(usize, usize)>,
+    pub(crate) rewriter: Rewriter<Algebra>,
+    operators: Vec<OperatorInfo>,
+    pub(crate) cost_model: Option<Arc<dyn CostModel>>,
+    estimator: Option<Arc<dyn Estimator>>,
 }
 
 impl Default for Optimizer {
     /// The built-in rules.
     fn default() -> Self {
-        let mut settings = Settings::default();
-        settings.declare(DECLARED);
-        let (transforms, implementations) = Default::default();
-        let none = Self {
-            sets: Vec::new(),
-            settings,
-            phases: Vec::new(),
-            rewrite_phases: 0,
-            transforms,
-            implementations,
-        };
-        none.with_rules(&weir_rules::RULES).expect("the built-in rules register")
+        Self::empty().with_rules(&weir_rules::RULES).expect("the built-in rules register")
     }
 }
 
 impl Optimizer {
-    /// Adds the rules, phases and settings of a crate. A new phase runs directly after the one that
-    /// it names, or first of all if it names none.
+    /// The search and Weir's operators, with no rule and no phase.
+    pub fn empty() -> Self {
+        let rewriter = Rewriter::new(&weir_plan::RULES).expect("the plan's settings register");
+        Self { rewriter, operators: Vec::new(), cost_model: None, estimator: None }
+    }
+
+    /// Adds the rules, phases, settings and operators of a crate. A new phase runs directly after the
+    /// one that it names, or first of all if it names none.
     pub fn with_rules(mut self, set: &'static RuleSet) -> Result<Self, Error> {
-        let known: std::collections::HashSet<_> = self.rules().map(|rule| rule.name).collect();
-        if let Some(rule) = set.rules.iter().find(|rule| known.contains(rule.name)) {
-            return Err(Error::Registration(format!("there is already a rule `{}`", rule.name)));
+        let is_known = |new: &&OperatorInfo| self.operators.iter().any(|old| old.key == new.key);
+        if let Some(operator) = set.operators.iter().find(is_known) {
+            return Err(Error::Registration(format!(
+                "there is already an operator `{}`",
+                operator.name
+            )));
         }
-        self.settings.declare(set.settings);
-        let gated = (0..set.rules.len()).filter(|&id| set.rules[id].when.is_some()).collect();
-        self.sets.push(Registered {
-            set,
-            budgets: set.rules.iter().map(|rule| rule.budget).collect(),
-            gated,
-        });
-        self.transforms = self.matchers(Stage::Transform);
-        self.implementations = self.matchers(Stage::Implement);
-        self.phases.clear();
-        self.schedule(None)?;
-        self.rewrite_phases = self.phases.len();
-        self.schedule(Some(SEARCH))?;
-        if self.declared().count() == self.phases.len() {
-            Ok(self)
-        } else {
-            Err(Error::Registration("they follow a phase that is not registered".to_owned()))
-        }
+        self.operators.extend(set.operators);
+        Ok(Self { rewriter: self.rewriter.with_rules(set)?, ..self })
     }
 
-    fn declared(&self) -> impl Iterator<Item = &'static PhaseInfo> + '_ {
-        self.sets.iter().rev().flat_map(|registered| registered.set.phases)
+    /// Has the search take its costs from a model of your own.
+    pub fn with_cost_model(self, model: impl CostModel + 'static) -> Self {
+        Self { cost_model: Some(Arc::new(model)), ..self }
     }
 
-    fn schedule(&mut self, after: Option<&str>) -> Result<(), Error> {
-        for phase in self.declared().filter(|phase| phase.after == after).collect::<Vec<_>>() {
-            let name = phase.reruns.unwrap_or(phase.name);
-            let mut named = self.declared().enumerate().filter(|(_, other)| other.name == name);
-            let (Some((at, info)), None) = (named.next(), named.next()) else {
-                return Err(Error::Registration(format!(
-                    "there must be exactly one phase `{name}`"
-                )));
-            };
-            let bit = 1u64.checked_shl(at as u32).unwrap_or(0);
-            drop(named);
-            let stage = Stage::Phase(info.name);
-            let all = self
-                .sets
-                .iter()
-                .enumerate()
-                .flat_map(|(at, it)| (0..it.set.rules.len()).map(move |id| (at, id)));
-            let rules =
-                all.filter(|&(at, id)| self.sets[at].set.rules[id].stage == stage).collect();
-            self.phases.push(Phase { info, bit, matchers: self.matchers(stage), rules });
-            self.schedule(Some(phase.name))?;
-        }
-        Ok(())
+    /// Has rules and the search take their estimates of rows from an estimator of your own.
+    pub fn with_estimator(self, estimator: impl Estimator + 'static) -> Self {
+        Self { estimator: Some(Arc::new(estimator)), ..self }
     }
 
-    fn matchers(&self, stage: Stage) -> Matchers {
-        let sets = self.sets.iter().enumerate();
-        let mut all: Vec<_> =
-            sets.flat_map(|(at, it)| it.set.matchers.iter().map(move |info| (at, info))).collect();
-        all.retain(|(_, info)| info.stage == stage);
-        all.sort_by_key(|(_, info)| !info.early);
-        Matchers(all.into_iter().map(|(at, info)| (at, info.run)).collect())
+    /// A context for one query, with this optimizer's settings, operators and estimator.
+    pub fn context<'a>(&'a self, arena: &'a Arena, evaluator: &'a dyn Evaluator) -> Cx<'a> {
+        let mut cx = Cx::new(arena, evaluator, self.settings());
+        cx.operators = &self.operators;
+        cx.estimator = self.estimator.as_deref().map(|it| it as _);
+        cx
     }
 
     /// Every registered rule.
     pub fn rules(&self) -> impl Iterator<Item = &'static RuleInfo> + '_ {
-        self.sets.iter().flat_map(|registered| registered.set.rules)
+        self.rewriter.rules()
     }
 
-    /// The rule of a name, in any letter case.
+    /// The rule of a name, in any letter case. Of two with one name, it is the later crate's.
     pub fn rule(&self, name: &str) -> Result<&'static RuleInfo, Error> {
-        let unknown = || SettingError::unknown("rule", name, self.rules().map(|rule| rule.name));
-        Ok(self.rules().find(|rule| rule.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)?)
+        Ok(self.rewriter.rule(name)?)
     }
 
-    /// The built-in rule set, and then those added.
+    /// The rule sets, in the order in which they were added.
     pub fn rule_sets(&self) -> Vec<&'static RuleSet> {
-        self.sets.iter().map(|registered| registered.set).collect()
+        self.rewriter.rule_sets().split_off(1)
     }
 
     /// Whether a rule runs before the search.
     pub fn is_rewrite(&self, rule: &RuleInfo) -> bool {
-        self.phases().0.iter().any(|phase| rule.stage == Stage::Phase(phase.info.name))
+        self.rewriter.phases().0.iter().any(|phase| rule.stage == Stage::Phase(phase.info.name))
     }
 
     /// The current settings.
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        self.rewriter.settings()
     }
 
     /// Changes a setting, as `SET name = value` does.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
-        if name.eq_ignore_ascii_case(DISABLE_RULES) {
-            let off: Vec<_> = value.split([',', ' ']).filter(|name| !name.is_empty()).collect();
-            off.iter().try_for_each(|name| self.rule(name).map(drop))?;
-            for Registered { set, budgets, .. } in &mut self.sets {
-                let budget = |rule: &RuleInfo| {
-                    if off.iter().any(|name| rule.name.eq_ignore_ascii_case(name)) {
-                        0
-                    } else {
-                        rule.budget
-                    }
-                };
-                *budgets = set.rules.iter().map(budget).collect();
-            }
-        }
-        Ok(self.settings.set(name, value)?)
-    }
-
-    pub(crate) fn phases(&self) -> (&[Phase], &[Phase]) {
-        self.phases.split_at(self.rewrite_phases)
+        Ok(self.rewriter.set(name, value)?)
     }
 }

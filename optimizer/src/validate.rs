@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 use weir_plan::{
-    Col, Cols, Cx, Dist, Expr, ExprOp, HashJoin, Leaf, Limit, Output, Rel, RelOp, Step, TableScan,
-    Type, Walk,
+    Col, Cx, Delivered, Dist, Expr, ExprOp, Frame, FrameEnd, FrameUnit, Leaf, Rel, RelOp,
+    TableScan, Type, Walk, Window, input_order, input_placement, inputs_suit, is_placed,
 };
 
-use crate::properties::{Delivered, Layout, only_logical};
+use crate::properties::delivered;
 use crate::{Error, deeper};
 
 /// Checks that a physical plan can run: its columns, their types, and where each input's rows are.
@@ -23,16 +23,6 @@ pub fn validate<'a>(cx: &Cx<'a>, plan: Rel<'a>) -> Result<(), Error> {
 
 fn invalid(rel: Rel, problem: impl Into<String>) -> Error {
     Error::Invalid { operator: rel.op().name(), problem: problem.into() }
-}
-
-/// Whether the plan is one scan under operators that treat its streams apart.
-fn scans_one_table(rel: Rel) -> bool {
-    match (rel.op(), rel.inputs()) {
-        (RelOp::TableScan(_), _) => true,
-        (RelOp::Exchange(_) | RelOp::Limit(_), _) => false,
-        (_, [only]) => scans_one_table(*only),
-        _ => false,
-    }
 }
 
 fn is_own(rel: Rel) -> bool {
@@ -87,10 +77,12 @@ impl<'a> Validator<'a, '_> {
             None if is_own(rel) && !weir_rules::compiled::suits_own(cx, rel) => {
                 Err(invalid(rel, "cannot run packed or batched"))
             }
-            None if !self.inputs_are_placed(rel, &inputs) || !self.inputs_suit(rel, &inputs) => {
+            None if !self.inputs_are_placed(rel, &inputs)
+                || !inputs_suit(cx, rel, cx.list(&inputs)) =>
+            {
                 Err(invalid(rel, "does not get its input placed or ordered as it needs"))
             }
-            None => Ok(Delivered::by(cx, rel.op(), &inputs)),
+            None => Ok(delivered(cx, rel, inputs)),
         }
     }
 
@@ -129,7 +121,7 @@ impl<'a> Validator<'a, '_> {
         let RelOp::TableScan(scan @ TableScan { merging: true, .. }) = *rel.op() else {
             return true;
         };
-        let keys = weir_rules::compiled::final_cols(self.cx, rel);
+        let keys = weir_plan::final_cols(self.cx, rel);
         scan.limit.is_none()
             && scan.preds.iter().all(|pred| pred.cols().subset(keys))
             && scan.probes.iter().all(|probe| keys.contains(probe.col))
@@ -147,6 +139,11 @@ impl<'a> Validator<'a, '_> {
             op if let Some(join) = op.as_keyed_join() => {
                 join.keys.iter().all(|(a, b)| ty(a) == ty(b)) && are_tests(join.rest)
             }
+            RelOp::Window(window) => window
+                .calls
+                .iter()
+                .flat_map(|call| call.func.0.frame)
+                .all(|frame| self.frame_suits(frame, window)),
             RelOp::Union(union) => union.sources.iter().all(|cols| alike(cols, union.cols)),
             RelOp::Recursive(recursive) => {
                 alike(recursive.seeds, recursive.cols) && alike(recursive.grown, recursive.cols)
@@ -155,90 +152,34 @@ impl<'a> Validator<'a, '_> {
         }
     }
 
-    /// Whether each input has the distribution that `placement.rules` states.
-    fn inputs_are_placed(&self, rel: Rel<'a>, inputs: &[Delivered<'a>]) -> bool {
-        let cx = self.cx;
-        (0..).zip(inputs).all(|(position, input)| {
-            match weir_rules::compiled::input_placement(cx, rel, position) {
-                // The two sides of a join are checked together.
-                Dist::Any | Dist::Parent | Dist::Paired(_) => true,
-                Dist::Grouped(keys) if keys.is_empty() => input.is_placed(cx, Dist::Gather),
-                dist => input.is_placed(cx, dist),
+    /// An offset in values is added to the window's one sort key.
+    fn frame_suits(&self, frame: Frame, window: Window) -> bool {
+        [frame.start, frame.end].into_iter().all(|end| match (end, window.order) {
+            _ if frame.unit != FrameUnit::Range => true,
+            (FrameEnd::Unbounded | FrameEnd::CurrentRow, _) => true,
+            (FrameEnd::Preceding(offset) | FrameEnd::Following(offset), [key]) => {
+                match self.cx.column_type(key.col) {
+                    Type::Date | Type::Timestamp(_) | Type::Other(_) => {
+                        matches!(offset.ty(), Type::Other(_))
+                    }
+                    ty => offset.ty() == ty,
+                }
             }
+            _ => false,
         })
     }
 
-    /// Whether the inputs are in the order that an operator needs, and placed to suit each other.
-    #[deny(clippy::wildcard_enum_match_arm)]
-    fn inputs_suit(&self, rel: Rel<'a>, inputs: &[Delivered<'a>]) -> bool {
+    /// Whether each input has the distribution and the order that the operator states.
+    fn inputs_are_placed(&self, rel: Rel<'a>, inputs: &[Delivered<'a>]) -> bool {
         let cx = self.cx;
-        let on_cluster = cx.query.get().nodes > 1;
-        let none_broadcast = inputs.iter().all(|input| input.layout != Layout::Broadcast);
-        let shares_table = |kind, left: Delivered<'a>, right: Delivered<'a>| {
-            let pads_right = !weir_rules::compiled::left_driven(cx, kind);
-            let everywhere = right.layout == Layout::Broadcast && !(pads_right && on_cluster);
-            everywhere && left.is_placed(cx, Dist::Any)
-                || left.layout == Layout::Single && right.layout == Layout::Single
-        };
-        let joins = |join: HashJoin<'a>| {
-            if join.broadcast {
-                shares_table(join.kind, inputs[0], inputs[1])
-            } else {
-                inputs[0].pairs_with(inputs[1], join.keys, join.null_safe)
-            }
-        };
-        let all_placed = |dist| inputs.iter().all(|input| input.is_placed(cx, dist));
-        match *rel.op() {
-            RelOp::Output(Output { order, .. }) | RelOp::Limit(Limit { order, .. }) => {
-                inputs[0].order.starts_with(order)
-            }
-            RelOp::Sort(sort) => sort.step != Step::Final || inputs[0].order.starts_with(sort.keys),
-            RelOp::Union(union) if union.gathered => all_placed(Dist::Gather),
-            RelOp::Union(_) if on_cluster => all_placed(Dist::RoundRobin),
-            RelOp::With(_) if on_cluster => inputs[0].layout == Layout::Single,
-            RelOp::SortAgg(aggregate) => {
-                let sorted = inputs[0].order.iter().take(aggregate.keys.len()).map(|key| key.col);
-                !aggregate.keys.is_empty() && Cols::of(cx, cx.collect(sorted)) == aggregate.keys
-            }
-            RelOp::PerBucket(_) => {
-                matches!(inputs[0].layout, Layout::Hashed(Some(_), _)) && scans_one_table(rel)
-            }
-            RelOp::Window(window) => {
-                let given = inputs[0].order;
-                let (grouping, rest) = given.split_at(window.partition.len().min(given.len()));
-                let order = window.order.iter().filter(|key| !window.partition.contains(key.col));
-                window.partition.iter().all(|col| grouping.iter().any(|key| key.col == col))
-                    && order.enumerate().all(|(at, key)| rest.get(at) == Some(key))
-            }
-            RelOp::HashJoin(join) => joins(join),
-            op @ RelOp::MergeJoin(join) => {
-                let (lefts, rights): (Vec<_>, Vec<_>) = join.keys.iter().copied().unzip();
-                let is_sorted = |(side, cols): (&Delivered, Vec<Col>)| {
-                    side.order.starts_with(weir_rules::compiled::ascending(cx, cx.list(&cols)))
-                };
-                inputs.iter().zip([lefts, rights]).all(is_sorted)
-                    && op.as_keyed_join().is_some_and(joins)
-            }
-            RelOp::NestedLoopJoin(join) => shares_table(join.kind, inputs[0], inputs[1]),
-            RelOp::Recursive(_) => inputs.iter().all(|input| input.layout == Layout::Single),
-            // These may stand between a broadcast and its join.
-            RelOp::Project(_) | RelOp::Decode(_) | RelOp::BuildFilter(_) => true,
-            RelOp::Union(_)
-            | RelOp::With(_)
-            | RelOp::HashAgg(_)
-            | RelOp::Exchange(_)
-            | RelOp::Filter(_)
-            | RelOp::ProbeFilter(_)
-            | RelOp::Shortlist(_)
-            | RelOp::Repeat(_)
-            | RelOp::Unnest(_)
-            | RelOp::Chosen(_) => none_broadcast,
-            RelOp::TableScan(_)
-            | RelOp::Values(_)
-            | RelOp::CteScan(_)
-            | RelOp::WorkTable(_)
-            | RelOp::Received(_) => true,
-            RelOp::Needs(_) | only_logical!() => false,
-        }
+        (0..).zip(inputs).all(|(position, input)| {
+            let is_in_place = match input_placement(cx, rel, position) {
+                // The two sides of a join are checked together.
+                Dist::Any | Dist::Parent | Dist::Paired(_) => true,
+                Dist::Grouped(keys) if keys.is_empty() => is_placed(cx, input.layout, Dist::Gather),
+                dist => is_placed(cx, input.layout, dist),
+            };
+            is_in_place && input.order.starts_with(input_order(cx, rel, position))
+        })
     }
 }

@@ -60,12 +60,7 @@ fn derive<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> &'a [Bucketing<'a>] {
             (rel.inputs(), join.on.iter().filter_map(|pred| pred.as_equality()).collect())
         }
         RelOp::With(_) => (&rel.inputs()[..1], Vec::new()),
-        RelOp::Filter(_)
-        | RelOp::Aggregate(_)
-        | RelOp::Window(_)
-        | RelOp::Either(_)
-        | RelOp::Repeat(_)
-        | RelOp::Unnest(_) => (rel.inputs(), Vec::new()),
+        _ if crate::keeps_placement(cx, rel) => (rel.inputs(), Vec::new()),
         _ => return &[],
     };
     let carried = |below: &Bucketing<'a>| {
@@ -76,5 +71,5 @@ fn derive<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> &'a [Bucketing<'a>] {
     };
     let all =
         cx.collect(inputs.iter().flat_map(|input| bucketings(cx, *input)).filter_map(carried));
-    crate::runtime::list_unique(cx, all)
+    crate::unique(cx, all)
 }

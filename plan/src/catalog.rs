@@ -54,6 +54,12 @@ pub trait TableFacts {
     fn bounds(&self, index: usize) -> Option<(i64, i64)> {
         self.range(index)
     }
+    /// What the table's rows come from, for an `extern fn` that knows a kind of table by its type.
+    /// In a session it is the `TableProvider`.
+    fn provider(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
+
     /// How its rows are laid out, and the keys that are checked when it is written.
     fn design(&self) -> &Design {
         Design::none()

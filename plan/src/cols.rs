@@ -44,7 +44,7 @@ impl<'a> Cols<'a> {
             return Self::default();
         };
         let first = low.index() / 64;
-        let words = cx.bump.alloc_slice_fill_copy(high.index() / 64 + 1 - first, 0);
+        let words = cx.arena.bump().alloc_slice_fill_copy(high.index() / 64 + 1 - first, 0);
         cols.iter().for_each(|col| words[col.index() / 64 - first] |= 1 << (col.0 % 64));
         Self { first, words }
     }
@@ -54,7 +54,7 @@ impl<'a> Cols<'a> {
         let sets = sets.filter(|set| !set.is_empty());
         let Some(first) = sets.clone().map(|set| set.first).min() else { return Self::default() };
         let end = sets.clone().map(Self::end).max().unwrap_or(first);
-        let words = cx.bump.alloc_slice_fill_copy(end - first, 0);
+        let words = cx.arena.bump().alloc_slice_fill_copy(end - first, 0);
         for set in sets {
             words[set.first - first..]
                 .iter_mut()
@@ -78,7 +78,10 @@ impl<'a> Cols<'a> {
             return Self::default();
         };
         let last = (first..self.end()).rfind(|&at| word(at) != 0).unwrap_or(first);
-        Self { first, words: cx.bump.alloc_slice_fill_with(last + 1 - first, |i| word(first + i)) }
+        Self {
+            first,
+            words: cx.arena.bump().alloc_slice_fill_with(last + 1 - first, |i| word(first + i)),
+        }
     }
 
     /// The columns in either.

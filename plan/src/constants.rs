@@ -1,11 +1,9 @@
 //! Numbers and dates as text, and casts between them, for plans that have no engine behind them.
 
-use chrono::{NaiveDate, TimeDelta};
+use chrono::NaiveDate;
 
+use crate::dates::date_at;
 use crate::{Literal, Type, Value};
-
-/// A date counts days from this one.
-const EPOCH: NaiveDate = NaiveDate::from_ymd_opt(1970, 1, 1).expect("it is a date");
 
 fn float(number: f64) -> Value<'static> {
     Value::Float(number.to_bits() as i64)
@@ -21,7 +19,7 @@ pub(crate) fn number(text: &str) -> Option<Literal<'static>> {
     };
     let digits = whole.trim_start_matches(['-', '0']).len() + fraction.len();
     let ty = Type::Decimal(digits.max(1) as i64, fraction.len() as i64);
-    Some(Literal { value: Value::Int(format!("{whole}{fraction}").parse().ok()?), ty })
+    Some(Literal { value: Value::Unscaled(format!("{whole}{fraction}").parse().ok()?), ty })
 }
 
 /// The date of a text such as `2024-01-31`.
@@ -29,18 +27,16 @@ pub(crate) fn date(text: &str) -> Option<Literal<'static>> {
     // chrono would take `24-1-5` for the year 24.
     let written = Some(text)
         .filter(|text| text.len() == "YYYY-MM-DD".len() && text.starts_with(char::is_numeric))?;
-    let days = (written.parse::<NaiveDate>().ok()? - EPOCH).num_days();
-    Some(Literal { value: Value::Int(days), ty: Type::Date })
+    let days = written.parse::<NaiveDate>().ok()?.to_epoch_days();
+    Some(Literal { value: Value::Days(days.into()), ty: Type::Date })
 }
 
 /// A decimal, float or date as plan notation writes it.
 pub(crate) fn text(Literal { value, ty }: Literal) -> Option<String> {
     match (value, ty) {
-        (Value::Int(days), Type::Date) => {
-            Some(format!("DATE '{}'", EPOCH.checked_add_signed(TimeDelta::try_days(days)?)?))
-        }
-        (Value::Int(unscaled), Type::Decimal(_, 0)) => Some(unscaled.to_string()),
-        (Value::Int(unscaled), Type::Decimal(_, scale @ 1..)) => {
+        (Value::Days(days), _) => Some(format!("DATE '{}'", date_at(days)?)),
+        (Value::Unscaled(unscaled), Type::Decimal(_, 0)) => Some(unscaled.to_string()),
+        (Value::Unscaled(unscaled), Type::Decimal(_, scale @ 1..)) => {
             let sign = if unscaled < 0 { "-" } else { "" };
             let digits = format!("{:0width$}", unscaled.unsigned_abs(), width = scale as usize + 1);
             let (whole, fraction) = digits.split_at(digits.len() - scale as usize);
@@ -82,10 +78,10 @@ pub fn cast_constant(constant: Literal<'_>, to: Type) -> Option<Literal<'_>> {
         (Value::Null, _) | (Value::Str(_), Type::Text(_)) => constant.value,
         (Value::Str(text), Type::Date) => date(text)?.value,
         (Value::Str(text), _) => return cast_constant(number(text)?, to),
-        (Value::Int(unscaled), Type::Float(_)) => {
+        (Value::Int(unscaled) | Value::Unscaled(unscaled), Type::Float(_)) => {
             float(unscaled as f64 / 10f64.powi(scale(constant.ty)? as i32))
         }
-        (Value::Int(unscaled), _) => {
+        (Value::Int(unscaled) | Value::Unscaled(unscaled), _) => {
             let unit = 10i64.checked_pow(scale(constant.ty)?.abs_diff(scale(to)?))?;
             let is_finer = scale(to) >= scale(constant.ty);
             let rescaled = if is_finer {
@@ -97,5 +93,5 @@ pub fn cast_constant(constant: Literal<'_>, to: Type) -> Option<Literal<'_>> {
         }
         _ => return None,
     };
-    Some(Literal { value, ty: to })
+    Some(Literal { value: value.typed(to), ty: to })
 }

@@ -3,27 +3,18 @@
 use std::cell::{Cell, RefCell};
 use std::hash::BuildHasher;
 
-use bumpalo::Bump;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use weir_rules_runtime::{Arena, Context};
+
 use crate::estimate::Lineage;
 use crate::overflow::Origin;
-use crate::runtime::Carried;
-use crate::settings::FromSetting;
 use crate::{
-    Col, Column, Evaluator, Expr, ExprOp, Literal, Query, Rel, RelOp, Settings, Type, Value, derive,
+    Col, Column, Estimator, Evaluator, Expr, ExprOp, Literal, OperatorInfo, Query, Rel, RelOp,
+    Settings, Type, Value, derive, frames,
 };
-
-/// The memory of one query's plans, freed all at once.
-pub struct Arena(Bump);
-
-impl Default for Arena {
-    fn default() -> Self {
-        Self(Bump::with_capacity(FIRST_BYTES))
-    }
-}
 
 /// What the arena and the tables start with: about what a query of TPC-H needs.
 const FIRST_BYTES: usize = 96 << 10;
@@ -51,13 +42,15 @@ impl<T: Copy> Interned<T> {
     }
 }
 
-/// Everything that planning one query shares.
+/// Everything that planning one query shares. It has the methods of a [`Context`] too.
 pub struct Cx<'a> {
-    pub(crate) bump: &'a Bump,
+    context: Context<'a>,
     /// Looks functions up and computes constants.
     pub evaluator: &'a dyn Evaluator,
-    /// The settings in force.
-    pub settings: &'a Settings,
+    /// Has the last word on each estimate of rows.
+    pub estimator: Option<&'a dyn Estimator>,
+    /// The operators of other crates that notation and messages may name.
+    pub operators: &'a [OperatorInfo],
     /// What `query` is in rules.
     pub query: Cell<Query>,
     columns: RefCell<Vec<(&'a str, Type, Origin<'a>)>>,
@@ -68,15 +61,21 @@ pub struct Cx<'a> {
     reads: RefCell<Vec<Option<Expr<'a>>>>,
     pub(crate) leaves: RefCell<derive::Leaves<'a>>,
     pub(crate) fresh: RefCell<HashMap<(u64, &'a str, Type), Col>>,
-    pub(crate) properties: RefCell<HashMap<(usize, Rel<'a>), Carried<'a>>>,
+
     pub(crate) lineages: RefCell<HashMap<(Rel<'a>, Col), Lineage<'a>>>,
     /// The latest definition of each CTE, from which its readers are estimated.
     pub(crate) ctes: RefCell<HashMap<Col, Rel<'a>>>,
     pub(crate) bucketings: RefCell<HashMap<Rel<'a>, &'a [crate::Bucketing<'a>]>>,
     pub(crate) views: RefCell<Vec<crate::views::Definition<'a>>>,
-    /// What rules report to, once it is started.
-    pub watch: crate::Watch,
-    failure: RefCell<Option<String>>,
+}
+
+impl<'a> std::ops::Deref for Cx<'a> {
+    type Target = Context<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Context<'a> {
+        &self.context
+    }
 }
 
 impl Query {
@@ -89,10 +88,14 @@ impl Query {
 impl<'a> Cx<'a> {
     /// A context for one node with one stream; set `query` for another layout.
     pub fn new(arena: &'a Arena, evaluator: &'a dyn Evaluator, settings: &'a Settings) -> Self {
+        arena.reserve(FIRST_BYTES);
+        let context = Context::new(arena, settings);
+        context.reserve(FIRST_NODES / 4);
         Self {
-            bump: &arena.0,
+            context,
             evaluator,
-            settings,
+            estimator: None,
+            operators: &[],
             query: Cell::new(Query::on(1, 1)),
             columns: RefCell::new(Vec::with_capacity(FIRST_NODES)),
             hasher: RandomState::default(),
@@ -101,10 +104,6 @@ impl<'a> Cx<'a> {
             reads: RefCell::new(Vec::with_capacity(FIRST_NODES)),
             leaves: Default::default(),
             fresh: Default::default(),
-            properties: RefCell::new(HashMap::with_capacity_and_hasher(
-                FIRST_NODES / 4,
-                Default::default(),
-            )),
             lineages: RefCell::new(HashMap::with_capacity_and_hasher(
                 FIRST_NODES / 4,
                 Default::default(),
@@ -112,8 +111,6 @@ impl<'a> Cx<'a> {
             ctes: Default::default(),
             bucketings: Default::default(),
             views: Default::default(),
-            watch: Default::default(),
-            failure: Default::default(),
         }
     }
 
@@ -123,7 +120,8 @@ impl<'a> Cx<'a> {
     }
 
     fn intern_rel(&self, op: RelOp<'a>) -> Rel<'a> {
-        let op = op.canonical(self);
+        let mut op = op.canonical(self);
+        frames::settle(self, &mut op);
         match op {
             RelOp::With(with) => _ = self.ctes.borrow_mut().insert(with.id, with.def),
             RelOp::Scan(crate::Scan { table, .. })
@@ -145,7 +143,10 @@ impl<'a> Cx<'a> {
     }
 
     fn intern_expr(&self, op: ExprOp<'a>) -> Expr<'a> {
-        let op = op.canonical(self);
+        let op = match op {
+            ExprOp::Literal(Literal { value, ty }) => Literal { value: value.typed(ty), ty }.into(),
+            _ => op.canonical(self),
+        };
         let hash = self.hasher.hash_one(op);
         self.exprs.find(hash, |expr| *expr.op() == op).unwrap_or_else(|| {
             let fallible = derive::can_fail(self, op);
@@ -200,54 +201,5 @@ impl<'a> Cx<'a> {
 
     pub(crate) fn retype(&self, col: Col, ty: Type) {
         self.columns.borrow_mut()[col.index()].1 = ty;
-    }
-
-    /// Moves a value into the arena.
-    pub fn store<T: Copy>(&self, value: T) -> &'a T {
-        self.bump.alloc(value)
-    }
-
-    /// Copies a string into the arena.
-    pub fn text(&self, text: &str) -> &'a str {
-        self.bump.alloc_str(text)
-    }
-
-    /// Copies a list into the arena.
-    pub fn list<T: Copy>(&self, items: &[T]) -> &'a [T] {
-        self.bump.alloc_slice_copy(items)
-    }
-
-    /// Gathers a list in the arena.
-    pub fn collect<T: Copy>(&self, items: impl IntoIterator<Item = T>) -> &'a [T] {
-        let mut items = items.into_iter();
-        let Some(first) = items.next() else { return &[] };
-        let (least, most) = items.size_hint();
-        let mut room = self.bump.alloc_slice_fill_copy(1 + most.unwrap_or(least.max(3)), first);
-        let mut used = 1;
-        for item in items {
-            if used == room.len() {
-                let larger = self.bump.alloc_slice_fill_copy(2 * used, first);
-                larger[..used].copy_from_slice(room);
-                room = larger;
-            }
-            room[used] = item;
-            used += 1;
-        }
-        &room[..used]
-    }
-
-    /// The value of a setting, or `default` if it is not declared.
-    pub fn setting<T: FromSetting<'a>>(&self, name: &str, default: T) -> T {
-        self.settings.get(name).and_then(T::from_setting).unwrap_or(default)
-    }
-
-    /// Records an error in a look-up, which rules cannot handle. Planning ends with the first.
-    pub fn fail(&self, message: String) {
-        self.failure.borrow_mut().get_or_insert(message);
-    }
-
-    /// The error recorded, if any.
-    pub fn take_failure(&self) -> Option<String> {
-        self.failure.take()
     }
 }

@@ -34,7 +34,7 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32, fallible: bool) -> 
         ty,
         cols: Cols::default(),
         volatile,
-        fallible,
+        fallible: fallible.into(),
         bounds: None.into(),
         settled: 0.into(),
     };
@@ -44,11 +44,11 @@ pub(crate) fn expr<'a>(cx: &Cx<'a>, op: ExprOp<'a>, id: u32, fallible: bool) -> 
             node.size = node.size.saturating_add(input.size());
             node.cols = node.cols.union(cx, input.cols());
             node.volatile |= input.volatile();
-            node.fallible |= input.fallible();
+            *node.fallible.get_mut() |= input.fallible();
         }
         Leaf::Rel(_) | Leaf::Defines(_) => {}
     });
-    Expr(cx.bump.alloc(node))
+    Expr(cx.arena.bump().alloc(node))
 }
 
 /// The parts of the operator whose node is being made. It is kept only for its room.
@@ -60,13 +60,14 @@ pub(crate) struct Leaves<'a> {
 }
 
 pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
-    let Leaves { inputs, read, made } = &mut *cx.leaves.borrow_mut();
+    let mut leaves = cx.leaves.borrow_mut();
+    let Leaves { inputs, read, made } = &mut *leaves;
     inputs.clear();
     read.clear();
     made.clear();
     let mut uses = Cols::default();
     let mut volatile = false;
-    let mut fallible = matches!(op, RelOp::OneRow(_));
+    let mut fallible = false;
     op.walk(false, &mut |leaf| match leaf {
         Leaf::Rel(input) => inputs.push(input),
         Leaf::Reads(col) => read.push(col),
@@ -78,13 +79,26 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
         }
     });
     let uses = uses.union(cx, Cols::of(cx, read));
-    let made = Cols::of(cx, made);
+    let made_in_order = &made[..];
+    let made = Cols::of(cx, made_in_order);
     let inputs = cx.list(inputs);
     let across = |property: fn(Rel<'a>) -> Cols<'a>| match inputs {
         [only] => property(*only),
         all => Cols::union_of(cx, all.iter().map(move |input| property(*input))),
     };
     let below = across(Rel::cols);
+    let defined_twice = inputs.iter().find_map(|input| input.0.defined_twice).or_else(|| {
+        let is_sound = made.len() == made_in_order.len() && made.disjoint(below);
+        let is_repeat = |at: &usize| {
+            made_in_order[..*at].contains(&made_in_order[*at]) || below.contains(made_in_order[*at])
+        };
+        if is_sound {
+            None
+        } else {
+            (0..made_in_order.len()).find(is_repeat).map(|at| made_in_order[at])
+        }
+    });
+    drop(leaves);
     let (outer, shared) = match op {
         RelOp::CteScan(_) => (Cols::default(), uses),
         RelOp::Chosen(_) => (across(Rel::outer), across(Rel::shared)),
@@ -102,71 +116,22 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
         id,
         size: inputs.iter().fold(1, |size, input| input.size().saturating_add(size)),
         inputs,
-        cols: gives(cx, &op, below, made),
+        cols: Default::default(),
+        defined_twice,
         uses,
         outer,
         shared,
         volatile: volatile || inputs.iter().any(|input| input.volatile()),
-        fallible: fallible || inputs.iter().any(|input| input.fallible()),
+        fallible: (fallible || inputs.iter().any(|input| input.fallible())).into(),
         rows: None.into(),
         logical: None.into(),
         members: Default::default(),
         settled: 0.into(),
     };
-    Rel(cx.bump.alloc(node))
-}
-
-/// The columns of an operator's rows: those that it passes on from `below`, and those that it `made`.
-#[deny(clippy::wildcard_enum_match_arm)]
-fn gives<'a>(cx: &Cx<'a>, op: &RelOp<'a>, below: Cols<'a>, made: Cols<'a>) -> Cols<'a> {
-    let passed = match op {
-        RelOp::Output(output) => Cols::of(cx, output.cols),
-        RelOp::Aggregate(aggregate) => aggregate.keys,
-        RelOp::HashAgg(aggregate) => aggregate.keys,
-        RelOp::SortAgg(aggregate) => aggregate.keys,
-        RelOp::GroupingSets(_) | RelOp::Union(_) | RelOp::OneRow(_) => Cols::default(),
-        RelOp::Quantify(quantify) => quantify.left.cols(),
-        RelOp::Either(either) => either.reader.cols().intersect(cx, either.inlined.cols()),
-        RelOp::With(with) => return with.body.cols(),
-        RelOp::Recursive(recursive) => return Cols::of(cx, recursive.cols),
-        RelOp::Scan(_)
-        | RelOp::TableScan(_)
-        | RelOp::Values(_)
-        | RelOp::CteScan(_)
-        | RelOp::WorkTable(_)
-        | RelOp::Received(_) => Cols::default(),
-        RelOp::Filter(_)
-        | RelOp::Project(_)
-        | RelOp::Decode(_)
-        | RelOp::Repeat(_)
-        | RelOp::Window(_)
-        | RelOp::Unnest(_)
-        | RelOp::Limit(_)
-        | RelOp::Sort(_)
-        | RelOp::Shortlist(_)
-        | RelOp::PerRow(_)
-        | RelOp::Needs(_)
-        | RelOp::Exchange(_)
-        | RelOp::PerBucket(_)
-        | RelOp::Chosen(_)
-        | RelOp::BuildFilter(_)
-        | RelOp::ProbeFilter(_) => below,
-        RelOp::Join(_)
-        | RelOp::Apply(_)
-        | RelOp::MatchCopies(_)
-        | RelOp::HashJoin(_)
-        | RelOp::MergeJoin(_)
-        | RelOp::NestedLoopJoin(_) => match op.as_join() {
-            Some((JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), left, _)) => left.cols(),
-            Some((
-                JoinKind::RightSemi | JoinKind::RightAnti | JoinKind::RightMark(_),
-                _,
-                right,
-            )) => right.cols(),
-            _ => below,
-        },
-    };
-    passed.union(cx, made)
+    let rel = Rel(cx.arena.bump().alloc(node));
+    rel.0.cols.set(crate::columns(cx, rel, made));
+    rel.0.fallible.update(|below| below || crate::fails(cx, rel));
+    rel
 }
 
 impl<'a> RelOp<'a> {

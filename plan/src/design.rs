@@ -220,3 +220,19 @@ pub(crate) fn references(_: &Cx, child: Table, parent: Table, pairs: &[(i64, i64
             && pairs.iter().all(|pair| declared().any(|it| it == *pair))
     })
 }
+
+pub(crate) fn share_read(
+    _: &Cx,
+    table: Table,
+    partitions: Option<&[i64]>,
+    buckets: Option<&[i64]>,
+) -> f64 {
+    let rows = |partitions, buckets| {
+        table.design().rows_in(partitions, buckets).map(|(_, rows)| rows as f64).sum::<f64>()
+    };
+    if partitions.or(buckets).is_some() {
+        rows(partitions, buckets) / rows(None, None).max(1.0)
+    } else {
+        1.0
+    }
+}

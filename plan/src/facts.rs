@@ -1,42 +1,74 @@
-//! The declarations in `operators/`, compiled, and the look-ups that they name.
+//! `operators/` and `library/`, compiled, and the look-ups that they name.
 
 use crate::bucketing::bucketings;
 pub use crate::catalog::Table;
+pub use crate::cols::{Col, Cols};
+use crate::dates::{add_months, calendar_date, days_of};
 use crate::design::{
     bucket_columns, bucket_count, bucket_of, bucket_scheme, declared_keys, merge_function,
-    merges_rows, partition_column, partition_count, partitions_of, references, run_count, sort_key,
-    unevenness,
+    merges_rows, partition_column, partition_count, partitions_of, references, run_count,
+    share_read, sort_key, unevenness,
 };
-use crate::estimate::{distinct_rows, match_share, null_share};
+use crate::estimate::{
+    cte_rows, distinct_rows, groups, join_rows, keyed_join_rows, match_share, null_share,
+};
+use crate::frames::{frame, with_frame};
 pub use crate::function::Func;
+pub use crate::host;
+pub use crate::node::{Expr, Rel};
+use crate::nodes::*;
 use crate::overflow::may_overflow;
 use crate::repeats::repeated;
 use crate::views::{matching_view, same_rows};
 use crate::words::{codes_of, dictionary, most_words, tabulate, words_of};
-use crate::{Cx, Expr, Fails, FuncInfo, Query, Type, Value};
+use crate::{Call, Cx, Fails, FuncInfo, Query, Type, Value};
 
-weir_rules_macros::compile!(crate::base, [] pub "operators");
+weir_rules_runtime::rules!(pub "operators", "library");
 
 pub(crate) fn query(cx: &Cx) -> Query {
     cx.query.get()
 }
 
 pub(crate) fn resolve<'a>(cx: &Cx<'a>, name: &'a str, args: &'a [Type]) -> Func<'a> {
-    cx.evaluator.resolve(cx, name, args).unwrap_or_else(|error| {
-        cx.fail(error);
-        let result = Type::Null;
-        let fails = Fails::Sometimes;
-        Func(cx.store(FuncInfo {
-            name,
-            handle: usize::MAX,
-            params: args,
-            result,
-            strict: false,
-            volatile: true,
-            fails,
-            mergeable: false,
-        }))
-    })
+    cx.evaluator.resolve(cx, name, args).unwrap_or_else(|error| unresolved(cx, name, args, error))
+}
+
+/// Ends planning with the error, and stands in for the function until then.
+fn unresolved<'a>(cx: &Cx<'a>, name: &'a str, params: &'a [Type], error: String) -> Func<'a> {
+    cx.fail(error);
+    let plain = FuncInfo::plain(name, params, Type::Null);
+    Func(cx.store(FuncInfo { volatile: true, fails: Fails::Sometimes, ..plain }))
+}
+
+pub(crate) fn call_of<'a>(cx: &Cx<'a>, name: &'a str, args: &'a [Expr<'a>]) -> Expr<'a> {
+    let types = || cx.collect(args.iter().map(|arg| arg.ty()));
+    let func = cx
+        .evaluator
+        .resolve_call(cx, name, args)
+        .unwrap_or_else(|error| unresolved(cx, name, types(), error));
+    let cast = args.iter().zip(func.0.params).map(|(arg, to)| crate::cast(cx, *arg, *to));
+    cx.expr(Call { func, args: cx.collect(cast) })
+}
+
+pub(crate) fn param_types<'a>(_: &Cx<'a>, func: Func<'a>) -> &'a [Type] {
+    func.0.params
+}
+
+pub(crate) fn from_bits(_: &Cx, bits: i64) -> f64 {
+    f64::from_bits(bits as u64)
+}
+
+pub(crate) fn to_bits(_: &Cx, number: f64) -> i64 {
+    number.to_bits() as i64
+}
+
+pub(crate) fn bounds<'a>(cx: &Cx<'a>, expr: Expr<'a>) -> Option<(i64, i64)> {
+    let (low, high) = expr.bounds(cx)?;
+    low.try_into().ok().zip(high.try_into().ok())
+}
+
+pub(crate) fn share_passing<'a>(cx: &Cx<'a>, rel: Rel<'a>, preds: &[Expr<'a>]) -> f64 {
+    crate::estimate::selectivity(cx, &[rel], preds)
 }
 
 pub(crate) fn name<'a>(_: &Cx<'a>, func: Func<'a>) -> &'a str {
@@ -67,7 +99,8 @@ pub(crate) fn on_empty<'a>(cx: &Cx<'a>, func: Func<'a>) -> Expr<'a> {
 }
 
 pub(crate) fn evaluate<'a>(cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
-    cx.evaluator.evaluate(cx, expr)
+    // A function that could not be resolved has nothing behind it.
+    if cx.has_failed() { None } else { cx.evaluator.evaluate(cx, expr) }
 }
 
 pub(crate) fn never_null(_: &Cx, table: Table, index: i64) -> bool {
@@ -86,8 +119,8 @@ pub(crate) fn guessed(_: &Cx, table: Table) -> bool {
     table.is_guessed()
 }
 
-pub(crate) fn share_kept<'a>(cx: &Cx<'a>, rel: crate::Rel<'a>, pred: Expr<'a>) -> f64 {
-    crate::estimate::selectivity(cx, &[rel], &[pred])
+pub(crate) fn share_kept<'a>(cx: &Cx<'a>, rel: Rel<'a>, pred: Expr<'a>) -> f64 {
+    share_passing(cx, rel, &[pred])
 }
 
 pub(crate) fn widens(_: &Cx, from: Type, to: Type) -> bool {
@@ -115,5 +148,28 @@ impl Type {
             (Type::Text(_), Type::Text(_)) => true,
             _ => self == to,
         }
+    }
+}
+
+impl Value<'_> {
+    /// The whole number that stands for an integer, a decimal, a date or a timestamp.
+    pub fn whole(self) -> Option<i64> {
+        match self {
+            Self::Int(number)
+            | Self::Unscaled(number)
+            | Self::Days(number)
+            | Self::Ticks(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The value, with a whole number in the variant that a literal of this type has.
+    pub(crate) fn typed(self, ty: Type) -> Self {
+        self.whole().map_or(self, |number| match ty {
+            Type::Decimal(..) => Self::Unscaled(number),
+            Type::Date => Self::Days(number),
+            Type::Timestamp(_) => Self::Ticks(number),
+            _ => Self::Int(number),
+        })
     }
 }

@@ -1,6 +1,9 @@
 //! Functions as planning sees them: handles with traits, which the executor evaluates.
 
-use crate::{Cx, Expr, Type};
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::{Cx, Expr, Frame, Type};
 
 /// When a function can raise an error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,6 +38,16 @@ pub struct FuncInfo<'a> {
     pub fails: Fails,
     /// As an aggregate, it can be computed in parts.
     pub mergeable: bool,
+    /// Its frame, if it is a window function that has a use for one.
+    pub frame: Option<Frame<'a>>,
+}
+
+impl<'a> FuncInfo<'a> {
+    /// A function that is not strict, volatile or mergeable, cannot fail and has no handle yet.
+    pub fn plain(name: &'a str, params: &'a [Type], result: Type) -> Self {
+        let (strict, volatile, fails, mergeable, frame) = Default::default();
+        Self { name, handle: usize::MAX, params, result, strict, volatile, fails, mergeable, frame }
+    }
 }
 
 /// A handle to a function.
@@ -52,6 +65,31 @@ impl<'a> Func<'a> {
 pub trait Evaluator {
     /// The function of a name that takes these types, once they are cast to its `params`.
     fn resolve<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>, String>;
+    /// The scalar function for these arguments. The type of its result may depend on the literals.
+    fn resolve_call<'a>(
+        &self,
+        cx: &Cx<'a>,
+        name: &str,
+        args: &[Expr<'a>],
+    ) -> Result<Func<'a>, String> {
+        self.resolve(cx, name, cx.collect(args.iter().map(|arg| arg.ty())))
+    }
+
+    /// An aggregate or window function with a frame, or with none as a plain aggregate.
+    fn with_frame<'a>(
+        &self,
+        cx: &Cx<'a>,
+        func: Func<'a>,
+        frame: Option<Frame<'a>>,
+    ) -> Result<Func<'a>, String> {
+        Ok(Func(cx.store(FuncInfo { frame, ..*func.0 })))
+    }
+
+    /// What the executor keeps behind the function of an `Extension`.
+    fn payload(&self, _func: Func) -> Option<Arc<dyn Any>> {
+        None
+    }
+
     /// The literal that an expression without columns comes to, unless computing it fails.
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>>;
     /// The literal that an aggregate gives for no rows.

@@ -1,6 +1,6 @@
-//! Weir's plan, and all that compiled rules need in order to run.
+//! Weir's plan: its operators, declared in `operators/`, and the functions in `library/`.
 //!
-//! The operators are declared in `operators/*.rules`. Nodes live in the arena of a [`Cx`] and are
+//! Nodes live in the arena of a [`Cx`] and are
 //! interned there, so they are `Copy`, and equal exactly when they are the same node.
 //!
 //! ```
@@ -16,47 +16,49 @@
 //! assert_eq!(plan.cols(), plan.inputs()[0].cols());
 //! ```
 
+mod added;
 mod bucketing;
 mod catalog;
 mod cols;
 mod constants;
 mod context;
+mod dates;
 mod derive;
 mod design;
 pub mod estimate;
 pub mod examples;
 mod facts;
+mod frames;
 mod function;
+#[doc(hidden)]
+pub mod host;
 mod node;
+mod nodes;
 mod notation;
 mod overflow;
 mod repeats;
 pub mod runtime;
 pub mod sample;
-mod settings;
+
 mod views;
 mod walk;
-mod watch;
+
 pub mod wire;
 mod words;
 
-pub use bucketing::bucketings;
-pub use catalog::{Catalog, ColumnStats, Point, Table, TableFacts};
-pub use cols::{Col, Cols};
+pub use added::{Added, Declared, OperatorInfo};
+pub use catalog::{Catalog, ColumnStats, Point, TableFacts};
 pub use constants::cast_constant;
-pub use context::{Arena, Cx};
+pub use context::Cx;
 pub use design::{Design, Edge, ForeignKey, Merge, PartitionFacts};
-pub use facts::compiled::{self, *};
-pub use function::{Evaluator, Fails, Func, FuncInfo, INTERRUPTED};
-pub use node::{Expr, Rel};
-pub use notation::{Notation, NotationError, describe, outline, parse, print, summary};
-pub use settings::{Setting, SettingError, Settings, nearest};
-pub use walk::{Change, Leaf, Walk};
-pub use watch::{Lenience, Node, Refusal, Tally, Watch};
+pub use estimate::Estimator;
+pub use facts::compiled::{self, __Node as Node, *};
+pub use function::{Evaluator, Fails, FuncInfo, INTERRUPTED};
+pub use nodes::{any_rename, rel_rename};
+pub use notation::{describe, outline, parse, print, summary};
+pub use walk::Leaf;
+pub use weir_rules_runtime::{
+    Arena, Lenience, Notation, NotationError, Refusal, Setting, SettingError, Settings, Tally,
+    Walk, Watch, nearest,
+};
 pub use words::MOST_WORDS;
-
-/// What the first generated module starts from.
-#[doc(hidden)]
-pub mod base {
-    pub use crate::runtime as rt;
-}

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::{fmt, hash};
 
-use crate::walk::{Inputs, Scalars};
+use crate::walk::{inputs as changing_inputs, scalars};
 use crate::{Col, Cols, Cx, ExprOp, Leaf, RelOp, Type, Walk};
 
 pub(crate) struct RelNode<'a> {
@@ -11,12 +11,15 @@ pub(crate) struct RelNode<'a> {
     pub id: u32,
     pub size: u32,
     pub inputs: &'a [Rel<'a>],
-    pub cols: Cols<'a>,
+    /// Set once: the operator states its columns when its node is there to be asked.
+    pub cols: Cell<Cols<'a>>,
+    /// A column that one operator of the tree gets from two places.
+    pub defined_twice: Option<Col>,
     pub uses: Cols<'a>,
     pub outer: Cols<'a>,
     pub shared: Cols<'a>,
     pub volatile: bool,
-    pub fallible: bool,
+    pub fallible: Cell<bool>,
     pub rows: Cell<Option<f64>>,
     /// For a physical node, the logical one whose estimates it shares.
     pub logical: Cell<Option<Rel<'a>>>,
@@ -31,7 +34,7 @@ pub(crate) struct ExprNode<'a> {
     pub ty: Type,
     pub cols: Cols<'a>,
     pub volatile: bool,
-    pub fallible: bool,
+    pub fallible: Cell<bool>,
     pub bounds: Cell<Option<&'a crate::overflow::Bounds>>,
     pub settled: Cell<u64>,
 }
@@ -70,13 +73,13 @@ macro_rules! handle {
 
             /// Whether anything in the tree can raise an error.
             pub fn fallible(self) -> bool {
-                self.0.fallible
+                self.0.fallible.get()
             }
 
-            /// One bit for each phase that has nothing left to do in the tree. Only the optimizer sets them.
+            /// What tells it from every other node.
             #[doc(hidden)]
-            pub fn settled(self) -> &'a Cell<u64> {
-                &self.0.settled
+            pub fn address(self) -> usize {
+                std::ptr::from_ref(self.0).addr()
             }
         }
 
@@ -106,6 +109,10 @@ handle!(Rel, RelOp);
 handle!(Expr, ExprOp);
 
 impl<'a> Rel<'a> {
+    /// The node for an operator.
+    pub fn new(cx: &Cx<'a>, op: impl Into<RelOp<'a>>) -> Self {
+        cx.rel(op)
+    }
     /// Its inputs, in field order.
     pub fn inputs(self) -> &'a [Rel<'a>] {
         self.0.inputs
@@ -118,8 +125,9 @@ impl<'a> Rel<'a> {
     }
 
     /// The columns that it gives.
+    #[inline]
     pub fn cols(self) -> Cols<'a> {
-        self.0.cols
+        self.0.cols.get()
     }
 
     /// The columns that its own fields read.
@@ -165,7 +173,7 @@ impl<'a> Rel<'a> {
                 .0
                 .logical
                 .get()
-                .map_or_else(|| crate::estimate::rows(cx, self), |logical| logical.rows(cx));
+                .map_or_else(|| crate::estimate::rows_of(cx, self), |logical| logical.rows(cx));
             self.0.rows.set(Some(rows));
             rows
         })
@@ -180,6 +188,11 @@ impl<'a> Rel<'a> {
         if logical != self && !may_be_below && self.0.logical.get().is_none() {
             self.0.logical.set(Some(logical));
         }
+    }
+
+    /// The node whose estimates it has: for a physical one, its group in the search.
+    pub fn estimated_as(self) -> Rel<'a> {
+        self.0.logical.get().unwrap_or(self)
     }
 
     /// Whether [`estimate_as`](Self::estimate_as) gave it another's estimates.
@@ -199,15 +212,15 @@ impl<'a> Rel<'a> {
             return self;
         };
         let mut changed = inputs[..at].iter().copied().chain([new]);
-        cx.rel(
-            self.op()
-                .rebuild(cx, &mut Inputs(|input| changed.next().unwrap_or_else(|| change(input)))),
-        )
+        cx.rel(self.op().rebuild(
+            cx,
+            &mut changing_inputs(|input| changed.next().unwrap_or_else(|| change(input))),
+        ))
     }
 
     /// The same operator with its own expressions changed.
     pub fn map_exprs(self, cx: &Cx<'a>, change: impl FnMut(Expr<'a>) -> Expr<'a>) -> Self {
-        let op = self.op().rebuild(cx, &mut Scalars(change));
+        let op = self.op().rebuild(cx, &mut scalars(change));
         if op == *self.op() { self } else { cx.rel(op) }
     }
 
@@ -230,6 +243,10 @@ impl<'a> Rel<'a> {
 }
 
 impl<'a> Expr<'a> {
+    /// The node for an operator.
+    pub fn new(cx: &Cx<'a>, op: impl Into<ExprOp<'a>>) -> Self {
+        cx.expr(op)
+    }
     /// Its type.
     pub fn ty(self) -> Type {
         self.0.ty
@@ -247,7 +264,7 @@ impl<'a> Expr<'a> {
 
     /// The same operator over other operands.
     pub fn map_inputs(self, cx: &Cx<'a>, change: impl FnMut(Expr<'a>) -> Expr<'a>) -> Self {
-        let op = self.op().rebuild(cx, &mut Scalars(change));
+        let op = self.op().rebuild(cx, &mut scalars(change));
         if op == *self.op() { self } else { cx.expr(op) }
     }
 }

@@ -90,7 +90,9 @@ fn arithmetic<'a>(cx: &Cx<'a>, Call { func, args }: Call<'a>) -> Option<Bounds> 
 
 fn positive_constant(expr: Expr) -> Option<i128> {
     match *expr.op() {
-        ExprOp::Literal(Literal { value: Value::Int(number @ 1..), .. }) => Some(number.into()),
+        ExprOp::Literal(Literal { value, .. }) if let Some(number @ 1..) = value.whole() => {
+            Some(number.into())
+        }
         _ => None,
     }
 }
@@ -104,7 +106,7 @@ fn widest<'a>(cx: &Cx<'a>, values: impl Iterator<Item = Expr<'a>>) -> Option<Bou
 /// What an expression's operator and operands show of its values.
 fn derived<'a>(cx: &Cx<'a>, expr: Expr<'a>) -> Option<Bounds> {
     match *expr.op() {
-        ExprOp::Literal(Literal { value: Value::Int(number), .. }) => {
+        ExprOp::Literal(Literal { value, .. }) if let Some(number) = value.whole() => {
             Some((number.into(), number.into()))
         }
         ExprOp::Literal(Literal { value: Value::Null, .. }) => Some((0, 0)),

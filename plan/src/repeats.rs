@@ -3,7 +3,7 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::runtime::any_exprs;
+use crate::any_exprs;
 use crate::{Cx, Expr, ExprOp};
 
 /// For each part: the places that it is written in, and whether one is evaluated for every row.

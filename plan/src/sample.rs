@@ -4,6 +4,7 @@ use crate::{
     Catalog, ColumnStats, Comparison, Cx, Design, Edge, Evaluator, Expr, ExprOp, Fails, ForeignKey,
     Func, FuncInfo, Merge, PartitionFacts, Point, Table, TableFacts, Type, Value,
 };
+use std::any::Any;
 
 /// A table that has statistics and no rows.
 pub struct SampleTable {
@@ -13,6 +14,7 @@ pub struct SampleTable {
     design: Design,
     /// Whether the values of a column without NULLs are sure to be those of its statistics.
     has_ranges: bool,
+    provider: Option<Box<dyn Any>>,
 }
 
 impl SampleTable {
@@ -24,12 +26,18 @@ impl SampleTable {
             columns: Vec::new(),
             design: Design::default(),
             has_ranges: true,
+            provider: None,
         }
     }
 
     /// Gives it buckets, partitions or keys.
     pub fn designed(self, design: Design) -> Self {
         Self { design: Design { name: self.name.clone(), ..design }, ..self }
+    }
+
+    /// Gives it what [`TableFacts::provider`] returns.
+    pub fn provided_by(self, provider: impl Any) -> Self {
+        Self { provider: Some(Box::new(provider)), ..self }
     }
 
     /// Leaves open what values its columns have, apart from the estimates.
@@ -77,6 +85,10 @@ impl TableFacts for SampleTable {
         (self.has_ranges && self.never_null(index)).then_some((1, stats.distinct as i64))
     }
 
+    fn provider(&self) -> Option<&dyn Any> {
+        self.provider.as_deref()
+    }
+
     fn design(&self) -> &Design {
         &self.design
     }
@@ -100,7 +112,8 @@ impl Default for SampleCatalog {
     /// The tables of examples: `a`, `b`, `c` and `d`, of 1,000,000, 10,000, 100 and 10 rows. Each
     /// has `k` (all different, never NULL), `x` (1,000 values), `y` (10 values, half NULL), `i` (a
     /// 32-bit integer) and `s` (text). `e`, `f`, `g` and `v` have the same columns, and the designs
-    /// that the language reference gives.
+    /// that the language reference gives. `t` has `k`, the date `day`, the decimal `price`, the double
+    /// `ratio` and the boolean `flag`.
     fn default() -> Self {
         let table = |(name, rows)| {
             SampleTable::new(name, rows)
@@ -150,7 +163,14 @@ impl Default for SampleCatalog {
             }),
         ];
         let plain = [("a", 1_000_000), ("b", 10_000), ("c", 100), ("d", 10), ("v", 10)].map(table);
-        Self(plain.into_iter().chain(designed).collect())
+        let typed = SampleTable::new("t", 10_000)
+            .without_ranges()
+            .column("k", Type::Int(64), 10_000, 0.0)
+            .column("day", Type::Date, 1000, 0.01)
+            .column("price", Type::Decimal(10, 2), 1000, 0.01)
+            .column("ratio", Type::Float(64), 1000, 0.01)
+            .column("flag", Type::Bool, 2, 0.01);
+        Self(plain.into_iter().chain(designed).chain([typed]).collect())
     }
 }
 
@@ -194,7 +214,8 @@ impl Evaluator for SampleEvaluator {
     fn resolve<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>, String> {
         let result = match name {
             "count" => Type::Int(64),
-            "like" | "starts_with" => Type::Bool,
+            "like" | "ilike" | "starts_with" => Type::Bool,
+            "date_part" => Type::Int(32),
             _ => args.last().copied().unwrap_or(Type::Int(64)),
         };
         let fails = match name {
@@ -206,25 +227,15 @@ impl Evaluator for SampleEvaluator {
         let volatile = name == "random";
         let mergeable = name != "median";
         let strict = name != "only_row";
-        let name = cx.text(name);
-        let params = cx.list(args);
-        Ok(Func(cx.store(FuncInfo {
-            name,
-            handle: 0,
-            params,
-            result,
-            strict,
-            volatile,
-            fails,
-            mergeable,
-        })))
+        let plain = FuncInfo::plain(cx.text(name), cx.list(args), result);
+        Ok(Func(cx.store(FuncInfo { strict, volatile, fails, mergeable, ..plain })))
     }
 
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
         let int = |operand: Expr<'a>| match self.evaluate(cx, operand)?.op() {
             ExprOp::Literal(crate::Literal {
-                value: Value::Int(number),
-                ty: Type::Int(_) | Type::UInt(_) | Type::Date,
+                value: Value::Int(number) | Value::Days(number),
+                ..
             }) => Some(*number),
             _ => None,
         };
@@ -237,6 +248,13 @@ impl Evaluator for SampleEvaluator {
             ExprOp::Compare(compare) => {
                 Value::Bool(holds(compare.op, int(compare.a)?.cmp(&int(compare.b)?)))
             }
+            ExprOp::Call(crate::Call { func, args: &[unit, day] })
+                if func.name() == "date_part" && day.ty() == Type::Date =>
+            {
+                let date = crate::calendar_date(cx, int(day)?)?;
+                let parts = [("year", date.year), ("month", date.month), ("day", date.day)];
+                Value::Int(parts.into_iter().find(|(name, _)| unit == crate::string(cx, name))?.1)
+            }
             ExprOp::Call(crate::Call { func, args: &[a, b] })
                 if !matches!(expr.ty(), Type::Decimal(..)) =>
             {
@@ -245,6 +263,7 @@ impl Evaluator for SampleEvaluator {
                     "-" => int(a)?.checked_sub(int(b)?)?,
                     "*" => int(a)?.checked_mul(int(b)?)?,
                     "/" => int(a)?.checked_div(int(b)?)?,
+                    "%" => int(a)?.checked_rem(int(b)?)?,
                     _ => return None,
                 })
             }

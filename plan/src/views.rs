@@ -63,8 +63,7 @@ fn matches<'a>(cx: &Cx<'a>, view: Rel<'a>, rel: Rel<'a>, pairs: &mut Vec<(Col, C
     }
     let mut own = rel.inputs().iter().copied();
     inputs.into_iter().all(|(view, rel)| matches(cx, *view, *rel, pairs))
-        && crate::runtime::rel_rename(cx, view, pairs)
-            .map_inputs(cx, |input| own.next().unwrap_or(input))
+        && crate::rel_rename(cx, view, pairs).map_inputs(cx, |input| own.next().unwrap_or(input))
             == rel
 }
 
@@ -79,7 +78,7 @@ pub(crate) fn matching_view<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> Option<StoredView<
         if !matches(cx, view.plan, rel, &mut pairs) {
             return None;
         }
-        let cols = crate::runtime::any_rename(cx, view.cols, &pairs);
+        let cols = crate::any_rename(cx, view.cols, &pairs);
         let first = (0..cols.len()).filter(|&at| !cols[..at].contains(&cols[at]));
         Some(StoredView {
             table: view.table,

@@ -1,6 +1,8 @@
-//! Visiting and rebuilding the fields of any declared type.
+//! What a walk over an operator's fields finds: inputs, expressions and columns.
 
-use crate::{Col, Cols, Cx, Expr, ExprOp, Rel};
+use weir_rules_runtime::Walk;
+
+use crate::{Algebra, Col, Cols, Cx, Expr, ExprOp, Rel};
 
 /// What a walk finds. It does not go on into a node.
 #[derive(Clone, Copy)]
@@ -9,161 +11,88 @@ pub enum Leaf<'a> {
     Rel(Rel<'a>),
     /// An expression.
     Expr(Expr<'a>),
-    /// A column used.
+    /// A column used. A rebuild shows every column as this.
     Reads(Col),
     /// A column in a field marked `#[defines]`.
     Defines(Col),
 }
 
-/// What a rebuild does to each leaf.
-pub trait Change<'a> {
-    /// The new input.
-    fn rel(&mut self, rel: Rel<'a>) -> Rel<'a> {
-        rel
-    }
+/// A rebuild that changes only inputs.
+#[inline]
+pub(crate) fn inputs<'a>(
+    mut change: impl FnMut(Rel<'a>) -> Rel<'a>,
+) -> impl FnMut(Leaf<'a>) -> Leaf<'a> {
+    move |leaf| if let Leaf::Rel(rel) = leaf { Leaf::Rel(change(rel)) } else { leaf }
+}
 
-    /// The new expression.
-    fn expr(&mut self, expr: Expr<'a>) -> Expr<'a> {
-        expr
-    }
+/// A rebuild that changes only expressions.
+#[inline]
+pub(crate) fn scalars<'a>(
+    mut change: impl FnMut(Expr<'a>) -> Expr<'a>,
+) -> impl FnMut(Leaf<'a>) -> Leaf<'a> {
+    move |leaf| if let Leaf::Expr(expr) = leaf { Leaf::Expr(change(expr)) } else { leaf }
+}
 
-    /// The new column.
-    fn col(&mut self, col: Col) -> Col {
-        col
+fn renamed_col(col: Col, pairs: &[(Col, Col)]) -> Col {
+    pairs.iter().find(|(from, _)| *from == col).map_or(col, |(_, to)| *to)
+}
+
+fn renamed_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>, pairs: &[(Col, Col)]) -> Expr<'a> {
+    match expr.op() {
+        _ if expr.cols().is_empty() => expr,
+        ExprOp::Column(column) => cx.read(renamed_col(column.col, pairs)),
+        _ => expr.map_inputs(cx, |input| renamed_expr(cx, input, pairs)),
     }
 }
 
-/// A value of the rule language.
-pub trait Walk<'a>: Copy + PartialEq {
-    /// Shows `visit` each leaf, in field order.
-    fn walk(self, _defining: bool, _visit: &mut impl FnMut(Leaf<'a>)) {}
-
-    /// The value with each leaf changed, in field order.
-    fn rebuild(self, _cx: &Cx<'a>, _change: &mut impl Change<'a>) -> Self {
-        self
+/// A leaf with the first column of each pair replaced by the second.
+pub(crate) fn renamed<'a>(cx: &Cx<'a>, leaf: Leaf<'a>, pairs: &[(Col, Col)]) -> Leaf<'a> {
+    match leaf {
+        Leaf::Rel(_) => leaf,
+        Leaf::Expr(expr) => Leaf::Expr(renamed_expr(cx, expr, pairs)),
+        Leaf::Reads(col) | Leaf::Defines(col) => Leaf::Reads(renamed_col(col, pairs)),
     }
 }
 
-pub(crate) struct Inputs<F>(pub F);
-
-impl<'a, F: FnMut(Rel<'a>) -> Rel<'a>> Change<'a> for Inputs<F> {
-    fn rel(&mut self, rel: Rel<'a>) -> Rel<'a> {
-        self.0(rel)
-    }
-}
-
-pub(crate) struct Scalars<F>(pub F);
-
-impl<'a, F: FnMut(Expr<'a>) -> Expr<'a>> Change<'a> for Scalars<F> {
-    fn expr(&mut self, expr: Expr<'a>) -> Expr<'a> {
-        self.0(expr)
-    }
-}
-
-pub(crate) struct Rename<'a, 'c> {
-    pub cx: &'c Cx<'a>,
-    pub pairs: &'c [(Col, Col)],
-}
-
-impl<'a> Change<'a> for Rename<'a, '_> {
-    fn expr(&mut self, expr: Expr<'a>) -> Expr<'a> {
-        match expr.op() {
-            _ if expr.cols().is_empty() => expr,
-            ExprOp::Column(column) => self.cx.read(self.col(column.col)),
-            _ => expr.map_inputs(self.cx, |input| self.expr(input)),
-        }
-    }
-
-    fn col(&mut self, col: Col) -> Col {
-        self.pairs.iter().find(|(from, _)| *from == col).map_or(col, |(_, to)| *to)
-    }
-}
-
-impl Walk<'_> for bool {}
-impl Walk<'_> for i64 {}
-impl Walk<'_> for f64 {}
-impl<'a> Walk<'a> for &'a str {}
-
-impl<'a> Walk<'a> for Col {
+impl<'a> Walk<'a, Algebra> for Col {
+    #[inline]
     fn walk(self, defining: bool, visit: &mut impl FnMut(Leaf<'a>)) {
         visit(if defining { Leaf::Defines(self) } else { Leaf::Reads(self) });
     }
 
-    fn rebuild(self, _: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-        change.col(self)
+    #[inline]
+    fn rebuild(self, _: &Cx<'a>, change: &mut impl FnMut(Leaf<'a>) -> Leaf<'a>) -> Self {
+        if let Leaf::Reads(col) = change(Leaf::Reads(self)) { col } else { self }
     }
 }
 
-impl<'a> Walk<'a> for Cols<'a> {
+impl<'a> Walk<'a, Algebra> for Cols<'a> {
     fn walk(self, defining: bool, visit: &mut impl FnMut(Leaf<'a>)) {
         self.iter().for_each(|col| col.walk(defining, visit));
     }
 
-    fn rebuild(self, cx: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-        if self.iter().all(|col| change.col(col) == col) {
+    fn rebuild(self, cx: &Cx<'a>, change: &mut impl FnMut(Leaf<'a>) -> Leaf<'a>) -> Self {
+        if self.iter().all(|col| col.rebuild(cx, change) == col) {
             return self;
         }
-        Cols::of(cx, cx.collect(self.iter().map(|col| change.col(col))))
+        Cols::of(cx, cx.collect(self.iter().map(|col| col.rebuild(cx, change))))
     }
 }
 
-impl<'a> Walk<'a> for Rel<'a> {
-    fn walk(self, _: bool, visit: &mut impl FnMut(Leaf<'a>)) {
-        visit(Leaf::Rel(self));
-    }
-
-    fn rebuild(self, _: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-        change.rel(self)
-    }
-}
-
-impl<'a> Walk<'a> for Expr<'a> {
-    fn walk(self, _: bool, visit: &mut impl FnMut(Leaf<'a>)) {
-        visit(Leaf::Expr(self));
-    }
-
-    fn rebuild(self, _: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-        change.expr(self)
-    }
-}
-
-impl<'a, T: Walk<'a>> Walk<'a> for Option<T> {
-    fn walk(self, defining: bool, visit: &mut impl FnMut(Leaf<'a>)) {
-        self.into_iter().for_each(|item| item.walk(defining, visit));
-    }
-
-    fn rebuild(self, cx: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-        self.map(|item| item.rebuild(cx, change))
-    }
-}
-
-impl<'a, T: Walk<'a>> Walk<'a> for &'a [T] {
-    fn walk(self, defining: bool, visit: &mut impl FnMut(Leaf<'a>)) {
-        self.iter().for_each(|item| item.walk(defining, visit));
-    }
-
-    /// A list that does not change is not copied.
-    fn rebuild(self, cx: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-        let mut rebuilt = self.iter().map(|item| item.rebuild(cx, change));
-        match rebuilt.by_ref().enumerate().find(|(at, new)| *new != self[*at]) {
-            Some((at, new)) => cx.collect(self[..at].iter().copied().chain([new]).chain(rebuilt)),
-            None => self,
-        }
-    }
-}
-
-macro_rules! tuples {
-    ($(($($part:ident $at:tt),*))*) => {$(
-        impl<'a, $($part: Walk<'a>),*> Walk<'a> for ($($part),*) {
-            fn walk(self, defining: bool, visit: &mut impl FnMut(Leaf<'a>)) {
-                $(self.$at.walk(defining, visit);)*
+macro_rules! nodes {
+    ($($name:ident)*) => {$(
+        impl<'a> Walk<'a, Algebra> for $name<'a> {
+            #[inline]
+            fn walk(self, _: bool, visit: &mut impl FnMut(Leaf<'a>)) {
+                visit(Leaf::$name(self));
             }
 
-            fn rebuild(self, cx: &Cx<'a>, change: &mut impl Change<'a>) -> Self {
-                ($(self.$at.rebuild(cx, change)),*)
+            #[inline]
+            fn rebuild(self, _: &Cx<'a>, change: &mut impl FnMut(Leaf<'a>) -> Leaf<'a>) -> Self {
+                if let Leaf::$name(node) = change(Leaf::$name(self)) { node } else { self }
             }
         }
     )*};
 }
 
-tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5));
+nodes!(Rel Expr);

@@ -30,7 +30,8 @@ pub struct Encoder<'a> {
 
 /// A message being read.
 pub struct Decoder<'a, 'm> {
-    cx: &'m Cx<'a>,
+    /// The context that values are made in.
+    pub cx: &'m Cx<'a>,
     numbers: std::slice::Iter<'m, i64>,
     texts: &'m [String],
     tables: &'m [Table<'a>],
@@ -104,6 +105,7 @@ macro_rules! wire {
 
 wire! {
     i64: |number, out| out.numbers.push(number), |from| from.numbers.next().copied();
+    f64: |number, out| (number.to_bits() as i64).put(out), |from| Some(f64::from_bits(i64::get(from)? as u64));
     bool: |truth, out| i64::from(truth).put(out), |from| Some(i64::get(from)? != 0);
     &'a str: |text, out| (out.texts.insert_full(text).0 as i64).put(out), |from| Some(from.cx.text(from.texts.get(from.index()?)?));
     Table<'a>: |table, out| (out.tables.insert_full(table).0 as i64).put(out), |from| from.tables.get(from.index()?).copied();
@@ -136,14 +138,15 @@ impl<'a> Wire<'a> for Expr<'a> {
 
 impl<'a> Wire<'a> for Func<'a> {
     fn put(self, out: &mut Encoder<'a>) {
-        let FuncInfo { name, handle, params, result, strict, volatile, fails, mergeable } = *self.0;
-        ((name, handle as i64), (params, result), (fails as i64, (strict, volatile, mergeable)))
-            .put(out);
+        let FuncInfo { name, handle, params, result, strict, volatile, fails, mergeable, frame } =
+            *self.0;
+        (name, handle as i64, params, result, frame).put(out);
+        (fails as i64, strict, volatile, mergeable).put(out);
     }
 
     fn get(from: &mut Decoder<'a, '_>) -> Option<Self> {
-        let ((name, handle), (params, result), (fails, (strict, volatile, mergeable))) =
-            <((_, i64), (_, _), (i64, (_, _, _)))>::get(from)?;
+        let (name, handle, params, result, frame) = <(_, i64, _, _, _)>::get(from)?;
+        let (fails, strict, volatile, mergeable) = <(i64, _, _, _)>::get(from)?;
         let all = [Fails::Never, Fails::ByLastArgument, Fails::Sometimes, Fails::OnOverflow];
         let fails = *all.get(fails as usize)?;
         Some(Func(from.cx.store(FuncInfo {
@@ -155,6 +158,7 @@ impl<'a> Wire<'a> for Func<'a> {
             volatile,
             fails,
             mergeable,
+            frame,
         })))
     }
 }
@@ -196,4 +200,4 @@ macro_rules! tuples {
     )*};
 }
 
-tuples!((A 0, B 1) (A 0, B 1, C 2));
+weir_rules_runtime::each_tuple!(tuples);

@@ -2,11 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use weir_rules_dsl::ir::{Arm, Expr, ExprKind, Pattern, Sort, Ty};
+use weir_rules_dsl::ir::{Arm, Clause, Expr, ExprKind, Pattern, Ty};
 
 use crate::Generator;
-use crate::names::{ident, literal, op_variant};
+use crate::names::{ident, literal};
 use crate::pattern::Place;
+use crate::types::variant_args;
 
 /// A pattern that Rust can bind as it stands.
 fn plain(pattern: &Pattern) -> Option<TokenStream> {
@@ -22,10 +23,6 @@ fn plain(pattern: &Pattern) -> Option<TokenStream> {
     }
 }
 
-fn intern(sort: Sort) -> TokenStream {
-    if sort == Sort::Rel { quote!(cx.rel) } else { quote!(cx.expr) }
-}
-
 impl Generator<'_> {
     pub(crate) fn expr(&self, value: &Expr) -> TokenStream {
         match &value.kind {
@@ -36,15 +33,10 @@ impl Generator<'_> {
                 let default = literal(&self.program.settings[name].default);
                 quote!(cx.setting::<#ty>(#name, #default))
             }
-            ExprKind::Call(name, args) => {
-                let name = ident(name);
+            ExprKind::Call(key, args) => {
+                let function = self.path(&self.program.functions[key].header);
                 let args = self.exprs(args);
-                quote!(self::#name(cx, #(#args),*))
-            }
-            ExprKind::Builtin(name, args) => {
-                let name = ident(name);
-                let args = self.exprs(args);
-                quote!(rt::#name(cx, #(#args),*))
+                quote!(#function(cx, #(#args),*))
             }
             ExprKind::Field(whole, name) => self.field(whole, name),
             ExprKind::Record(fields) => self.record_value(&value.ty, fields),
@@ -53,7 +45,7 @@ impl Generator<'_> {
                 let variant = &self.program.variants(*named)[*index];
                 let owner = self.type_name(*named);
                 let name = ident(&variant.name);
-                let args = self.variant_args(*named, variant, self.exprs(args).into_iter());
+                let args = variant_args(*named, variant, self.exprs(args).into_iter());
                 quote!(#owner::#name #args)
             }
             ExprKind::Option(Some(item)) => {
@@ -89,12 +81,7 @@ impl Generator<'_> {
                 let result = self.expr(result);
                 quote!(({ #(#bindings)* #result }))
             }
-            ExprKind::If(test, yes, no) => {
-                let test = self.expr(test);
-                let yes = self.expr(yes);
-                let no = self.expr(no);
-                quote!((if (#test) { #yes } else { #no }))
-            }
+            ExprKind::If(chain, yes, no) => self.branch(chain, self.expr(yes), self.expr(no)),
             ExprKind::Match(subject, arms) => self.choice(subject, arms),
             ExprKind::Closure(params, body) => self.closure(params, body),
             ExprKind::Check(guard, test) => {
@@ -124,10 +111,11 @@ impl Generator<'_> {
         let values = fields.iter().map(|(_, value)| self.expr(value));
         let fields = quote!({ #(#names: #values),* });
         match ty {
-            Ty::Node(sort, kind) => {
-                let intern = intern(*sort);
-                let name = self.program.members(*kind).map(|it| ident(&it.header.name));
-                quote!(#intern(#(#name)* #fields))
+            Ty::Node(_, kind) => {
+                let operator =
+                    self.program.members(*kind).next().expect("a record has one operator");
+                let name = self.path(&operator.header);
+                self.node_of(operator, quote!(#name #fields))
             }
             Ty::Named(named) => {
                 let name = self.type_name(*named);
@@ -138,20 +126,44 @@ impl Generator<'_> {
     }
 
     fn update(&self, node: &Expr, fields: &[(String, Expr)]) -> TokenStream {
-        let Ty::Node(sort, kinds) = self.program.resolve(&node.ty) else {
+        let Ty::Node(_, kinds) = self.program.resolve(&node.ty) else {
             unreachable!("only nodes have a class")
         };
         let names: Vec<_> = fields.iter().map(|(name, _)| ident(name)).collect();
         let given: Vec<_> = (0..names.len()).map(|i| format_ident!("__field{i}")).collect();
         let values = fields.iter().map(|(_, value)| self.expr(value));
-        let intern = intern(sort);
         let node = self.expr(node);
         let arms = self.program.members(kinds).map(|operator| {
-let variant = op_variant(operator);
-let name = ident(&operator.header.name);
-            quote!((#variant(__op), (#(#given,)*)) => #intern(#name { #(#names: #given,)* ..*__op }),)
+            let arm = self.op_arm(operator, &quote!(__op));
+            let name = self.path(&operator.header);
+            let updated = self.node_of(operator, quote!(#name { #(#names: #given,)* ..*__op }));
+            quote!(#arm => #updated,)
         });
-        quote!((match (#node.op(), (#(#values,)*)) { #(#arms)* _ => unreachable!() }))
+        quote!(({
+            let (__base, #(#given,)*) = (#node, #(#values,)*);
+            match __base.op() { #(#arms)* _ => unreachable!() }
+        }))
+    }
+
+    fn branch(&self, chain: &[Clause], yes: TokenStream, no: TokenStream) -> TokenStream {
+        if let Some(test) = Clause::plain_test(chain) {
+            let test = self.expr(test);
+            return quote!((if (#test) { #yes } else { #no }));
+        }
+        let label = self.label("branch");
+        let taken = self.on_chain(chain, quote!(break #label (#yes);));
+        quote!((#label: { #taken #no }))
+    }
+
+    /// Runs `inner` for each way in which all the clauses hold.
+    fn on_chain(&self, chain: &[Clause], inner: TokenStream) -> TokenStream {
+        chain.iter().rev().fold(inner, |inner, clause| {
+            let value = self.expr(&clause.value);
+            match clause.pattern.as_ref().map(|pattern| self.on_match(pattern, &inner)) {
+                Some(matches) => quote!({ let __value = #value; #matches }),
+                None => quote!(if (#value) { #inner }),
+            }
+        })
     }
 
     /// Runs `inner` for each match of a pattern on the variable `__value`.
@@ -174,10 +186,7 @@ let name = ident(&operator.header.name);
         let label = self.label("arms");
         let arms = arms.iter().map(|arm| {
             let value = self.expr(&arm.value);
-            let chosen = match arm.condition.as_ref().map(|test| self.expr(test)) {
-                Some(test) => quote!(if (#test) { break #label (#value); }),
-                None => quote!(break #label (#value);),
-            };
+            let chosen = self.on_chain(&arm.condition, quote!(break #label (#value);));
             self.on_match(&arm.pattern, &chosen)
         });
         let subject = self.expr(subject);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
-use weir_rules_dsl::ir::{Rule, Ty};
+use weir_rules_dsl::ir::Rule;
 
 use crate::Generator;
 use crate::pattern::{Place, Test};
@@ -137,16 +137,20 @@ impl Generator<'_> {
                 let args = rule.bound.iter().map(|(name, _)| value(name));
                 let leaf = quote! {
                     if binder.enabled(#id) {
-                        if let Some(result) = #function(binder, #root, #(#args),*) { return Some(result); }
+                        if let Some(result) = #function(binder, #root, #(#args),*) { return Some(result.into()); }
                     }
                 };
                 insert(&mut tree, &way.tests, leaf, true);
             }
         }
-        let node = self.ty(&Ty::Node(rules[0].1.sort, 0));
+        let variant = self.node_variant(rules[0].1.sort);
         let body = emit(&tree);
         quote! {
-            fn #name<'a>(binder: &mut rt::Binder<'a, '_>, #root: #node) -> ::core::option::Option<#node> { #body None }
+            fn #name<'a>(binder: &mut rt::Binder<'a, '_, __Algebra>, node: __Node<'a>) -> ::core::option::Option<__Node<'a>> {
+                let cx = binder.cx;
+                if let #variant(#root) = node { #body }
+                None
+            }
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The Rust spelling of names, types and literals.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
-use weir_rules_dsl::ir::{Header, Literal, Operator, Shape, Sort, Ty};
+use quote::{ToTokens, format_ident, quote};
+use weir_rules_dsl::ir::{Header, Literal, Shape, Sort, Ty};
 
 use crate::Generator;
 
@@ -35,28 +35,67 @@ pub(crate) fn optional(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or(quote!(None), |value| quote!(Some(#value)))
 }
 
-pub(crate) fn op_enum(sort: Sort) -> Ident {
-    format_ident!("{sort:?}Op")
+pub(crate) fn parenthesized(items: impl Iterator<Item = TokenStream>) -> TokenStream {
+    let items: Vec<_> = items.collect();
+    if items.is_empty() { quote!() } else { quote!((#(#items),*)) }
 }
 
-/// The variant of `RelOp` or `ExprOp` that holds an operator.
-pub(crate) fn op_variant(operator: &Operator) -> TokenStream {
-    let all = op_enum(operator.sort);
-    let name = ident(&operator.header.name);
-    quote!(#all::#name)
+pub(crate) fn generic(position: usize) -> Ident {
+    format_ident!("__T{position}")
+}
+
+/// The name by which later crates know a crate's generated module.
+pub(crate) fn layer_module(layer: usize) -> Ident {
+    format_ident!("__layer{layer}")
 }
 
 impl Generator<'_> {
+    /// The path to what was generated for a declaration, even if a later crate has its name.
+    pub(crate) fn path(&self, header: &Header) -> TokenStream {
+        self.prefixed_path("", header)
+    }
+
+    pub(crate) fn prefixed_path(&self, prefix: &str, header: &Header) -> TokenStream {
+        let name = ident(&format!("{prefix}{}", header.symbol));
+        let layer = layer_module(header.layer);
+        let is_hidden = self.last_layers[header.symbol.as_str()] > header.layer;
+        if is_hidden { quote!(self::#layer::#name) } else { quote!(self::#name) }
+    }
+
+    pub(crate) fn op_enum_name(&self, sort: Sort) -> Ident {
+        format_ident!("{}Op", self.program.nodes[sort.0].header.symbol)
+    }
+
+    /// The enum of the operators of a kind of node.
+    pub(crate) fn op_enum(&self, sort: Sort) -> TokenStream {
+        let name = self.op_enum_name(sort);
+        let layer = layer_module(self.program.nodes[sort.0].header.layer);
+        let is_hidden = self.last_layers.contains_key(name.to_string().as_str());
+        if is_hidden { quote!(#layer::#name) } else { quote!(#name) }
+    }
+
+    /// The variant of `__Node` for a kind of node.
+    pub(crate) fn node_variant(&self, sort: Sort) -> TokenStream {
+        let name = ident(&self.program.nodes[sort.0].header.symbol);
+        quote!(__Node::#name)
+    }
     pub(crate) fn ty(&self, ty: &Ty) -> TokenStream {
         match self.program.resolve(ty) {
             Ty::Bool => quote!(bool),
             Ty::Int => quote!(i64),
             Ty::Float => quote!(f64),
             Ty::Str => quote!(&'a str),
-            Ty::Col => quote!(rt::Col),
-            Ty::Cols => quote!(rt::Cols<'a>),
-            Ty::Node(Sort::Rel, _) | Ty::Need => quote!(rt::Rel<'a>),
-            Ty::Node(Sort::Expr, _) => quote!(rt::Expr<'a>),
+            Ty::Node(sort, _) => {
+                let name = self.path(&self.program.nodes[sort.0].header);
+                quote!(#name<'a>)
+            }
+            Ty::Need => self.ty(&Ty::any(self.program.searched().unwrap_or(Sort(0)))),
+            Ty::Param(position) => generic(position).into_token_stream(),
+            Ty::Fn(inputs, output) => {
+                let inputs = inputs.iter().map(|input| self.ty(input));
+                let output = self.ty(&output);
+                quote!(impl ::core::ops::Fn(#(#inputs),*) -> #output)
+            }
             Ty::Named(named) => {
                 let name = self.type_name(named);
                 let lifetime = self.lifetime([ty]);
@@ -84,8 +123,8 @@ impl Generator<'_> {
         label(&format!("{role}{}", self.labels.replace(self.labels.get() + 1)))
     }
 
-    pub(crate) fn type_name(&self, named: usize) -> Ident {
-        ident(&self.program.types[named].header.name)
+    pub(crate) fn type_name(&self, named: usize) -> TokenStream {
+        self.path(&self.program.types[named].header)
     }
 
     /// `<'a>` if any of the types points into the arena.
@@ -96,10 +135,10 @@ impl Generator<'_> {
         let program = self.program;
         let borrows = |ty: &Ty| match ty {
             Ty::Named(named) => {
-                matches!(program.types[*named].shape, Shape::Extern)
+                matches!(program.types[*named].shape, Shape::Extern) && !program.types[*named].owned
                     || program.variants(*named).iter().any(|variant| variant.args.contains(ty))
             }
-            _ => matches!(ty, Ty::Str | Ty::Cols | Ty::Node(..) | Ty::List(_)),
+            _ => matches!(ty, Ty::Str | Ty::Node(..) | Ty::List(_)),
         };
         types.into_iter().any(|ty| program.holds(ty, borrows)).then(|| quote!(<'a>))
     }

@@ -5,8 +5,7 @@ use quote::{format_ident, quote};
 use weir_rules_dsl::ir::{Kinds, Literal, Pattern, Sort, Ty};
 
 use crate::Generator;
-use crate::declarations::parenthesized;
-use crate::names::{ident, label, literal, op_variant};
+use crate::names::{ident, label, literal, parenthesized};
 
 #[derive(Clone)]
 pub(crate) enum Test {
@@ -105,11 +104,11 @@ impl Generator<'_> {
     /// The outermost demand of a pattern, in words.
     fn wanted(&self, pattern: &Pattern) -> String {
         match pattern {
-            Pattern::Bind(_, inner) => self.wanted(inner),
+            Pattern::Bind(_, inner) | Pattern::View(_, inner) => self.wanted(inner),
             Pattern::Literal(value) => format!("`{}`", literal(value)).replace("i64`", "`"),
-            Pattern::Called(name) => format!("`{name}`"),
+
             Pattern::Node(kinds, _) => {
-                let sort = self.program.members(*kinds).next().map_or(Sort::Rel, |op| op.sort);
+                let sort = self.program.members(*kinds).next().map_or(Sort(0), |op| op.sort);
                 format!("`{}`", self.program.show(&Ty::Node(sort, *kinds)))
             }
             Pattern::Variant(named, at, _) => {
@@ -146,8 +145,11 @@ impl Generator<'_> {
         let value = &place.value;
         let kinds = pattern.kinds();
         if place.group
-            && kinds != Kinds::MAX
-            && self.program.members(kinds).all(|operator| operator.sort == Sort::Rel)
+            && kinds != Kinds::ALL
+            && self
+                .program
+                .members(kinds)
+                .all(|operator| Some(operator.sort) == self.program.searched())
         {
             let member = place.name("member");
             let ways = test(
@@ -172,8 +174,17 @@ impl Generator<'_> {
                 test(ways, Test::If(quote!(#value == #number)))
             }
             Pattern::Literal(other) => test(ways, case(literal(other))),
-            Pattern::Called(name) => {
-                test(ways, Test::Case { subject: quote!(#value.name()), shape: quote!(#name) })
+            Pattern::View(key, inner) => {
+                let header = &self.program.functions[key].header;
+                let function = self.path(header);
+                let step = format!("{}{}", header.symbol, header.layer);
+                let seen = place.name(&step);
+                let ways = test(
+                    ways,
+                    Test::Case { subject: quote!(#function(cx, #value)), shape: quote!(#seen) },
+                );
+                let label = format!("{}.{}", place.label, header.name);
+                self.extend(ways, inner, &Place { label, ..place.part(step, quote!(#seen)) })
             }
             Pattern::Node(kinds, fields) => self.node(ways, *kinds, fields, place),
             Pattern::Option(None) => test(ways, case(quote!(None))),
@@ -239,21 +250,34 @@ impl Generator<'_> {
     ) -> Vec<Way> {
         let value = &place.value;
         // At a rule's root each operator gets its own way, so that one `match` dispatches all rules.
-        if kinds.count_ones() > 1 && place.path != crate::matcher::ROOT {
-            let variants = self.program.members(kinds).map(op_variant);
-            let ways = test(ways, Test::If(quote!(matches!(#value.op(), #(#variants(_))|*))));
+        if kinds.count() > 1 && place.path != crate::matcher::ROOT {
+            let arms =
+                self.program.members(kinds).map(|operator| self.op_arm(operator, &quote!(_)));
+            let ways =
+                test(ways, Test::If(quote!((match #value.op() { #(#arms => true,)* _ => false }))));
             let field = |ways, (name, part): &(String, Pattern)| {
                 self.extend(ways, part, &place.part(name, self.node_field(value, kinds, name)))
             };
             return fields.iter().fold(ways, field);
         }
         let one = |operator: &weir_rules_dsl::ir::Operator| {
-            let variant = op_variant(operator);
-            let op = place.name(&operator.header.name);
-            let mut ways = test(
-                ways.clone(),
-                Test::Case { subject: quote!(#value.op()), shape: quote!(#variant(#op)) },
-            );
+            let op = place.name(operator.header.key.replace('#', "__"));
+            let subject = quote!(#value.op());
+            let mut ways = if self.is_added(operator) {
+                let (all, added, ty) =
+                    (self.op_enum(operator.sort), place.name("Added"), self.path(&operator.header));
+                let ways =
+                    test(ways.clone(), Test::Case { subject, shape: quote!(#all::Added(#added)) });
+                test(
+                    ways,
+                    Test::Case { subject: quote!(#added.get::<#ty>()), shape: quote!(Some(#op)) },
+                )
+            } else {
+                test(
+                    ways.clone(),
+                    Test::Case { subject, shape: self.op_arm(operator, &quote!(#op)) },
+                )
+            };
             for declared in &operator.fields {
                 if let Some((name, part)) = fields.iter().find(|(name, _)| *name == declared.name) {
                     let field = ident(name);
@@ -267,9 +291,9 @@ impl Generator<'_> {
 
     /// A field of a node that the checker knows to be one of `kinds`.
     pub(crate) fn node_field(&self, node: &TokenStream, kinds: Kinds, name: &str) -> TokenStream {
-        let variants = self.program.members(kinds).map(op_variant);
+        let arms = self.program.members(kinds).map(|operator| self.op_arm(operator, &quote!(op)));
         let field = ident(name);
-        quote!((match #node.op() { #(#variants(op) => op.#field,)* _ => unreachable!() }))
+        quote!((match #node.op() { #(#arms => op.#field,)* _ => unreachable!() }))
     }
 
     fn list(

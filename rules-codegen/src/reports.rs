@@ -3,19 +3,21 @@
 use indexmap::IndexMap;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use weir_rules_dsl::ir::{Expr, ExprKind, Guard, Header, Rule, Sort, Step, Ty};
+use weir_rules_dsl::ir::{Clause, Expr, ExprKind, Guard, Rule, Step, Ty};
 
 use crate::Generator;
 use crate::matcher::ROOT;
 use crate::pattern::Place;
 
-/// A variable, a setting or `query`, or a field of one, as it is written.
+/// The most parts of a tuple that has notation.
+const LONGEST_TUPLE: usize = 6;
+
+/// A variable, a setting or a constant, or a field of one, as it is written.
 fn path(value: &Expr) -> Option<String> {
     match &value.kind {
-        ExprKind::Variable(name) | ExprKind::Setting(name) => Some(name.clone()),
-        ExprKind::Call(name, args) | ExprKind::Builtin(name, args) if args.is_empty() => {
-            Some(name.clone())
-        }
+        ExprKind::Variable(name) => Some(name.clone()),
+        ExprKind::Setting(key) => key.split('#').next().map(str::to_owned),
+        ExprKind::Call(key, args) if args.is_empty() => key.split('#').next().map(str::to_owned),
         ExprKind::Field(whole, name) => Some(format!("{}.{name}", path(whole)?)),
         _ => None,
     }
@@ -44,19 +46,9 @@ fn find_guards<'e>(value: &'e Expr, found: &mut Vec<&'e Guard>) {
 }
 
 impl Generator<'_> {
-    /// Only the types that are declared beside the operators have one.
     fn has_notation(&self, ty: &Ty) -> bool {
-        let home = |header: &Header| {
-            (header.imported, std::path::Path::new(&self.sources[header.span.file].path).parent())
-        };
-        !self.program.holds(ty, |part| match part {
-            Ty::Tuple(parts) => parts.len() > 3,
-            Ty::Named(named) => {
-                let beside = self.program.operators.first().map(|(_, it)| home(&it.header));
-                beside != Some(home(&self.program.types[*named].header))
-            }
-            _ => false,
-        })
+        let is_long = |part: &Ty| matches!(part, Ty::Tuple(parts) if parts.len() > LONGEST_TUPLE);
+        !self.program.nodes.is_empty() && !self.program.holds(ty, is_long)
     }
 
     /// Code for the names and values of what an expression reads.
@@ -65,7 +57,7 @@ impl Generator<'_> {
         find_paths(value, false, &mut paths);
         let shown = paths.iter().filter(|(_, value)| self.has_notation(&value.ty));
         let shown = shown.map(|(text, value)| (text, self.expr(value)));
-        let shown = shown.map(|(text, value)| quote!((#text, rt::print(cx, #value))));
+        let shown = shown.map(|(text, value)| quote!((#text, rt::print::<__Algebra>(cx, #value))));
         quote!(::std::vec![#(#shown),*])
     }
 
@@ -90,11 +82,13 @@ impl Generator<'_> {
         let mut found = Vec::new();
         for rule in self.program.rules.values().filter(|rule| !rule.header.imported) {
             for step in rule.steps.iter().chain(rule.alts.iter().flat_map(|alt| &alt.steps)) {
-                if let Step::Guard(guard, None, _) = step {
-                    found.push(guard);
+                match step {
+                    Step::Let(_, value) => find_guards(value, &mut found),
+                    Step::Guard(guard, chain) => {
+                        found.extend(chain.iter().any(|it| it.pattern.is_none()).then_some(guard));
+                        Clause::values(chain).for_each(|value| find_guards(value, &mut found));
+                    }
                 }
-                let (Step::Let(_, value) | Step::Guard(_, _, value)) = step;
-                find_guards(value, &mut found);
             }
             rule.alts.iter().for_each(|alt| find_guards(&alt.result, &mut found));
         }
@@ -106,7 +100,7 @@ impl Generator<'_> {
     /// A function that gives the furthest test of the pattern that a node fails.
     pub(crate) fn miss(&self, rule: &Rule) -> TokenStream {
         let root = format_ident!("{ROOT}");
-        let sort = if rule.sort == Sort::Rel { quote!(Rel) } else { quote!(Expr) };
+        let variant = self.node_variant(rule.sort);
         let ways = self.ways(&rule.pattern, &Place::root(&root, rule.kind.in_memo()));
         let tries = ways.iter().map(|way| {
             let tests = way.tests.iter().zip(&way.wants).enumerate().rev();
@@ -116,9 +110,10 @@ impl Generator<'_> {
             })
         });
         quote!({
-            fn miss<'a>(node: rt::Node<'a>) -> ::core::option::Option<rt::Miss> {
+            fn miss<'a>(binder: &rt::Binder<'a, '_, __Algebra>, node: __Node<'a>) -> ::core::option::Option<rt::Miss> {
+                let cx = binder.cx;
                 let mut miss = rt::Miss::default();
-                if let rt::Node::#sort(#root) = node { #(#tries)* }
+                if let #variant(#root) = node { #(#tries)* }
                 Some(miss)
             }
             miss

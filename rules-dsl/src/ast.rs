@@ -24,6 +24,7 @@ pub type Expr = At<ExprKind>;
 pub struct Item {
     pub docs: String,
     pub attributes: Vec<Attribute>,
+    pub private: bool,
     pub name: Name,
     pub kind: At<ItemKind>,
 }
@@ -33,13 +34,52 @@ pub enum ItemKind {
     Enum(Vec<(Name, Vec<Type>)>),
     Struct(Vec<Field>),
     Class(Vec<Field>),
-    Operator { traits: Vec<Name>, fields: Vec<Field> },
-    Setting { ty: Type, default: At<Literal> },
+    Node,
+    Operator {
+        traits: Vec<Name>,
+        fields: Vec<Field>,
+        facts: Vec<(Name, Expr)>,
+    },
+    Setting {
+        ty: Type,
+        default: At<Literal>,
+    },
     ExternType,
-    Fn { cached: bool, params: Vec<Field>, result: Type, body: Option<Expr> },
+    /// A function, a property or a constant.
+    Fn(Box<Function>),
+    Alias {
+        params: Vec<Name>,
+        body: Pattern,
+    },
     Function(Vec<Name>),
-    Phase { after: Option<Name>, mode: Name, context: Option<Box<Context>> },
+    Phase {
+        after: Option<Name>,
+        mode: Name,
+        context: Option<Box<Context>>,
+    },
     Rule(Box<Rule>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    pub cached: bool,
+    /// Each with its bound.
+    pub generics: Vec<(Name, Option<Name>)>,
+    pub params: Vec<Field>,
+    pub result: Type,
+    /// For an open function, the stages after `for`.
+    pub open: Option<Vec<Name>>,
+    pub body: Option<Expr>,
+}
+
+impl Function {
+    pub fn plain(params: Vec<Field>, result: Type, body: Expr) -> Self {
+        Self { cached: false, generics: Vec::new(), params, result, open: None, body: Some(body) }
+    }
+
+    pub fn is_extern(&self) -> bool {
+        self.body.is_none() && self.open.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -111,7 +151,7 @@ pub struct Alt {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Let(Binding),
-    Guard { guard: Guard, pattern: Option<Pattern>, value: Expr },
+    Guard(Guard, Expr),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -128,10 +168,23 @@ pub struct Guard {
     pub name: Name,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Example {
     pub before: At<String>,
     pub outcome: Outcome,
+    pub extent: Span,
+}
+
+/// Equality ignores places, and how the text is laid out in lines.
+impl PartialEq for Example {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |a: &str, b: &str| a.split_whitespace().eq(b.split_whitespace());
+        same(&self.before.it, &other.before.it)
+            && match (&self.outcome, &other.outcome) {
+                (Outcome::Gives(a), Outcome::Gives(b)) => same(&a.it, &b.it),
+                (a, b) => a == b,
+            }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,6 +199,7 @@ pub enum TypeKind {
     List(Box<Type>),
     Option(Box<Type>),
     Tuple(Vec<Type>),
+    Fn(Vec<Type>, Box<Type>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -162,7 +216,9 @@ pub enum PatternKind {
     Rest,
     Literal(Literal),
     Bind(Name, Box<Pattern>),
-    /// A variant, a bare operator or a declared SQL function.
+    /// `function -> pattern`.
+    View(Name, Box<Pattern>),
+    /// A variant, a bare operator or a named pattern, which may be one for `a + b`.
     Path(Name, Option<Vec<Pattern>>),
     Record {
         name: Name,
@@ -180,11 +236,17 @@ pub enum ExprKind {
     Name(String),
     Call(Name, Vec<Expr>),
     Field(Box<Expr>, Name),
-    Record { name: Name, fields: Vec<(Name, Expr)>, base: Option<Box<Expr>> },
+    Record {
+        name: Name,
+        fields: Vec<(Name, Expr)>,
+        base: Option<Box<Expr>>,
+    },
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
     Prefix(String, Box<Expr>),
-    Infix(String, Box<Expr>, Box<Expr>),
+    Infix(Name, Box<Expr>, Box<Expr>),
+    /// `let pattern = value`, as a test.
+    Let(Pattern, Box<Expr>),
     Block(Vec<Binding>, Box<Expr>),
     If(Box<Expr>, Box<Expr>, Box<Expr>),
     Match(Box<Expr>, Vec<Arm>),

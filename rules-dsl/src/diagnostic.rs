@@ -77,15 +77,22 @@ pub struct Diagnostic {
     pub message: String,
     /// How to fix it, where that is known.
     pub fix: Option<String>,
+    /// An edit that does so: a place, and its new text.
+    pub edit: Option<(Span, String)>,
 }
 
 impl Diagnostic {
     pub(crate) fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
-        Self { code, span, message: message.into(), fix: None }
+        Self { code, span, message: message.into(), fix: None, edit: None }
     }
 
-    pub(crate) fn fix(&mut self, fix: impl Into<String>) {
+    pub(crate) fn fix(&mut self, fix: impl Into<String>) -> &mut Self {
         self.fix = Some(fix.into());
+        self
+    }
+
+    pub(crate) fn edit(&mut self, place: Span, text: impl Into<String>) {
+        self.edit = Some((place, text.into()));
     }
 
     pub(crate) fn suggest<S: AsRef<str>>(
@@ -93,7 +100,10 @@ impl Diagnostic {
         name: &str,
         known: impl IntoIterator<Item = S>,
     ) {
-        self.fix = nearest(name, known).map(|near| format!("did you mean `{}`?", near.as_ref()));
+        if let Some(near) = nearest(name, known) {
+            let place = self.span;
+            self.fix(format!("did you mean `{}`?", near.as_ref())).edit(place, near.as_ref());
+        }
     }
 
     /// The message with its file, line, column and source line.

@@ -1,11 +1,10 @@
 //! Parses, checks and formats Weir's `.rules` files. The macro and the tools share it, so they
 //! give the same messages.
 
-// These three are for Weir's code generator and tools alone.
+// These two are for Weir's code generator and tools alone.
 #[doc(hidden)]
 pub mod ast;
-#[doc(hidden)]
-pub mod builtins;
+
 mod check;
 mod diagnostic;
 mod format;
@@ -17,7 +16,7 @@ mod source;
 pub use check::check;
 pub use diagnostic::{Code, Diagnostic};
 pub use format::format;
-pub use parse::{MAX_FILE_BYTES, MAX_NESTING, parse};
+pub use parse::{ITEM_WORDS, MAX_FILE_BYTES, MAX_NESTING, parse};
 pub use source::{Source, Span};
 
 /// Runs `work` with room to recurse to the nesting limit, whatever thread calls.

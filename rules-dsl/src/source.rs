@@ -11,8 +11,9 @@ pub struct Source {
     pub path: String,
     /// The file's contents.
     pub text: String,
-    /// Whether another crate compiled it already: its names are visible, and nothing is generated.
-    pub imported: bool,
+    /// For a file that another crate compiled, that crate's position among those that build on
+    /// each other. Its names are visible, and nothing is generated for it.
+    pub layer: Option<usize>,
     line_starts: Vec<usize>,
 }
 
@@ -22,12 +23,12 @@ impl Source {
         let text = text.into();
         let breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        Self { path: path.into(), text, imported: false, line_starts }
+        Self { path: path.into(), text, layer: None, line_starts }
     }
 
-    /// A file that another crate compiled.
-    pub fn imported(path: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { imported: true, ..Self::new(path, text) }
+    /// A file that the crate at some [`layer`](Self::layer) compiled.
+    pub fn imported(layer: usize, path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { layer: Some(layer), ..Self::new(path, text) }
     }
 
     /// Reads `root/path`, or every `.rules` file under it in name order, named relative to `root`.
@@ -76,6 +77,16 @@ impl Span {
     /// The bytes covered.
     pub fn range(self) -> Range<usize> {
         self.start..self.end
+    }
+
+    /// The empty range at its start. A name there is not one that was written.
+    pub(crate) fn before(self) -> Span {
+        Span { end: self.start, ..self }
+    }
+
+    /// The empty range at its end.
+    pub(crate) fn after(self) -> Span {
+        Span { start: self.end, ..self }
     }
 
     pub(crate) fn to(self, last: Span) -> Span {

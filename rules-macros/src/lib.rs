@@ -1,4 +1,4 @@
-//! The macro behind `weir_rules::rules!`. Call that one: it passes in the built-in declarations.
+//! The macro behind each crate's `rules!`. Call one of those: it passes in what that crate declares.
 
 use std::path::Path;
 
@@ -9,8 +9,9 @@ use syn::punctuated::Punctuated;
 use syn::{LitStr, Token};
 use weir_rules_codegen::Generator;
 use weir_rules_dsl::Source;
+use weir_rules_dsl::ir::Program;
 
-/// `parent, ["path" "text" ..] [pub] "folder or file", ..`
+/// `parent, [layer "path" "text" ..] [pub] "folder or file", ..`
 struct Call {
     /// The module that the generated one extends.
     parent: syn::Path,
@@ -29,6 +30,7 @@ impl Parse for Call {
         imports = Vec::new();
         while !listed.is_empty() {
             imports.push(Source::imported(
+                listed.parse::<syn::LitInt>()?.base10_parse()?,
                 listed.parse::<LitStr>()?.value(),
                 listed.parse::<LitStr>()?.value(),
             ));
@@ -60,7 +62,12 @@ fn expand(call: &Call) -> TokenStream {
         match Source::read_all(Path::new(&folder), Path::new(&path.value())) {
             Ok(found) => sources.extend(found),
             Err(error) => {
-                return failure(call, [syn::Error::new(path.span(), error).into_compile_error()]);
+                let (imported, _) = weir_rules_dsl::check(&call.imports);
+                return failure(
+                    call,
+                    &imported,
+                    [syn::Error::new(path.span(), error).into_compile_error()],
+                );
             }
         }
     }
@@ -69,7 +76,11 @@ fn expand(call: &Call) -> TokenStream {
     if diagnostics.iter().any(|diagnostic| !diagnostic.code.is_lint()) {
         // rustc puts its own "error: " in front.
         let messages = messages.map(|message| message.trim_start_matches("error").to_owned());
-        return failure(call, messages.map(|message| quote!(::core::compile_error!(#message);)));
+        return failure(
+            call,
+            &program,
+            messages.map(|message| quote!(::core::compile_error!(#message);)),
+        );
     }
     // A stable macro cannot warn, but using a deprecated item does.
     let lints = messages.zip(&diagnostics).map(|(message, diagnostic)| {
@@ -80,7 +91,11 @@ fn expand(call: &Call) -> TokenStream {
     let export = call.paths.first().filter(|_| call.exported).map(|path| {
         // `$crate` means the crate that its span comes from.
         let this = quote::quote_spanned!(path.span()=> $crate);
-        let files = sources.iter().map(|Source { path, text, .. }| quote!(#path #text));
+        let own_layer = call.imports.iter().filter_map(|it| it.layer).max().map_or(0, |last| last + 1);
+        let files = sources.iter().map(|Source { path, text, layer, .. }| {
+            let layer = layer.unwrap_or(own_layer);
+            quote!(#layer #path #text)
+        });
         quote! {
             /// Compiles the `.rules` files and folders named, which may use all that this crate declares.
             /// It defines `RULES`, and finds each `extern fn` in the module where it is called.
@@ -92,19 +107,29 @@ fn expand(call: &Call) -> TokenStream {
     });
     let parent = &call.parent;
     let module = Generator::new(&program, &sources).module(&folder);
+    let rules = (!program.nodes.is_empty()).then(|| {
+        quote!(
+            #[allow(unused_imports)]
+            pub use compiled::RULES;
+        )
+    });
     quote! {
         /// Generated from `.rules` files.
         #[allow(warnings, clippy::all, missing_docs)]
         pub mod compiled { pub use #parent::*; #module }
-        #[allow(unused_imports)]
-        pub use compiled::RULES;
-        #(#lints)* #export
+        #rules #(#lints)* #export
     }
 }
 
 /// The errors, and an empty rule set so that rustc adds none of its own.
-fn failure(call: &Call, errors: impl IntoIterator<Item = TokenStream>) -> TokenStream {
+fn failure(
+    call: &Call,
+    program: &Program,
+    errors: impl IntoIterator<Item = TokenStream>,
+) -> TokenStream {
     let parent = &call.parent;
     let errors = errors.into_iter();
-    quote!(#(#errors)* pub static RULES: #parent::rt::RuleSet = #parent::rt::RuleSet::EMPTY;)
+    let has_plan_type = program.nodes.values().any(|node| node.header.imported);
+    let rules = has_plan_type.then(|| quote!(pub static RULES: #parent::rt::RuleSet<#parent::__Algebra> = #parent::rt::RuleSet::EMPTY;));
+    quote!(#(#errors)* #rules)
 }

@@ -65,7 +65,7 @@ impl Project {
     fn layered(layer: usize, mut files: Vec<Source>) -> Self {
         let below = LAYERS[..layer].iter().flat_map(|(_, set)| set.sources);
         let mut sources: Vec<_> =
-            below.map(|(path, text)| Source::imported(*path, *text)).collect();
+            below.map(|(path, text)| Source::imported(0, *path, *text)).collect();
         for (path, text) in LAYERS.get(layer).iter().flat_map(|(_, set)| set.sources) {
             let given = files.iter().position(|file| {
                 std::path::absolute(&file.path).is_ok_and(|file| file.ends_with(path))

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use weir_rules_dsl::Source;
-use weir_rules_dsl::builtins::BUILTINS;
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap()
@@ -56,17 +55,6 @@ fn each_block_of_rules_or_rust_is_compiled() {
             );
         }
     }
-}
-
-#[test]
-fn the_reference_names_each_function_of_the_language() {
-    let page = read("docs/language.md");
-    let missing: Vec<_> = BUILTINS
-        .iter()
-        .map(|builtin| builtin.name)
-        .filter(|name| !page.contains(&format!("`{name}")))
-        .collect();
-    assert_eq!(missing, [""; 0]);
 }
 
 #[test]

@@ -6,15 +6,23 @@ use weir_rules_dsl::{Code, MAX_FILE_BYTES, MAX_NESTING, Source, check, format, p
 
 const RULE: &str = "phase mine after finish: up;\n\n/// Why.\nrewrite Skip(Limit { skip: 0, fetch: None, input, .. }) in mine {\n    input // kept\n}\nexample \"Limit 0 None [] (Scan a)\" => \"Scan a\";\n";
 
+const LAYERS: [&[(&str, &str)]; 3] =
+    [weir_rules_runtime::LIBRARY, weir_plan::RULES.sources, weir_rules::RULES.sources];
+
 fn built_in() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
-    weir_plan::RULES.sources.iter().chain(weir_rules::RULES.sources)
+    LAYERS.into_iter().flatten()
+}
+
+/// The built-in files, as a crate that builds on them has them.
+fn imported() -> impl Iterator<Item = Source> {
+    let files = |(layer, files): (usize, &'static [(&str, &str)])| {
+        files.iter().map(move |(path, text)| Source::imported(layer, *path, *text))
+    };
+    LAYERS.into_iter().enumerate().flat_map(files)
 }
 
 fn codes(text: &str) -> Vec<Code> {
-    let sources: Vec<_> = built_in()
-        .map(|(path, text)| Source::imported(*path, *text))
-        .chain([Source::new("mine.rules", text)])
-        .collect();
+    let sources: Vec<_> = imported().chain([Source::new("mine.rules", text)]).collect();
     check(&sources)
         .1
         .iter()

@@ -190,6 +190,27 @@ impl Frame<'_> {
     }
 }
 
+impl<'a> From<Frame<'a>> for weir_plan::Frame<'a> {
+    fn from(frame: Frame<'a>) -> Self {
+        use weir_plan::{FrameEnd, FrameUnit};
+        let end = |bound| match bound {
+            FrameBound::CurrentRow => FrameEnd::CurrentRow,
+            FrameBound::Preceding(offset) => {
+                offset.map_or(FrameEnd::Unbounded, FrameEnd::Preceding)
+            }
+            FrameBound::Following(offset) => {
+                offset.map_or(FrameEnd::Unbounded, FrameEnd::Following)
+            }
+        };
+        let unit = match frame.units {
+            FrameUnits::Rows => FrameUnit::Rows,
+            FrameUnits::Range => FrameUnit::Range,
+            FrameUnits::Groups => FrameUnit::Groups,
+        };
+        Self { unit, start: end(frame.start), end: end(frame.end) }
+    }
+}
+
 /// What a frame's offsets count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs, reason = "as in SQL")]

@@ -116,7 +116,7 @@ impl Trace {
         if self.coverage {
             let optimizer = self.sql.engine.program.optimizer()?;
             let is_idle = |name: &&str| totals.get(name).is_none_or(|count| count.fired == 0);
-            let idle: Vec<_> = optimizer.rules().map(|rule| rule.name).filter(is_idle).collect();
+            let idle: Vec<_> = optimizer.rules().map(|rule| rule.key).filter(is_idle).collect();
             let all = optimizer.rules().count();
             say(format!("\nNever fired, {} of {all}:\n  {}", idle.len(), idle.join("\n  ")))?;
         }

@@ -3,6 +3,7 @@
 //!
 //! In a crate of your own rules, the test is one line: `weir_verify::verify_rules(&RULES)`.
 
+mod added;
 mod case;
 mod mutate;
 mod parallel;
@@ -20,8 +21,10 @@ mod volatility;
 use fastrand::Rng;
 use parallel::in_parallel;
 pub use queries::{Compared, Comparison};
-use tables::Database;
+pub use tables::Setup;
+use tables::{Additions, Database};
 use weir_executor::datafusion::error::Result;
+use weir_executor::datafusion::prelude::SessionContext;
 use weir_optimizer::Optimizer;
 use weir_plan::runtime::{Guard, RuleInfo, RuleSet};
 
@@ -90,11 +93,24 @@ pub struct Verifier {
 impl Verifier {
     /// Makes the tables.
     pub fn new(optimizer: Optimizer, effort: Effort) -> Result<Self> {
+        Self::with_setup(optimizer, effort, std::sync::Arc::new(|_| Ok(())))
+    }
+
+    /// [`new`](Self::new), with a program's own functions, tables and operators.
+    pub fn with_setup(optimizer: Optimizer, effort: Effort, setup: Setup) -> Result<Self> {
         let mut rng = Rng::with_seed(effort.seed);
-        let seeds::Seeds { examples, declared } = seeds::Seeds::of(&optimizer);
+        let seeds = seeds::Seeds::of(&optimizer);
+        let context = SessionContext::new();
+        setup(&context)?;
+        let mut tables = context.state().schema_for_ref("")?.table_names();
+        tables.retain(|table| seeds.scans(table));
+        let additions = Additions { setup, tables };
+        let seeds::Seeds { examples, declared } = seeds;
         let rows: Vec<_> =
             (0..DATABASES).map(|_| tables::random_rows(&declared, &mut rng)).collect();
-        let databases = in_parallel(&rows, |rows| Database::new(declared.clone(), rows.clone()));
+        let databases = in_parallel(&rows, |rows| {
+            Database::new(declared.clone(), rows.clone(), additions.clone())
+        });
         let databases = databases.into_iter().collect::<Result<_>>()?;
         Ok(Self { optimizer, effort, databases, examples })
     }
@@ -110,6 +126,18 @@ impl Verifier {
             report(&finding);
             finding
         })
+    }
+
+    /// Verifies the rules of some crates.
+    ///
+    /// # Panics
+    /// If one is unsound or never fires, with its counterexample.
+    pub fn assert_sound(&self, sets: &[&'static RuleSet]) {
+        let rules: Vec<_> = sets.iter().flat_map(|set| set.rules).collect();
+        let findings = self.verify(&rules, |it| println!("{it}"));
+        let failures: Vec<_> =
+            findings.iter().filter(|it| !it.passed()).map(Finding::to_string).collect();
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
     }
 
     /// Checks the verifier: for each `require`, whether a rule is found unsound without it.
@@ -136,9 +164,7 @@ impl Verifier {
 /// If one is unsound or never fires, with its counterexample.
 pub fn verify_rules(rules: &'static RuleSet) {
     let optimizer = Optimizer::default().with_rules(rules).expect("the rules register");
-    let verifier = Verifier::new(optimizer, Effort::default()).expect("the tables can be made");
-    let findings = verifier.verify(&rules.rules.iter().collect::<Vec<_>>(), |it| println!("{it}"));
-    let failures: Vec<_> =
-        findings.iter().filter(|it| !it.passed()).map(Finding::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    Verifier::new(optimizer, Effort::default())
+        .expect("the tables can be made")
+        .assert_sound(&[rules]);
 }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use regex::Regex;
 use weir_optimizer::Optimizer;
 use weir_plan::examples::settings_and_plan;
-use weir_plan::runtime::{expr_inputs, rel_exprs};
 use weir_plan::{Cols, Cx, Expr, Rel, RelOp, Setting, Type, print};
+use weir_plan::{expr_inputs, rel_exprs};
 
 use crate::reading::read;
 use crate::tables::{COLUMNS, Database, NAMES, NUMBERS, WORDS};

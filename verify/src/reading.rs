@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use itertools::Itertools;
 use weir_executor::Bench;
-use weir_plan::runtime::sql_call;
+use weir_plan::call_of;
 use weir_plan::{
     Agg, Aggregate, Call, Case, Cast, Coalesce, Col, Compare, Cx, Expr, ExprOp, GroupingSets,
     InList, JoinKind, Leaf, Quantify, Rel, RelOp, Repeat, Type, Value, Values, Walk, When, Window,
@@ -15,7 +15,7 @@ pub fn read<'a>(cx: &Cx<'a>, bench: &'a Bench<'a>, text: &str) -> Option<Rel<'a>
     // A column may be read before its definition is, so each round learns the types of more.
     for _ in 0..6 {
         let loose = parse(cx, bench, text).ok()?;
-        let strict = typed(cx, bench, loose);
+        let strict = typed(cx, loose);
         let plan = strict.unwrap_or(loose);
         let mut settled = true;
         let mut defined = HashSet::default();
@@ -148,7 +148,7 @@ fn cast<'a>(cx: &Cx<'a>, arg: Expr<'a>, to: Type) -> Option<Expr<'a>> {
         {
             Some(cx.expr(same))
         }
-        _ if is_number(arg.ty()) && is_number(to) => {
+        _ if is_number(arg.ty()) && is_number(to) || arg.ty().widens_to(to) => {
             Some(cx.expr(Cast { arg, to, lenient: false }))
         }
         _ => None,
@@ -209,24 +209,24 @@ fn typed_expr<'a>(cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
             all(|change| expr.map_inputs(cx, change), |input| cast(cx, input, Type::Bool))?
         }
         ExprOp::IsNull(it) => cx.expr(weir_plan::IsNull { arg: unified(cx, &[it.arg])?[0] }),
-        ExprOp::Call(Call { func, args }) if !args.is_empty() => sql_call(cx, func.name(), args),
+        ExprOp::Call(Call { func, args }) if !args.is_empty() => call_of(cx, func.name(), args),
         _ => expr,
     })
 }
 
-fn typed<'a>(cx: &Cx<'a>, bench: &Bench, rel: Rel<'a>) -> Option<Rel<'a>> {
-    let rel = all(|change| rel.map_inputs(cx, change), |input| typed(cx, bench, input))?;
+fn typed<'a>(cx: &Cx<'a>, rel: Rel<'a>) -> Option<Rel<'a>> {
+    let rel = all(|change| rel.map_inputs(cx, change), |input| typed(cx, input))?;
     let rel = all(|change| rel.map_exprs(cx, change), |expr| typed_expr(cx, expr))?;
     let casts = |values: &[Expr<'a>], types: &mut dyn Iterator<Item = Type>| {
         let values = values.iter().zip(types).map(|(value, ty)| cast(cx, *value, ty));
         Some(cx.list(&values.collect::<Option<Vec<_>>>()?))
     };
-    let calls = |aggs: &[Agg<'a>], window: Option<bool>| {
+    let calls = |aggs: &[Agg<'a>], in_window: bool| {
         let call = |agg: &Agg<'a>| {
-            let func = window.map_or(Ok(agg.func), |it| bench.windowed(cx, agg.func, it)).ok()?;
+            let func = agg.func;
             let args = casts(agg.args, &mut func.0.params.iter().copied())?;
             let filter = agg.filter.map(|test| cast(cx, test, Type::Bool).ok_or(())).transpose();
-            let plain = window.is_none() || !agg.distinct && agg.order.is_empty();
+            let plain = !in_window || !agg.distinct && agg.order.is_empty();
             let is_ordered = ["first_value", "last_value"].contains(&func.name());
             let plain =
                 plain && !(agg.distinct && args.is_empty()) && (agg.order.is_empty() || is_ordered);
@@ -238,11 +238,9 @@ fn typed<'a>(cx: &Cx<'a>, bench: &Bench, rel: Rel<'a>) -> Option<Rel<'a>> {
         RelOp::Filter(_) | RelOp::Join(_) | RelOp::Apply(_) => {
             rel.map_exprs(cx, |pred| cast(cx, pred, Type::Bool).unwrap_or(pred))
         }
-        RelOp::Aggregate(it) => cx.rel(Aggregate { aggs: calls(it.aggs, None)?, ..it }),
-        RelOp::GroupingSets(it) => cx.rel(GroupingSets { aggs: calls(it.aggs, None)?, ..it }),
-        RelOp::Window(it) => {
-            cx.rel(Window { calls: calls(it.calls, Some(!it.order.is_empty()))?, ..it })
-        }
+        RelOp::Aggregate(it) => cx.rel(Aggregate { aggs: calls(it.aggs, false)?, ..it }),
+        RelOp::GroupingSets(it) => cx.rel(GroupingSets { aggs: calls(it.aggs, false)?, ..it }),
+        RelOp::Window(it) => cx.rel(Window { calls: calls(it.calls, true)?, ..it }),
         RelOp::Quantify(it) => {
             cx.rel(Quantify { arg: cast(cx, it.arg, cx.column_type(it.value))?, ..it })
         }

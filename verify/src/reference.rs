@@ -5,18 +5,16 @@ use std::cmp::Ordering;
 use fastrand::Rng;
 use foldhash::HashMap;
 use itertools::Itertools;
-use weir_executor::{Bench, Rows};
+use weir_executor::{Bench, Row, Rows};
 use weir_plan::{
-    Agg, Col, Cols, Compare, Cx, Def, Expr, ExprOp, Grouping, JoinKind, Key, Rel, RelOp, Step,
-    Value,
+    Agg, Col, Cols, Compare, Cx, Def, Expr, ExprOp, Frame, FrameEnd, FrameUnit, Grouping, JoinKind,
+    Key, Rel, RelOp, Step, Value,
 };
 
 const MOST_ROWS: usize = 600;
 
-/// A row has the columns of the enclosing queries too.
-type Row<'a> = HashMap<Col, Expr<'a>>;
-
 /// Why a plan has no rows.
+#[derive(Clone)]
 pub enum Stop {
     /// It fails, or reads a column that it does not have.
     Fails(String),
@@ -26,9 +24,10 @@ pub enum Stop {
 
 type Outcome<T> = Result<T, Stop>;
 
+/// Its rows have the columns of the enclosing queries too.
 pub struct Reference<'a, 'c> {
-    cx: &'c Cx<'a>,
-    bench: &'c Bench<'c>,
+    pub cx: &'c Cx<'a>,
+    pub bench: &'c Bench<'c>,
     /// Decides what SQL leaves open: the order of rows whose keys are equal.
     ties: Rng,
     /// The rows of each CTE, and of each recursion's last round.
@@ -83,7 +82,7 @@ impl<'a, 'c> Reference<'a, 'c> {
         }
     }
 
-    fn value(&mut self, expr: Expr<'a>, row: &Row<'a>) -> Outcome<Expr<'a>> {
+    pub fn value(&mut self, expr: Expr<'a>, row: &Row<'a>) -> Outcome<Expr<'a>> {
         self.pick(row, expr.cols().iter())?;
         let cx = self.cx;
         let bound = self.bound(expr, row);
@@ -109,7 +108,7 @@ impl<'a, 'c> Reference<'a, 'c> {
                 (Value::Null, Value::Null) => return Ordering::Equal,
                 (Value::Null, _) => return nulls,
                 (_, Value::Null) => return nulls.reverse(),
-                (Value::Int(a), Value::Int(b)) => a.cmp(&b),
+                (a, b) if a.whole().is_some() => a.whole().cmp(&b.whole()),
                 (Value::Bool(a), Value::Bool(b)) => a.cmp(&b),
                 (Value::Str(a), Value::Str(b)) => a.cmp(b),
                 (Value::Float(a), Value::Float(b)) => float(a).total_cmp(&float(b)),
@@ -120,14 +119,14 @@ impl<'a, 'c> Reference<'a, 'c> {
         keys.iter().map(by).fold(Ordering::Equal, Ordering::then)
     }
 
-    fn sorted(&mut self, mut rows: Vec<Row<'a>>, keys: &[Key]) -> Outcome<Vec<Row<'a>>> {
+    pub fn sorted(&mut self, mut rows: Vec<Row<'a>>, keys: &[Key]) -> Outcome<Vec<Row<'a>>> {
         rows.iter().try_for_each(|row| self.pick(row, keys.iter().map(|it| it.col)).map(drop))?;
         self.ties.shuffle(&mut rows);
         rows.sort_by(|a, b| Self::compare(keys, a, b));
         Ok(rows)
     }
 
-    fn groups(&self, rows: Vec<Row<'a>>, keys: Cols<'a>) -> Outcome<Vec<Vec<Row<'a>>>> {
+    pub fn groups(&self, rows: Vec<Row<'a>>, keys: Cols<'a>) -> Outcome<Vec<Vec<Row<'a>>>> {
         let mut groups: Vec<(Vec<Expr>, Vec<Row>)> = Vec::new();
         for row in rows {
             let key = self.pick(&row, keys.iter())?;
@@ -139,7 +138,7 @@ impl<'a, 'c> Reference<'a, 'c> {
         Ok(groups.into_iter().map(|group| group.1).collect())
     }
 
-    fn call(&mut self, agg: &Agg<'a>, rows: &[Row<'a>]) -> Outcome<(Col, Expr<'a>)> {
+    pub fn call(&mut self, agg: &Agg<'a>, rows: &[Row<'a>]) -> Outcome<(Col, Expr<'a>)> {
         let mut args = Vec::new();
         for row in self.sorted(rows.to_vec(), agg.order)? {
             if self.holds(agg.filter.as_slice(), &row)? {
@@ -239,17 +238,49 @@ impl<'a, 'c> Reference<'a, 'c> {
         Ok(rows)
     }
 
+    /// The rows of a sorted partition that a frame holds for the one at a position.
+    fn framed<'r>(
+        frame: Frame,
+        order: &[Key],
+        rows: &'r [Row<'a>],
+        at: usize,
+    ) -> Outcome<&'r [Row<'a>]> {
+        // Each row's place in the frame's unit. Without offsets, RANGE counts as GROUPS does.
+        let steps = rows.windows(2).map(|pair| {
+            frame.unit == FrameUnit::Rows || Self::compare(order, &pair[0], &pair[1]).is_ne()
+        });
+        let places = [false].into_iter().chain(steps).scan(0, |place: &mut i64, step| {
+            *place += i64::from(step);
+            Some(*place)
+        });
+        let places = places.collect_vec();
+        let count = |offset| {
+            literal(offset).whole().filter(|_| frame.unit != FrameUnit::Range).ok_or(Stop::Beyond)
+        };
+        let place = |end, unbounded| match end {
+            FrameEnd::Unbounded => Ok(unbounded),
+            FrameEnd::CurrentRow => Ok(places[at]),
+            FrameEnd::Preceding(offset) => count(offset).map(|it| places[at].saturating_sub(it)),
+            FrameEnd::Following(offset) => count(offset).map(|it| places[at].saturating_add(it)),
+        };
+        let (first, last) = (place(frame.start, i64::MIN)?, place(frame.end, i64::MAX)?);
+        let span =
+            places.partition_point(|it| *it < first)..places.partition_point(|it| *it <= last);
+        Ok(rows.get(span).unwrap_or_default())
+    }
+
     fn window(&mut self, it: weir_plan::Window<'a>, outer: &Row<'a>) -> Outcome<Vec<Row<'a>>> {
         let input = self.rel(it.input, outer)?;
         let mut rows = Vec::new();
         for group in self.groups(input, it.partition)? {
             let group = self.sorted(group, it.order)?;
             for (at, row) in group.iter().enumerate() {
-                let frame =
-                    group.partition_point(|other| Self::compare(it.order, other, row).is_le());
-                let call = |call: &Agg<'a>| match call.func.name() {
-                    "row_number" => Ok(self.constant(Value::Int(at as i64 + 1), call.col)),
-                    _ => self.call(call, &group[..frame]).or(Err(Stop::Beyond)),
+                let call = |call: &Agg<'a>| match (call.func.name(), call.func.0.frame) {
+                    ("row_number", _) => Ok(self.constant(Value::Int(at as i64 + 1), call.col)),
+                    (_, Some(frame)) => self
+                        .call(call, Self::framed(frame, it.order, &group, at)?)
+                        .or(Err(Stop::Beyond)),
+                    _ => Err(Stop::Beyond),
                 };
                 rows.push(with(row, it.calls.iter().map(call).collect::<Outcome<Vec<_>>>()?));
             }
@@ -288,7 +319,7 @@ impl<'a, 'c> Reference<'a, 'c> {
         self.held.get(&id).cloned().ok_or_else(|| Stop::Fails("a CTE is not defined".to_owned()))
     }
 
-    fn rel(&mut self, rel: Rel<'a>, outer: &Row<'a>) -> Outcome<Vec<Row<'a>>> {
+    pub fn rel(&mut self, rel: Rel<'a>, outer: &Row<'a>) -> Outcome<Vec<Row<'a>>> {
         let rows = self.rows_of(rel, outer)?;
         if rows.len() > MOST_ROWS { Err(Stop::Beyond) } else { Ok(rows) }
     }
@@ -420,6 +451,10 @@ impl<'a, 'c> Reference<'a, 'c> {
             RelOp::WorkTable(it) => {
                 let added = self.added.get(&it.id).ok_or(Stop::Beyond)?;
                 rows.extend(added.iter().map(|values| named(it.cols, values.clone())));
+            }
+            RelOp::Added(node) => {
+                let given = crate::added::meaning(self, node, outer)?;
+                rows.extend(given.into_iter().map(|row| with(outer, row)));
             }
             _ => return Err(Stop::Beyond),
         }

@@ -30,7 +30,7 @@ impl Verifier {
             Rng::with_seed(rule.name.bytes().fold(self.effort.seed, |seed, byte| {
                 seed.wrapping_mul(31).wrapping_add(byte.into())
             }));
-        let own = self.examples.iter().filter(|(name, _)| *name == rule.name);
+        let own = self.examples.iter().filter(|(name, _)| *name == rule.key);
         let mut pool: Vec<_> = own.map(|(_, text)| text.clone()).collect();
         let examples = pool.len();
         let mut nearest = 0;

@@ -1,5 +1,6 @@
 //! The examples under rules, as logical plans to start from.
 
+use itertools::Itertools;
 use weir_optimizer::Optimizer;
 use weir_plan::examples::{is_plan, is_sql, settings_and_plan};
 use weir_plan::sample::{SampleCatalog, SampleEvaluator};
@@ -8,6 +9,9 @@ use weir_plan::{
     parse, print,
 };
 use weir_sql::example::{Declared, SqlExample};
+
+/// The sample table `t`, which is made only if an example reads it.
+const TYPED_TABLE: &str = "CREATE TABLE t (k BIGINT NOT NULL, day DATE, price DECIMAL(10, 2), ratio DOUBLE, flag BOOLEAN); FROM t";
 
 /// What the search starts from.
 #[derive(Default)]
@@ -30,10 +34,25 @@ impl Seeds {
                 } else {
                     of_notation(optimizer, text)
                 };
-                seeds.examples.extend(plan.map(|plan| (rule.name, format!("{settings}{plan}"))));
+                seeds.examples.extend(plan.map(|plan| (rule.key, format!("{settings}{plan}"))));
             }
         }
+        if seeds.scans("t") {
+            seeds
+                .declared
+                .extend(SqlExample::parse(TYPED_TABLE).into_iter().flat_map(|it| it.tables));
+        }
         seeds
+    }
+
+    /// Whether an example reads the table of this name.
+    pub fn scans(&self, table: &str) -> bool {
+        let words = |text: &str| {
+            text.split([' ', '(', ')'])
+                .tuple_windows()
+                .any(|(word, name)| word == "Scan" && name == table)
+        };
+        self.examples.iter().any(|(_, text)| words(text))
     }
 
     fn of_sql(&mut self, optimizer: &Optimizer, text: &str) -> Option<String> {
@@ -52,7 +71,7 @@ impl Seeds {
         }
         let catalog = example.catalog();
         let arena = Arena::default();
-        let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
+        let cx = optimizer.context(&arena, &SampleEvaluator);
         Some(print(&cx, example.bind(&cx, &catalog).ok()?))
     }
 }
@@ -60,9 +79,13 @@ impl Seeds {
 fn of_notation(optimizer: &Optimizer, text: &str) -> Option<String> {
     let catalog = SampleCatalog::default();
     let arena = Arena::default();
-    let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
-    Some(if is_plan(text) {
-        print(&cx, logical(&cx, parse(&cx, &catalog, text).ok()?))
+    let cx = optimizer.context(&arena, &SampleEvaluator);
+    let text = text.lines().map(str::trim).join(" ");
+    Some(if is_plan(&text) {
+        // One that does not parse here may read a table of the program's own.
+        parse(&cx, &catalog, &text).map_or(text, |plan| print(&cx, logical(&cx, plan)))
+    } else if text.contains("t.") {
+        format!("Project [r := {text}] (Scan t)")
     } else if text.contains("b.") {
         format!("Project [r := {text}] (Join Inner [] (Scan a) (Scan b))")
     } else {

@@ -2,6 +2,7 @@
 
 use weir_optimizer::{Optimizer, validate};
 use weir_plan::examples::{apply_once, settings_and_plan};
+use weir_plan::host::AnyNode;
 use weir_plan::runtime::RuleInfo;
 use weir_plan::sample::{SampleCatalog, SampleEvaluator};
 use weir_plan::{Arena, Cx, Lenience, Node, Query, Rel, describe, parse};
@@ -12,6 +13,9 @@ use crate::volatility::misuse;
 pub fn flaw<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> {
     match after.outer().minus(cx, before.outer()).iter().next() {
         Some(col) => Some(format!("it reads `{}`, which nothing gives", cx.column_name(col))),
+        None if let Some(problem) = Node::Rel(after).flaw(cx, before.into()) => {
+            Some(format!("it {problem}"))
+        }
         None => misuse(cx, Node::Rel(before), Node::Rel(after)).map(str::to_owned),
     }
 }
@@ -38,9 +42,9 @@ pub fn broken_example(
         let catalog = SampleCatalog::default();
         let mut optimizer = optimizer.clone();
         changes.iter().try_for_each(|(name, value)| optimizer.set(name, value)).ok()?;
-        let cx = Cx::new(&arena, &SampleEvaluator, optimizer.settings());
+        let cx = optimizer.context(&arena, &SampleEvaluator);
         cx.query.set(Query::on(2, 2));
-        cx.watch.start(rule.name);
+        cx.watch.start(rule.key);
         cx.watch.lenience.set(lenience);
         let before = parse::<Rel>(&cx, &catalog, text).ok().filter(|it| it.op().is_physical())?;
         let after = apply_once(&cx, &optimizer.rule_sets(), rule, before)?;

@@ -62,9 +62,10 @@ pub fn smallest(judge: &Judge, mut case: Case, database: &Database, mut fault: F
     let mut rows = database.rows.iter().filter(|row| is_used(&row.0)).cloned().collect_vec();
     for at in (0..rows.len()).rev() {
         let fewer = [&rows[..at], &rows[at + 1..]].concat();
-        if let Some(found) = Database::new(database.declared.clone(), fewer.clone())
-            .ok()
-            .and_then(|it| wrong(&case, &it))
+        if let Some(found) =
+            Database::new(database.declared.clone(), fewer.clone(), database.additions.clone())
+                .ok()
+                .and_then(|it| wrong(&case, &it))
         {
             rows = fewer;
             fault = found;

@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use itertools::Itertools;
+use std::sync::Arc;
 use weir_executor::datafusion::error::Result;
+use weir_executor::datafusion::prelude::SessionContext;
 use weir_executor::{Session, SessionOptions, Workbench};
 use weir_plan::Type;
 use weir_sql::example::{Declared, DeclaredColumn};
@@ -18,7 +20,19 @@ pub const WORDS: [&str; 4] = ["'east'", "'north'", "'west'", "'West'"];
 /// Each row as its table's name and its values in SQL.
 pub type TableRows = Vec<(String, String)>;
 
+/// A program's change to each session, which adds its functions, tables and operators.
+pub type Setup = Arc<dyn Fn(&SessionContext) -> Result<()> + Send + Sync>;
+
+/// What a program adds to the verifier's tables.
+#[derive(Clone)]
+pub struct Additions {
+    pub setup: Setup,
+    /// Those of its tables that examples read. Their rows are taken as they are.
+    pub tables: Vec<String>,
+}
+
 pub struct Database {
+    pub additions: Additions,
     /// The tables that examples declare.
     pub declared: Vec<Declared>,
     pub rows: TableRows,
@@ -153,9 +167,10 @@ fn fixed_rows(rng: &mut Rng) -> TableRows {
 }
 
 impl Database {
-    pub fn new(declared: Vec<Declared>, rows: TableRows) -> Result<Self> {
+    pub fn new(declared: Vec<Declared>, rows: TableRows, additions: Additions) -> Result<Self> {
         let mut session = Session::new(SessionOptions { threads: Some(1), ..Default::default() })?;
         session.configure(|context| context.register_udf(volatility::random()));
+        session.configure(|context| (additions.setup)(context))?;
         let workbench = crate::trial::runtime().block_on(async {
             let tables = definitions(&declared);
             for &(table, ref definition) in &tables {
@@ -170,10 +185,13 @@ impl Database {
                 }
             }
             session.sql("CREATE TABLE v AS SELECT y AS k, count(*) AS x FROM a GROUP BY y").await?;
+            let added = additions.tables.iter().map(String::as_str);
             session
-                .workbench(&tables.iter().map(|(name, _)| *name).chain(["v"]).collect_vec())
+                .workbench(
+                    &tables.iter().map(|(name, _)| *name).chain(["v"]).chain(added).collect_vec(),
+                )
                 .await
         })?;
-        Ok(Self { declared, rows, workbench, _session: session })
+        Ok(Self { additions, declared, rows, workbench, _session: session })
     }
 }

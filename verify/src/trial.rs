@@ -8,7 +8,8 @@ use tokio::runtime::Runtime;
 use weir_executor::{Bench, Rows};
 use weir_optimizer::{Error, Optimizer, Trace};
 use weir_plan::examples::apply_once;
-use weir_plan::runtime::{Guard, RuleInfo, rel_exprs};
+use weir_plan::rel_exprs;
+use weir_plan::runtime::{Binder, Guard, RuleInfo};
 use weir_plan::sample::SampleCatalog;
 use weir_plan::{Catalog, Cx, Lenience, Node, Query, Rel, RelOp, describe, print};
 
@@ -148,11 +149,12 @@ impl<'o> Judge<'o> {
 
     /// The rule alone, once, and then the reference evaluator.
     fn directly<'a>(&self, cx: &Cx<'a>, bench: &Bench<'a>, plan: Rel<'a>) -> Attempt {
-        cx.watch.start(self.rule.name);
+        cx.watch.start(self.rule.key);
         cx.watch.lenience.set(self.lenience);
         let sets = self.optimizer.rule_sets();
         let Some(after) = while_planning(|| apply_once(cx, &sets, self.rule, plan)) else {
-            let misses = plan.nodes().filter_map(|rel| (self.rule.miss)(Node::Rel(rel)));
+            let binder = Binder::new(cx, Vec::new());
+            let misses = plan.nodes().filter_map(|rel| (self.rule.miss)(&binder, Node::Rel(rel)));
             return Attempt::Idle(misses.map(|miss| miss.passed).max().unwrap_or(0));
         };
         let run = |rows| Run { plan: lines(cx, after), rows };

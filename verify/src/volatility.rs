@@ -10,8 +10,8 @@ use weir_executor::datafusion::functions::math;
 use weir_executor::datafusion::logical_expr::{
     ColumnarValue, Documentation, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
-use weir_plan::runtime::{expr_inputs, rel_exprs};
 use weir_plan::{Cx, Expr, ExprOp, Node, RelOp};
+use weir_plan::{expr_inputs, rel_exprs};
 
 thread_local!(static PLANNING: Cell<bool> = const { Cell::new(false) });
 

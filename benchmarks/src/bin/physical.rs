@@ -87,8 +87,9 @@ async fn time(session: &mut Session, off: &str, query: &str) -> Result<f64> {
 /// The rows that the query's lowest exchange moves, as EXPLAIN ANALYZE shows them.
 async fn shuffled(session: &mut Session, off: &str, query: &str) -> Result<String> {
     session.set("disable_rules", off)?;
-    let shown = pretty_format_batches(&session.sql(&format!("EXPLAIN ANALYZE {query}")).await?)?
-        .to_string();
+    let shown =
+        pretty_format_batches(&session.sql(&format!("EXPLAIN ANALYZE VERBOSE {query}")).await?)?
+            .to_string();
     let exchanges = shown
         .lines()
         .filter(|line| line.contains("RepartitionExec") || line.contains("CoalescePartitionsExec"));
@@ -107,7 +108,9 @@ async fn least_memory(db: &Path, off: &str, query: &str) -> Result<usize> {
         })?;
         // Only DataFusion's hash aggregate counts its spills.
         session.set("disable_rules", &format!("{off},PackGroupKeys"))?;
-        let Ok(analysis) = session.sql(&format!("EXPLAIN ANALYZE {query}")).await else { continue };
+        let Ok(analysis) = session.sql(&format!("EXPLAIN ANALYZE VERBOSE {query}")).await else {
+            continue;
+        };
         if pretty_format_batches(&analysis)?
             .to_string()
             .split("spill_count=")

@@ -3,6 +3,7 @@
 
 use std::cell::OnceCell;
 use std::sync::Arc;
+use weir_lowering::added::Operators;
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, internal_err};
 use datafusion::execution::{SessionState, TaskContext};
@@ -170,12 +171,16 @@ impl Receiver {
         let arena = Arena::default();
         let settings = Settings::default();
         let tables = sources.iter().map(|source| source.table()).collect_vec();
-        let cx = Cx::new(&arena, &functions, &settings);
+        let operators = Operators::of(&self.state);
+        let mut cx = Cx::new(&arena, &functions, &settings);
+        cx.operators = operators.infos();
         cx.query.set(Query::on(message.nodes.len() as i64, message.streams));
         let parts: Option<((_, _), (_, i64))> =
             wire::decode(&cx, &message.numbers, &message.texts, &tables);
-        let ((root, needed), (to, readers)) =
-            parts.ok_or_else(|| exec_datafusion_err!("a worker cannot read its plan"))?;
+        let cause =
+            || cx.take_failure().unwrap_or("a field of an operator cannot be sent".to_owned());
+        let ((root, needed), (to, readers)) = parts
+            .ok_or_else(|| exec_datafusion_err!("a worker cannot read its plan: {}", cause()))?;
         let fragment = Fragment { root, needed, to, readers: readers as usize };
         let rows = Lowering::new(&cx, &functions, &sources)
             .on_worker(&message.nodes, task, inputs)

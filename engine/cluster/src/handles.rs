@@ -64,7 +64,7 @@ fn written(callable: &Callable) -> Option<(Expr, bool)> {
                 matches!(function, WindowFunctionDefinition::AggregateUDF(udf) if is_checked(udf)),
             )
         }
-        Callable::Unnest { .. } => return None,
+        Callable::Unnest { .. } | Callable::Extension(_) => return None,
     })
 }
 
@@ -115,6 +115,7 @@ impl Handles {
                 Callable::Scalar(udf) => format!("the function `{}`", udf.name()),
                 Callable::Aggregate { udf, .. } => format!("this form of `{}`", udf.name()),
                 Callable::Unnest { .. } => "`unnest`".to_owned(),
+                Callable::Extension(node) => format!("the extension node `{}`", node.name()),
                 _ => "one of its functions".to_owned(),
             })
         };

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use weir_lowering::added::Operators;
 
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
@@ -37,6 +38,8 @@ pub struct WorkerOptions {
     pub credentials: Credentials,
     /// In PEM, its certificate and that certificate's key. With them it speaks TLS.
     pub identity: Option<(String, String)>,
+    /// The operators of your own that it can run.
+    pub operators: Operators,
     /// Also runs DataFusion's own plans, which can read and write any file. For comparing planners.
     pub trust_any_plan: bool,
 }
@@ -103,9 +106,11 @@ impl Worker {
 
     /// Runs until the process ends.
     pub async fn serve(mut self) -> Result<()> {
-        let WorkerOptions { db, data, memory_limit, credentials, trust_any_plan, .. } =
-            self.options;
-        let state = SessionStateBuilder::new().with_default_features().build();
+        let WorkerOptions {
+            db, data, memory_limit, credentials, operators, trust_any_plan, ..
+        } = self.options;
+        let mut state = SessionStateBuilder::new().with_default_features().build();
+        state.config_mut().set_extension(Arc::new(operators));
         let receiver =
             Arc::new(Receiver { roots: Roots { db, data }, state, opened: Default::default() });
         let connector = Connector::new(credentials.clone());

@@ -4,6 +4,7 @@
 
 #![allow(missing_docs, reason = "only Weir's own crates use its items")]
 
+pub mod added;
 pub mod functions;
 pub mod import;
 pub mod interrupt;

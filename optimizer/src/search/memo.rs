@@ -7,12 +7,12 @@
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
-use weir_plan::{Cols, Cx, Rel, RelOp};
+use weir_plan::{Cols, Cx, Delivered, Rel, RelOp, Size};
 
 use super::GoalId;
-use super::cost::Size;
+use super::cost::size_of;
 use crate::deeper;
-use crate::properties::{Delivered, Enforcer, Required};
+use crate::properties::{Enforcer, Required};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct GroupId(pub usize);
@@ -137,13 +137,13 @@ impl<'a, 'c> Memo<'a, 'c> {
                 .cols()
                 .intersect(cx, above)
                 .union(cx, first.cols().intersect(cx, op.reads(cx)));
-            self[group].output = Some((cols, Size::of(cx, first, cols)));
+            self[group].output = Some((cols, size_of(cx, first, cols)));
         }
     }
 
     pub fn size_of(&self, group: GroupId) -> Size {
         let first = self[group].first;
-        self[group].output.map_or_else(|| Size::of(self.cx, first, first.cols()), |(_, size)| size)
+        self[group].output.map_or_else(|| size_of(self.cx, first, first.cols()), |(_, size)| size)
     }
 
     /// An expression for which no rule gave a physical form.

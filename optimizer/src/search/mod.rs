@@ -7,15 +7,15 @@ mod requirements;
 
 use std::time::Instant;
 
-use cost::{CostModel, Size};
+use cost::Costs;
+pub use cost::{CostModel, Weighed};
 use memo::{Goal, GroupId, Memo, Winner};
 use weir_plan::runtime::Stage;
-use weir_plan::{Cols, Cx, Dist, Rel, RelOp};
+use weir_plan::{Cols, Cx, Dist, Rel, RelOp, Size, search_limits};
 
-use crate::active::ActiveRules;
-use crate::properties::{Delivered, Required};
+use crate::properties::{Required, delivered};
 use crate::trace::{Candidate, Price};
-use crate::{Error, Optimized, deeper, settings};
+use crate::{ActiveRules, Error, Optimized, deeper};
 
 /// About what the stack holds for each operator of a plan of TPC-H or TPC-DS.
 const TASKS_PER_NODE: usize = 4;
@@ -53,12 +53,12 @@ struct Search<'a, 'c, 'r> {
     cx: &'c Cx<'a>,
     rules: &'r mut ActiveRules<'a, 'c>,
     memo: Memo<'a, 'c>,
-    model: CostModel<'a, 'c>,
+    model: Costs<'a, 'c>,
     tasks: Vec<Task<'a>>,
-    /// These three are empty between tasks, and only keep their room.
+    /// These two are empty between tasks, and only keep their room.
     offers: Vec<Rel<'a>>,
     sizes: Vec<Size>,
-    given: Vec<Delivered<'a>>,
+
     deadline: Option<Instant>,
     size_limit: usize,
     cut_short: bool,
@@ -68,13 +68,14 @@ struct Search<'a, 'c, 'r> {
     seed: u64,
 }
 
-pub(crate) fn run<'a>(
-    rules: &mut ActiveRules<'a, '_>,
+pub(crate) fn run<'a, 'c>(
+    rules: &mut ActiveRules<'a, 'c>,
+    model: Option<&'c dyn CostModel>,
     plan: Rel<'a>,
     deadline: Option<Instant>,
 ) -> Result<Optimized<'a>, Error> {
     let cx = rules.cx;
-    let prunes = rules.trace.is_none();
+    let prunes = rules.observer.is_none();
     [Stage::Transform, Stage::Implement].into_iter().for_each(|stage| rules.begin(stage));
     let mut memo = Memo::new(cx, plan.size().min(PRESIZED_NODES) as usize);
     let group = memo.insert(plan);
@@ -82,8 +83,8 @@ pub(crate) fn run<'a>(
         (group, memo.goal(group, Required { dist: Dist::Any, order: &[], ctes: Cols::default() }));
     let mut tasks = Vec::with_capacity(TASKS_PER_NODE * plan.size().min(PRESIZED_NODES) as usize);
     tasks.push(Task::OptimizeGroup(root, f64::INFINITY));
-    let size_limit = settings::MEMO_LIMIT.get(cx) as usize;
-    let model = CostModel::new(cx);
+    let limits = search_limits(cx);
+    let model = Costs::new(cx, model);
     let mut search = Search {
         cx,
         rules,
@@ -92,12 +93,11 @@ pub(crate) fn run<'a>(
         tasks,
         offers: Vec::new(),
         sizes: Vec::new(),
-        given: Vec::new(),
         deadline,
-        size_limit,
+        size_limit: limits.expressions as usize,
         cut_short: false,
         prunes,
-        seed: settings::RANDOM_PLAN.get(cx) as i64 as u64,
+        seed: limits.seed as u64,
     };
     while let Some(task) = search.tasks.pop() {
         if cx.evaluator.is_interrupted() {
@@ -172,7 +172,7 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     fn transform(&mut self, group: GroupId, rel: Rel<'a>) {
-        self.rules.alternatives(Stage::Transform, rel, &mut self.offers);
+        self.gather(Stage::Transform, rel);
         for offer in self.offers.drain(..) {
             let added = self.memo.add(group, offer);
             self.tasks.extend(added.map(|rel| Task::OptimizeExpression(group, rel)));
@@ -187,8 +187,14 @@ impl<'a> Search<'a, '_, '_> {
     /// Puts a group's physical expressions in `offers`.
     fn implement(&mut self, group: GroupId) {
         for rel in self.memo[group].logical {
-            self.rules.alternatives(Stage::Implement, *rel, &mut self.offers);
+            self.gather(Stage::Implement, *rel);
         }
+    }
+
+    /// Adds to `offers` all that the rules of a stage give for an expression.
+    fn gather(&mut self, stage: Stage, rel: Rel<'a>) {
+        self.rules
+            .alternatives(stage, rel.into(), |offer| self.offers.extend(Rel::try_from(offer)));
     }
 
     fn optimize_group(&mut self, id: GoalId, bound: f64) {
@@ -260,10 +266,8 @@ impl<'a> Search<'a, '_, '_> {
         let Costing { goal, op, inputs, mut cost, .. } = costing;
         cost *= self.model.subtree_factor(op);
         let winners = inputs.iter().filter_map(|input| self.memo[*input].best.as_ref());
-        self.given.extend(winners.map(|winner| winner.delivered));
-        let mut delivered = Delivered::by(self.cx, op.op(), &self.given);
-        self.given.clear();
-        let Some(enforcers) = delivered.enforcers(self.cx, self.memo[goal].required) else {
+        let mut delivered = delivered(self.cx, op, winners.map(|winner| winner.delivered));
+        let Some(enforcers) = self.memo[goal].required.enforcers(self.cx, delivered) else {
             return self.weighed(goal, op, Err(goal));
         };
         let bare = cost;
@@ -309,6 +313,7 @@ impl<'a> Search<'a, '_, '_> {
         plan.estimate_as(logical);
         self.rules.note(|trace| {
             trace.chosen.insert(record::key(goal));
+            trace.origins.insert(logical, record::key(goal));
             if trace.own.contains(&winner.op) {
                 trace.marked.insert(plan);
             }

@@ -1,27 +1,21 @@
 //! A record of one optimization: each rule that fired, and what the search weighed.
 
+mod choices;
 mod report;
 mod why;
 
-use foldhash::HashSet;
-pub use report::{Application, Report, RuleCount};
-use weir_plan::runtime::{Miss, RuleInfo, Stage};
-use weir_plan::{Cx, Lenience, Node, Rel};
-pub(crate) use why::listed;
+pub use choices::{Alternative, Choice};
+use foldhash::{HashMap, HashSet};
+pub use report::Report;
+use weir_plan::runtime::{RuleInfo, Stage};
+use weir_plan::{Algebra, Cx, Lenience, Node, Rel};
+use weir_rules_runtime::{Log, Observer};
 
 /// A rule that ignores its guards might never stop, so it does that only this often.
 const LENIENT_FIRINGS: usize = 3;
 
 /// One application of a rule.
-#[derive(Clone, Copy)]
-pub struct Step<'a> {
-    /// The rule.
-    pub rule: &'static RuleInfo,
-    /// What it matched.
-    pub before: Node<'a>,
-    /// What it gave.
-    pub after: Node<'a>,
-}
+pub type Step<'a> = weir_rules_runtime::Step<'a, Algebra>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Price {
@@ -51,17 +45,10 @@ pub(crate) struct GoalRecord<'a> {
 /// Give one to [`Optimizer::trace`](crate::Optimizer::trace).
 #[derive(Default)]
 pub struct Trace<'a> {
-    pub(crate) focus: Option<&'static RuleInfo>,
+    log: Log<'a, Algebra>,
     /// The rule in focus ignores its `#[when]`, and in the memo it has no rivals.
     pub(crate) forced: bool,
     lenience: Lenience,
-    /// Every application, in order.
-    pub steps: Vec<Step<'a>>,
-    /// Why the rule in focus is off.
-    pub(crate) off: Option<String>,
-    nearest: Option<(Miss, Node<'a>)>,
-    /// A rule that fired first, on a node that it matches.
-    forestalled_by: Option<Step<'a>>,
     /// What it has offered as a transform, which the memo may have had already.
     pub(crate) offered: HashSet<Rel<'a>>,
     /// The expressions in the memo that come from it.
@@ -70,6 +57,8 @@ pub struct Trace<'a> {
     pub(crate) goals: Vec<GoalRecord<'a>>,
     /// The goals that the final plan is made of.
     pub(crate) chosen: HashSet<GoalKey>,
+    /// The topmost of them for each group.
+    pub(crate) origins: HashMap<Rel<'a>, GoalKey>,
     /// The physical operators that come from it, as later rules rebuild them.
     pub(crate) marked: HashSet<Rel<'a>>,
     replaced_by: Option<Step<'a>>,
@@ -79,10 +68,18 @@ fn nodes(plan: Rel) -> indexmap::IndexSet<Rel> {
     plan.nodes().collect()
 }
 
+impl<'a> std::ops::Deref for Trace<'a> {
+    type Target = Log<'a, Algebra>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.log
+    }
+}
+
 impl<'a> Trace<'a> {
     /// A trace that also finds out what becomes of one rule.
     pub fn of(rule: &'static RuleInfo) -> Self {
-        Self { focus: Some(rule), ..Self::default() }
+        Self { log: Log::of(rule), ..Self::default() }
     }
 
     /// A trace that has a rule fire wherever it may, to test it.
@@ -91,17 +88,8 @@ impl<'a> Trace<'a> {
     }
 
     pub(crate) fn start(&self, cx: &Cx) {
-        cx.watch.start(self.focus.map_or("", |rule| rule.name));
+        self.log.start(cx);
         cx.watch.lenience.set(self.lenience);
-    }
-
-    pub(crate) fn is_focus(&self, rule: &RuleInfo) -> bool {
-        self.focus.is_some_and(|focus| focus.name == rule.name)
-    }
-
-    /// The applications of the rule in focus.
-    pub fn own_steps(&self) -> impl Iterator<Item = &Step<'a>> {
-        self.steps.iter().filter(|step| self.is_focus(step.rule))
     }
 
     /// Whether the rule in focus has shaped the final plan.
@@ -109,25 +97,19 @@ impl<'a> Trace<'a> {
         let in_memo = self.focus.is_some_and(|rule| !matches!(rule.stage, Stage::Phase(_)));
         if in_memo { !self.marked.is_empty() } else { self.own_steps().next().is_some() }
     }
+}
 
-    /// The most tests of its pattern that a node has passed, if none has passed them all.
-    pub fn progress(&self) -> usize {
-        self.nearest.map_or(0, |(miss, _)| miss.passed)
+impl<'a> Observer<'a, Algebra> for Trace<'a> {
+    fn log(&mut self) -> &mut Log<'a, Algebra> {
+        &mut self.log
     }
 
-    /// The rules of a stage have been tried on a node.
-    pub(crate) fn tried(&mut self, stage: Stage, node: Node<'a>, fired: Option<Step<'a>>) {
-        let Some(rule) = self.focus.filter(|rule| rule.stage == stage) else { return };
-        match (rule.miss)(node) {
-            None => self.forestalled_by = self.forestalled_by.or(fired),
-            Some(miss) if miss.wants.is_empty() => {}
-            Some(miss) if self.nearest.is_some_and(|(best, _)| best.passed >= miss.passed) => {}
-            Some(miss) => self.nearest = Some((miss, node)),
-        }
+    fn forces(&self, rule: &RuleInfo) -> bool {
+        self.forced && self.is_focus(rule)
     }
 
-    pub(crate) fn fired(&mut self, cx: &Cx, step: Step<'a>) {
-        self.steps.push(step);
+    fn fired(&mut self, cx: &Cx<'a>, step: Step<'a>) {
+        self.log.steps.push(step);
         let own = self.is_focus(step.rule);
         if own
             && self.forced
@@ -160,9 +142,10 @@ impl<'a> Trace<'a> {
         }
     }
 
-    /// A node has been given new inputs or expressions.
-    pub(crate) fn rebuilt(&mut self, old: Rel<'a>, new: Rel<'a>) {
-        if self.marked.contains(&old) {
+    fn rebuilt(&mut self, old: Node<'a>, new: Node<'a>) {
+        if let (Node::Rel(old), Node::Rel(new)) = (old, new)
+            && self.marked.contains(&old)
+        {
             self.marked.insert(new);
         }
     }

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::lineage::{Lineage, combinations, find, of_expr};
-use super::{MOST_ROWS, lineage, selectivity};
-use crate::{Col, Cols, Compare, Comparison, Cx, Expr, ExprOp, JoinKind, Rel};
+use super::{lineage, selectivity};
+use crate::{Col, Cols, Compare, Comparison, Cx, Expr, ExprOp, JoinKind, MOST_ROWS, Rel};
 
 /// Some members of a join, one bit each.
 pub type InputSet = u128;
@@ -82,7 +82,8 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
             self.classes.extract_if(.., |(_, class)| pair.iter().any(|it| class.contains(it)));
         let known =
             touched.flat_map(|(_, class)| class.iter().copied()).filter(|it| !pair.contains(it));
-        let merged = self.cx.bump.alloc_slice_copy(self.cx.collect(pair.into_iter().chain(known)));
+        let merged =
+            self.cx.arena.bump().alloc_slice_copy(self.cx.collect(pair.into_iter().chain(known)));
         merged.sort_unstable();
         self.classes.push((merged.iter().fold(0, |set, (input, _)| set | 1 << input), merged));
     }
@@ -132,7 +133,8 @@ impl<'a, 'c> JoinGraph<'a, 'c> {
         let completed =
             self.filters.iter().filter(|(reads, _)| reads >> last & 1 == 1 && reads & !set == 0);
         let share: f64 = completed.map(|(_, share)| share).product();
-        (rows_of(self, rest) * self.factors[last] * share / self.spread(last, rest)).min(MOST_ROWS)
+        (rows_of(self, rest) * self.factors[last] * share / self.spread(last, rest))
+            .min(MOST_ROWS(self.cx))
     }
 
     /// One over the selectivity of the equalities between an input and others. Those that it has

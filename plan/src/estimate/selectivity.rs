@@ -33,7 +33,7 @@ pub fn selectivity<'a>(cx: &Cx<'a>, scope: &[Rel<'a>], preds: &[Expr<'a>]) -> f6
 fn point(expr: Expr) -> Option<Point> {
     let ExprOp::Literal(literal) = expr.op() else { return None };
     match literal.value {
-        Value::Int(number) => Some(Point::Number(number as f64)),
+        value if let Some(number) = value.whole() => Some(Point::Number(number as f64)),
         Value::Float(bits) => Some(Point::Number(f64::from_bits(bits as u64))),
         Value::Str(text) => Some(Point::Text(text.to_owned())),
         _ => None,

@@ -1,56 +1,66 @@
 //! Plan notation: `Join Left [a.x = b.x] (Scan a) (Scan b)`. An operator is followed by its fields
 //! in the order of its declaration, and expressions are written as in SQL.
 
-mod printer;
-mod reader;
+mod expressions;
+mod frames;
 mod records;
 mod scalar;
 mod values;
 
-pub use printer::Printer;
-pub use reader::Reader;
+use indexmap::{IndexMap, IndexSet};
+use similar::{ChangeTag, TextDiff};
+use weir_rules_runtime::{Notation, NotationError, Parsed};
 
-use crate::{Catalog, Cx, Rel};
+use crate::runtime::{Printer, Reader};
+use crate::{Algebra, Catalog, Col, Cx, Rel, Table};
 
-/// Text that is not plan notation.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct NotationError(String);
+/// What the printer keeps between values.
+#[derive(Default)]
+pub struct Writing<'a> {
+    /// The table whose slots come next.
+    table: Option<Table<'a>>,
+    /// Whether the window whose calls come next has an order.
+    is_ordered: bool,
+    namesakes: IndexMap<&'a str, IndexSet<Col>>,
+}
 
-/// The result of reading notation.
-pub type Parsed<T> = Result<T, NotationError>;
-
-/// A value that plan notation can write and read.
-pub trait Notation<'a>: Copy {
-    /// Writes the value.
-    fn write(self, out: &mut Printer<'a, '_>);
-
-    /// Reads a value.
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self>;
-
-    /// Writes a list of such values.
-    fn write_list(list: &'a [Self], out: &mut Printer<'a, '_>) {
-        out.list("[", list, "]");
-    }
-
-    /// Reads a list of such values.
-    fn read_list(from: &mut Reader<'a, '_>) -> Parsed<&'a [Self]> {
-        from.list("[", "]")
-    }
+/// What the reader keeps between values.
+pub struct Reading<'a> {
+    catalog: &'a dyn Catalog,
+    /// The table whose slots come next.
+    table: Option<Table<'a>>,
+    columns: IndexMap<&'a str, Col>,
 }
 
 /// A plan, an expression or any part of one, on one line.
-pub fn print<'a>(cx: &Cx<'a>, value: impl Notation<'a>) -> String {
-    let mut printer = Printer::new(cx, false);
-    printer.value(value);
-    printer.take()
+pub fn print<'a>(cx: &Cx<'a>, value: impl Notation<'a, Algebra>) -> String {
+    weir_rules_runtime::print::<Algebra>(cx, value)
 }
 
 /// Reads what [`print`] writes. A column that no table has is an `Int(64)` until it is defined.
-pub fn parse<'a, T: Notation<'a>>(cx: &Cx<'a>, catalog: &'a dyn Catalog, text: &str) -> Parsed<T> {
-    let mut reader = Reader::new(cx, catalog, text);
-    let value = reader.value()?;
-    reader.finish().map(|()| value)
+pub fn parse<'a, T: Notation<'a, Algebra>>(
+    cx: &Cx<'a>,
+    catalog: &'a dyn Catalog,
+    text: &str,
+) -> Parsed<T> {
+    Reader::new(cx, Reading { catalog, table: None, columns: IndexMap::new() }, text).whole()
+}
+
+/// A change to a plan, each line starting with `-`, `+` or a space. Inputs that stay are cut to a line.
+pub(crate) fn diff<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Vec<String> {
+    let [old, new] = [before, after].map(|plan| plan.nodes().collect::<IndexSet<_>>());
+    let changed = |rel| !(old.contains(&rel) && new.contains(&rel));
+    let [before, after] = [before, after].map(|plan| outline(cx, plan, changed));
+    // A node that only moves up or down is no change, so depth is left out of the comparison.
+    let [old, new] = [&before, &after]
+        .map(|lines| lines.iter().map(|line| line.trim_start()).collect::<Vec<_>>());
+    let changes = TextDiff::from_slices(&old, &new);
+    let line = |change: similar::Change<&str>| match (change.tag(), change.new_index()) {
+        (ChangeTag::Equal, Some(at)) => format!("  {}", after[at]),
+        (_, Some(at)) => format!("+ {}", after[at]),
+        (_, None) => format!("- {}", before[change.old_index().unwrap_or(0)]),
+    };
+    changes.iter_all_changes().map(line).collect()
 }
 
 /// A plan as an indented tree, one operator to a line, each followed by what `note` says of it.

@@ -1,71 +1,48 @@
-//! Notation for the language's own types.
+//! Notation for columns, nodes, tables and functions.
 
+use super::expressions::function;
 use super::{Notation, Parsed, Printer, Reader};
-use crate::{Col, Cols, Func, Rel, RelOp, Table};
+use crate::examples::is_plan;
+use crate::{Algebra, Col, Cols, Func, Node, Rel, RelOp, Table, Type};
 
-impl<'a> Notation<'a> for bool {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        out.text(&self.to_string());
-    }
-
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let truth = from.peek().parse().map_err(|_| from.error("`true` or `false`"))?;
-        from.word().map(|_| truth)
-    }
+/// The position and type of `table.column`.
+pub(super) fn stored(from: &Reader, name: &str) -> Option<(usize, Type)> {
+    let (table, column) = name.split('#').next()?.split_once('.')?;
+    let (table, types) = from.state.catalog.table(table)?;
+    types.into_iter().enumerate().find(|(index, _)| table.column_name(*index) == Some(column))
 }
 
-impl<'a> Notation<'a> for i64 {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        out.text(&self.to_string());
+pub(super) fn column<'a>(from: &mut Reader<'a, '_>, name: &'a str) -> Parsed<Col> {
+    if !name.starts_with(char::is_lowercase) {
+        return Err(from.unknown("column", name));
     }
-
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let sign = if from.eat("-") { -1 } else { 1 };
-        let number: i64 = from.peek().parse().map_err(|_| from.error("a number"))?;
-        from.word().map(|_| sign * number)
-    }
+    let ty = match stored(from, name) {
+        Some((_, ty)) => ty,
+        None if name.contains('.') => return Err(from.unknown("column", name)),
+        None => from.state.catalog.type_of(name).unwrap_or(Type::Int(64)),
+    };
+    let shown = name.split('#').next().unwrap_or(name);
+    Ok(*from.state.columns.entry(name).or_insert_with(|| from.cx.column(shown, ty)))
 }
 
-impl<'a> Notation<'a> for f64 {
+/// The second column of a name is `name#2`.
+impl<'a> Notation<'a, Algebra> for Col {
     fn write(self, out: &mut Printer<'a, '_>) {
-        out.text(&self.to_string());
-    }
-
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let sign = if from.eat("-") { -1.0 } else { 1.0 };
-        let word = from.word()?;
-        word.parse().map(|size: f64| sign * size).map_err(|_| from.unknown("number", word))
-    }
-}
-
-impl<'a> Notation<'a> for &'a str {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        out.text(&format!("'{}'", self.replace('\'', "''")));
-    }
-
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let text = from.peek().strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
-        let text = text.ok_or_else(|| from.error("a string"))?;
-        from.word().map(|_| text)
-    }
-
-    fn write_list(list: &'a [Self], out: &mut Printer<'a, '_>) {
-        if out.labelled { out.value(list.len() as i64) } else { out.list("[", list, "]") }
-    }
-}
-
-impl<'a> Notation<'a> for Col {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        out.column(self);
+        let name = out.cx.column_name(self);
+        let (position, _) = out.state.namesakes.entry(name).or_default().insert_full(self);
+        out.text(name);
+        if position > 0 {
+            out.text(&format!("#{}", position + 1));
+        }
     }
 
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
         let name = from.word()?;
-        from.column(name)
+        column(from, name)
     }
 }
 
-impl<'a> Notation<'a> for Cols<'a> {
+impl<'a> Notation<'a, Algebra> for Cols<'a> {
     fn write(self, out: &mut Printer<'a, '_>) {
         out.value(out.cx.collect(self.iter()));
     }
@@ -73,63 +50,22 @@ impl<'a> Notation<'a> for Cols<'a> {
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
         Ok(Cols::of(from.cx, from.value()?))
     }
-}
 
-impl<'a, T: Notation<'a>> Notation<'a> for &'a [T] {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        T::write_list(self, out);
-    }
-
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        T::read_list(from)
+    fn absent(_: &mut Reader<'a, '_>) -> Option<Self> {
+        Some(Self::default())
     }
 }
 
-impl<'a, T: Notation<'a>> Notation<'a> for Option<T> {
-    fn write(self, out: &mut Printer<'a, '_>) {
-        match self {
-            Some(value) => out.value(value),
-            None => out.text("None"),
-        }
-    }
-
-    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        if from.eat("None") { Ok(None) } else { from.value().map(Some) }
-    }
-}
-
-macro_rules! tuples {
-    ($(($($part:ident $at:tt $mark:literal),*))*) => {$(
-        impl<'a, $($part: Notation<'a>),*> Notation<'a> for ($($part),*) {
-            fn write(self, out: &mut Printer<'a, '_>) {
-                $(out.text($mark); out.value(self.$at);)*
-                out.text(")");
-            }
-
-            fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-                let parts = ($(from.after::<$part>($mark)?),*);
-                from.expect(")").map(|()| parts)
-            }
-        }
-    )*};
-}
-
-tuples!((A 0 "(", B 1 ", ") (A 0 "(", B 1 ", ", C 2 ", "));
-
-impl<'a> Notation<'a> for Rel<'a> {
+/// A labelled operator has its inputs on the lines below it.
+impl<'a> Notation<'a, Algebra> for Rel<'a> {
     fn write(self, out: &mut Printer<'a, '_>) {
         if !out.labelled {
-            let nested = std::mem::replace(&mut out.nested, true);
-            let (open, close) = if nested { ("(", ")") } else { ("", "") };
-            out.list(open, &[*self.op()], close);
-            out.nested = nested;
+            out.operator(*self.op());
         }
     }
 
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let close = if from.eat("(") { ")" } else { "" };
-        let op: RelOp = from.value()?;
-        from.expect(close).map(|()| from.cx.rel(op))
+        from.operator::<RelOp>().map(|op| from.cx.rel(op))
     }
 
     fn write_list(list: &'a [Self], out: &mut Printer<'a, '_>) {
@@ -137,26 +73,43 @@ impl<'a> Notation<'a> for Rel<'a> {
     }
 }
 
-impl<'a> Notation<'a> for Table<'a> {
+impl<'a> Notation<'a, Algebra> for Node<'a> {
     fn write(self, out: &mut Printer<'a, '_>) {
-        out.table = Some(self);
-        out.text(self.name());
+        match self {
+            Self::Rel(rel) => out.value(rel),
+            Self::Expr(expr) => out.value(expr),
+        }
     }
 
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
-        let name = from.word()?;
-        from.table = from.catalog.table(name).map(|(table, _)| table);
-        from.table.ok_or_else(|| from.unknown("table", name))
+        if is_plan(from.rest()) {
+            from.value().map(Self::Rel)
+        } else {
+            from.value().map(Self::Expr)
+        }
     }
 }
 
-impl<'a> Notation<'a> for Func<'a> {
+impl<'a> Notation<'a, Algebra> for Table<'a> {
+    fn write(self, out: &mut Printer<'a, '_>) {
+        out.state.table = Some(self);
+        out.text(self.name());
+    }
+
+    fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
+        let name = from.word()?;
+        from.state.table = from.state.catalog.table(name).map(|(table, _)| table);
+        from.state.table.ok_or_else(|| from.unknown("table", name))
+    }
+}
+
+impl<'a> Notation<'a, Algebra> for Func<'a> {
     fn write(self, out: &mut Printer<'a, '_>) {
         out.text(self.name());
     }
 
     fn read(from: &mut Reader<'a, '_>) -> Parsed<Self> {
         let name = from.word()?;
-        from.function(name, &[])
+        function(from, name, &[])
     }
 }

@@ -1,12 +1,33 @@
-//! Calls: of declared functions, of SQL functions, and of the language's own.
+//! Calls: choosing among overloads, and checking the arguments.
 
+use super::Checker;
+use super::names::Space;
 use super::scope::{Part, within};
-use super::types::{FAILED, builtin};
-use super::{Checker, names};
+use super::types::FAILED;
 use crate::Code;
 use crate::ast::{self, At, Name, PatternKind, RuleKind};
-use crate::builtins::{BUILTINS, Builtin};
-use crate::ir::{Expr, ExprKind, Kinds, Literal, Sort, Ty};
+use crate::ir::{Bound, Expr, ExprKind, Function, Kinds, Ty};
+
+/// How well an overload suits its first argument. The best comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    AsItIs,
+    Converted,
+    AsAnyValue,
+}
+
+/// The type with its generic parameters filled in.
+fn instance(ty: &Ty, generics: &[Ty]) -> Ty {
+    let all = |types: &[Ty]| types.iter().map(|ty| instance(ty, generics)).collect();
+    match ty {
+        Ty::Param(at) => generics[*at].clone(),
+        Ty::List(item) => Ty::list(instance(item, generics)),
+        Ty::Option(item) => Ty::option(instance(item, generics)),
+        Ty::Tuple(items) => Ty::Tuple(all(items)),
+        Ty::Fn(inputs, output) => Ty::Fn(all(inputs), Box::new(instance(output, generics))),
+        _ => ty.clone(),
+    }
+}
 
 impl Checker {
     pub(super) fn arity(&mut self, name: &Name, wanted: usize, given: usize) {
@@ -28,127 +49,193 @@ impl Checker {
         args.iter().zip(types).map(|(arg, ty)| self.expect(arg, ty)).collect()
     }
 
-    pub(super) fn call(&mut self, name: &Name, args: &[ast::Expr], hint: Option<&Ty>) -> Expr {
-        if let Some(function) = self.program.functions.get(&name.it) {
-            let types: Vec<_> = function.params.iter().map(|param| param.ty.clone()).collect();
-            let ty = function.result.clone();
-            self.refer(name.span, function.header.span, None);
-            let args = self.arguments(name, &types, args);
-            if self.function.as_ref() == Some(&name.it) {
-                let shrinks = |&i: &usize| {
-                    self.part(&args[i]).is_some_and(|part| part.strict && part.param == i)
-                };
-                let shrinking = (0..args.len()).filter(shrinks).collect();
-                self.effects.recursions.push((shrinking, name.span));
-            } else {
-                self.called.insert(name.it.clone());
-                self.effects.calls.push(name.clone());
-            }
-            return Expr { kind: ExprKind::Call(name.it.clone(), args), ty };
-        }
-        if let Some(function) = self.program.sql_functions.get(&name.it) {
-            let types = vec![Ty::EXPR; function.arity];
-            self.refer(name.span, function.header.span, None);
-            self.called.insert(name.it.clone());
-            let called =
-                Expr { kind: ExprKind::Literal(Literal::Str(name.it.clone())), ty: Ty::Str };
-            let args = Expr {
-                kind: ExprKind::List(self.arguments(name, &types, args)),
-                ty: Ty::list(Ty::EXPR),
-            };
-            return builtin("sql_call", vec![called, args], Ty::EXPR);
-        }
-        let overloads: Vec<_> = BUILTINS.iter().filter(|builtin| builtin.name == name.it).collect();
-        let Some(first) = overloads.first() else {
-            let builtins = BUILTINS.iter().map(|builtin| builtin.name.to_owned()).collect();
-            self.unknown(
-                "function",
-                name,
-                [names(&self.program.functions), names(&self.program.sql_functions), builtins]
-                    .concat(),
-            );
-            return self.salvage(args);
-        };
-        if overloads.iter().all(|builtin| builtin.params.len() != args.len()) {
-            self.arity(name, first.params.len(), args.len());
-            return self.salvage(args);
-        }
-        let receiver = self.expr(&args[0], None);
-        let ty = self.program.resolve(&receiver.ty);
-        let ranked = overloads.iter().filter(|builtin| builtin.params.len() == args.len());
-        let ranked = ranked.filter_map(|builtin| Some((fit(builtin, &ty)?, builtin)));
-        let Some((_, chosen)) = ranked.min_by_key(|(rank, _)| *rank) else {
-            if ty != Ty::Error {
-                let message =
-                    format!("`{}` does not apply to `{}`", name.it, self.program.show(&ty));
-                self.error(Code::Type, name.span, message);
-            }
-            return self.salvage(&args[1..]);
-        };
-        self.note_builtin(chosen, name, &ty);
-        self.apply(chosen, receiver, args, hint)
+    /// The functions of a name, the nearest first.
+    pub(super) fn overloads(&self, name: &Name) -> impl Iterator<Item = &Function> {
+        let meanings = self.meanings(Space::Value, name).into_iter();
+        meanings.filter_map(|header| self.program.functions.get(&header.key))
     }
 
-    fn note_builtin(&mut self, builtin: &Builtin, name: &Name, receiver: &Ty) {
-        match builtin.name {
-            "volatile" => self.effects.tests_volatile = true,
-            "inputs" | "map_inputs" | "exprs" | "map_exprs" | "reads" | "defines" | "rename"
-                if *receiver == Ty::Node(Sort::Rel, Kinds::MAX) =>
-            {
-                self.effects.inspects.get_or_insert(name.span);
-            }
-            "fresh" if self.program.holds(receiver, |ty| *ty == Ty::Float) => {
-                self.error(
-                    Code::Type,
-                    name.span,
-                    "the key of `fresh` holds a `Float`, which cannot be hashed",
-                );
-            }
-            "needs" if self.rule_kind != Some(RuleKind::Implement) => {
-                self.error(Code::Needs, name.span, "`needs` belongs only in an `implement` rule");
-            }
-            _ => {}
+    /// The keys of those with this many parameters. If there are none, that has been reported.
+    pub(super) fn candidates(&mut self, name: &Name, count: usize) -> Vec<String> {
+        let fitting = self.overloads(name).filter(|function| function.params.len() == count);
+        let keys: Vec<_> = fitting.map(|function| function.header.key.clone()).collect();
+        let nearest = self.overloads(name).next().map(|function| function.params.len());
+        match nearest {
+            None => self.unknown_in(Space::Value, "function", name),
+            Some(wanted) if keys.is_empty() => self.arity(name, wanted, count),
+            Some(_) => {}
         }
+        keys
     }
 
-    fn apply(
+    /// The candidate for a first argument of this type. If there is none, that has been reported.
+    pub(super) fn choose(
         &mut self,
-        chosen: &Builtin,
-        receiver: Expr,
-        args: &[ast::Expr],
+        name: &Name,
+        candidates: &[String],
+        first: &Ty,
+    ) -> Option<String> {
+        let first = self.program.resolve(first);
+        let layer = self.layer_of(name.span);
+        let ranked = candidates.iter().filter_map(|key| {
+            let function = &self.program.functions[key];
+            let fit = self.fit(function, &first)?;
+            // A crate's own function wins, so that a later built-in one never takes its calls. The
+            // crate that declares a conversion overloads on both of its types, and means no more.
+            let conversion = self.program.conversion(&first, &function.params[0].ty);
+            let is_own = function.header.layer == layer
+                && conversion.is_none_or(|it| it.header.layer < layer);
+            Some(((!is_own, fit), key))
+        });
+        let chosen = ranked.min_by_key(|(rank, _)| *rank).map(|(_, key)| key.clone());
+        if chosen.is_none() && first != Ty::Error {
+            let message =
+                format!("`{}` does not apply to `{}`", name.it, self.program.show(&first));
+            self.error(Code::Type, name.span, message);
+        }
+        chosen
+    }
+
+    fn fit(&self, function: &Function, argument: &Ty) -> Option<Fit> {
+        match (&function.params[0].ty, argument) {
+            (_, Ty::Error) => None,
+            (Ty::Param(at), _) => {
+                let wants_node = function.generics[*at].bound == Some(Bound::Node);
+                (!wants_node || matches!(argument, Ty::Node(..))).then_some(Fit::AsAnyValue)
+            }
+            (Ty::Node(_, allowed), Ty::Node(_, kinds)) if !kinds.is_within(*allowed) => None,
+            (wanted, _) if self.program.could_unify(wanted, argument) => Some(Fit::AsItIs),
+            (wanted, _) => self.program.conversion(argument, wanted).map(|_| Fit::Converted),
+        }
+    }
+
+    pub(super) fn call(&mut self, name: &Name, args: &[ast::Expr], hint: Option<&Ty>) -> Expr {
+        let candidates = self.candidates(name, args.len());
+        let Some(nearest) = candidates.first() else { return self.salvage(args) };
+        let Some((first, others)) = args.split_first() else {
+            return self.apply(nearest, name, Vec::new(), &[], hint);
+        };
+        let function = &self.program.functions[nearest];
+        let is_sure = candidates.len() == 1 && function.generics.is_empty();
+        let guides = is_sure || !function.is_extern;
+        let guide = guides.then(|| function.params[0].ty.clone());
+        guide.iter().for_each(|ty| self.note_expected(first.span, ty));
+        let receiver = self.expr(first, guide.as_ref());
+        let chosen = if is_sure {
+            Some(nearest.clone())
+        } else {
+            self.choose(name, &candidates, &receiver.ty)
+        };
+        match chosen {
+            Some(key) => self.apply(&key, name, vec![(receiver, first.span)], others, hint),
+            None => self.salvage(others),
+        }
+    }
+
+    /// A call whose first arguments have been checked already, and whose others have not.
+    pub(super) fn apply(
+        &mut self,
+        key: &str,
+        name: &Name,
+        checked: Vec<(Expr, crate::Span)>,
+        others: &[ast::Expr],
         hint: Option<&Ty>,
     ) -> Expr {
-        let generics = [self.infer_later(), self.infer_later()];
-        let mut result = self.signature_type(chosen.result, &generics);
-        match (chosen.name, hint) {
-            ("fold", Some(hint)) => _ = self.unify(&result, hint),
-            ("needs", _) if self.rule_kind != Some(RuleKind::Implement) => result = Ty::Error,
-            _ => {}
+        let count = self.program.functions[key].generics.len();
+        let generics: Vec<_> = (0..count).map(|_| self.infer_later()).collect();
+        let function = &self.program.functions[key];
+        let types: Vec<_> = function.params.iter().map(|it| instance(&it.ty, &generics)).collect();
+        let mut result = instance(&function.result, &generics);
+        let inspects = function.traits.inspects;
+        // As for `fold`, whose first argument does not decide its result.
+        let is_free = matches!(function.result, Ty::Param(_))
+            && function
+                .params
+                .first()
+                .is_none_or(|it| !self.program.holds(&it.ty, |ty| *ty == function.result));
+        if let Some(hint) = hint.filter(|_| is_free) {
+            self.unify(&result, hint);
         }
-        let part = within(self.part(&receiver));
-        let wanted = self.signature_type(chosen.params[0], &generics);
-        let mut checked = vec![self.coerce(receiver, &wanted, args[0].span)];
-        for (param, arg) in chosen.params.iter().zip(args).skip(1) {
-            checked.push(match param.split_once('>') {
-                Some((inputs, output)) => {
-                    let inputs: Vec<_> = inputs
-                        .split(' ')
-                        .map(|input| self.signature_type(input, &generics))
-                        .collect();
-                    let output = self.signature_type(output, &generics);
-                    self.closure(arg, &inputs, &output, part)
+        if result == Ty::Need && self.rule_kind != Some(RuleKind::Implement) {
+            self.error(
+                Code::Needs,
+                name.span,
+                format!("`{}` belongs only in an `implement` rule", name.it),
+            );
+            result = Ty::Error;
+        }
+
+        let receiver =
+            checked.first().map(|(value, _)| (self.part(value), self.program.resolve(&value.ty)));
+        let (part, receiver) = receiver.unwrap_or((None, Ty::Error));
+        let mut args: Vec<_> = checked
+            .into_iter()
+            .zip(&types)
+            .map(|((value, span), ty)| self.coerce(value, ty, span))
+            .collect();
+        for (arg, ty) in others.iter().zip(&types[args.len()..]) {
+            args.push(match ty {
+                Ty::Fn(inputs, output) => {
+                    // The closure's last parameter is drawn from the first argument, or may be all of it.
+                    let may_be_whole = !inspects
+                        && inputs.last().is_some_and(|it| self.program.could_unify(it, &receiver));
+                    self.closure(
+                        arg,
+                        inputs,
+                        output,
+                        if may_be_whole { part } else { within(part) },
+                    )
                 }
-                None => {
-                    let wanted = self.signature_type(param, &generics);
-                    self.expect(arg, &wanted)
-                }
+                _ => self.expect(arg, ty),
             });
         }
-        let result = self.bounded(result, args[0].span);
-        builtin(&format!("{}_{}", chosen.family, chosen.name), checked, result)
+        self.check_bounds(key, name, &generics);
+        self.note_call(key, name, &args, &receiver);
+        Expr { kind: ExprKind::Call(key.to_owned(), args), ty: self.bounded(result, name.span) }
     }
 
-    /// `element` describes the last parameter, which is drawn from the receiver.
+    fn check_bounds(&mut self, key: &str, name: &Name, types: &[Ty]) {
+        let program = &self.program;
+        let problem =
+            program.functions[key].generics.iter().zip(types).find_map(|(generic, ty)| {
+                match (generic.bound?, program.resolve(ty)) {
+                    (Bound::Hash, _) if program.holds(ty, |ty| *ty == Ty::Float) => Some(format!(
+                        "the key of `{}` holds a `Float`, which cannot be hashed",
+                        name.it
+                    )),
+                    (Bound::Hash, _) | (Bound::Node, Ty::Node(..) | Ty::Error) => None,
+                    (Bound::Node, other) => {
+                        Some(format!("`{}` takes a node, not `{}`", name.it, program.show(&other)))
+                    }
+                }
+            });
+        problem.map(|problem| self.error(Code::Type, name.span, problem));
+    }
+
+    pub(super) fn note_call(&mut self, key: &str, name: &Name, args: &[Expr], receiver: &Ty) {
+        let function = &self.program.functions[key];
+        let definition = function.header.span;
+        self.effects.tests_volatile |= function.traits.tests_volatility;
+        let is_any_plan = matches!(receiver, Ty::Node(sort, Kinds::ALL) if Some(*sort) == self.program.searched());
+        if function.traits.inspects && is_any_plan {
+            self.effects.inspects.get_or_insert(name.span);
+        }
+        if self.function.as_deref() == Some(key) {
+            let shrinks = |&at: &usize| {
+                self.part(&args[at]).is_some_and(|part| part.strict && part.param == at)
+            };
+            let shrinking = (0..args.len()).filter(shrinks).collect();
+            self.effects.recursions.push((shrinking, name.span));
+        } else {
+            self.used.insert(definition);
+            self.effects
+                .calls
+                .extend((!function.is_extern).then(|| At { it: key.to_owned(), span: name.span }));
+        }
+        self.refer(name.span, definition, None);
+    }
+
+    /// `element` describes the last parameter.
     fn closure(
         &mut self,
         arg: &ast::Expr,
@@ -161,15 +248,17 @@ impl Checker {
             ast::ExprKind::Closure(params, body) if params.len() == inputs.len() => (params, body),
             ast::ExprKind::Name(function)
                 if self.variable(function).is_none()
-                    || self.program.functions.contains_key(function) =>
+                    || self.overloads(&At { it: function.clone(), span }).next().is_some() =>
             {
                 // `map(f)` is `map(|x| f(x))`.
+                let unseen = span.before();
                 let names = (0..inputs.len()).map(|i| format!("__arg{i}"));
                 let wild = || Box::new(At { it: PatternKind::Wild, span });
                 let params = names
                     .clone()
-                    .map(|it| At { it: PatternKind::Bind(At { it, span }, wild()), span });
-                let args = names.map(|name| At { it: ast::ExprKind::Name(name), span }).collect();
+                    .map(|it| At { it: PatternKind::Bind(At { it, span: unseen }, wild()), span });
+                let args =
+                    names.map(|name| At { it: ast::ExprKind::Name(name), span: unseen }).collect();
                 let body =
                     At { it: ast::ExprKind::Call(At { it: function.clone(), span }, args), span };
                 let closure =
@@ -199,37 +288,5 @@ impl Checker {
                 ty: output.clone(),
             }
         })
-    }
-
-    fn signature_type(&mut self, text: &str, generics: &[Ty; 2]) -> Ty {
-        let inner = || &text[1..text.len() - 1];
-        match text {
-            "A" => generics[0].clone(),
-            "B" => generics[1].clone(),
-            "Need" => Ty::Need,
-            _ if text.starts_with('?') => Ty::option(self.signature_type(&text[1..], generics)),
-            _ if text.starts_with('[') => Ty::list(self.signature_type(inner(), generics)),
-            _ if text.starts_with('(') => Ty::Tuple(
-                inner().split(',').map(|item| self.signature_type(item, generics)).collect(),
-            ),
-            _ => self.find_type(text).map_or(Ty::Error, |(ty, _)| ty),
-        }
-    }
-}
-
-/// How well an overload suits a receiver: 0 as it is, 1 once converted, 2 as any value.
-fn fit(builtin: &Builtin, receiver: &Ty) -> Option<u8> {
-    match (builtin.params[0], receiver) {
-        (_, Ty::Error) => None,
-        ("[A]", Ty::List(_)) | ("Cols", Ty::Cols) | ("?A", Ty::Option(_)) | ("Col", Ty::Col) => {
-            Some(0)
-        }
-        ("Int", Ty::Int)
-        | ("Float", Ty::Float)
-        | ("Rel", Ty::Node(Sort::Rel, _))
-        | ("Expr", Ty::Node(Sort::Expr, _)) => Some(0),
-        ("[A]", Ty::Cols) | ("Cols", Ty::List(_)) => Some(1),
-        ("A", _) => Some(2),
-        _ => None,
     }
 }

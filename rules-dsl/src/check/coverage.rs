@@ -11,11 +11,15 @@ static WILD: Pattern = Pattern::Wild;
 /// One way in which a value can be built.
 enum Shape<'p> {
     Operator(usize),
+    /// An operator that a later crate declares.
+    Extension,
     Variant(usize, usize),
     Option(bool),
     Length(usize),
     Product(usize),
     Exactly(&'p Pattern),
+    /// Any value, with what the function of this key gives for it.
+    Viewed(&'p str),
 }
 
 type Row<'p> = Vec<&'p Pattern>;
@@ -45,7 +49,7 @@ pub(super) fn overlap(a: &Pattern, b: &Pattern) -> bool {
             arms.iter().any(|arm| overlap(arm, other))
         }
         (Pattern::Node(kinds, a), Pattern::Node(others, b)) => {
-            kinds & others != 0
+            kinds.meets(*others)
                 && a.iter()
                     .all(|(name, a)| b.iter().all(|(other, b)| name != other || overlap(a, b)))
         }
@@ -54,6 +58,8 @@ pub(super) fn overlap(a: &Pattern, b: &Pattern) -> bool {
             pairwise(a, b)
         }
         (Pattern::Option(Some(a)), Pattern::Option(Some(b))) => overlap(a, b),
+        (Pattern::View(f, a), Pattern::View(g, b)) => f != g || overlap(a, b),
+        (Pattern::View(..), _) | (_, Pattern::View(..)) => true,
         (Pattern::List(a, a_gaps), Pattern::List(b, b_gaps)) => {
             match (a_gaps.is_empty(), b_gaps.is_empty()) {
                 (true, true) => a.len() == b.len() && pairwise(a, b),
@@ -107,11 +113,13 @@ impl<'p> Search<'p> {
                 let all = self.program.operators.values().enumerate();
                 all.filter(|(_, operator)| Some(operator.sort) == sort)
                     .map(|(i, _)| Shape::Operator(i))
+                    .chain((sort == self.program.searched()).then_some(Shape::Extension))
                     .collect()
             }
             Some(Pattern::Variant(named, ..)) => (0..self.program.variants(*named).len())
                 .map(|i| Shape::Variant(*named, i))
                 .collect(),
+            Some(Pattern::View(function, _)) => vec![Shape::Viewed(function)],
             Some(Pattern::Option(_)) => vec![Shape::Option(false), Shape::Option(true)],
             Some(Pattern::Struct(_, parts) | Pattern::Tuple(parts)) => {
                 vec![Shape::Product(parts.len())]
@@ -133,11 +141,12 @@ impl<'p> Search<'p> {
             Shape::Variant(named, i) => self.program.variants(named)[i].args.len(),
             Shape::Option(some) => usize::from(some),
             Shape::Length(count) | Shape::Product(count) => count,
-            Shape::Exactly(_) => 0,
+            Shape::Viewed(_) => 1,
+            Shape::Exactly(_) | Shape::Extension => 0,
         };
         let parts = match (pattern, shape) {
             (Pattern::Wild, _) => vec![&WILD; arity],
-            (Pattern::Node(kinds, given), &Shape::Operator(i)) if kinds >> i & 1 == 1 => {
+            (Pattern::Node(kinds, given), &Shape::Operator(i)) if kinds.has(i) => {
                 let given = |name: &str| {
                     given
                         .iter()
@@ -164,6 +173,10 @@ impl<'p> Search<'p> {
                 }
             }
             (_, Shape::Exactly(value)) if pattern == *value => Vec::new(),
+            (Pattern::View(function, inner), Shape::Viewed(other)) if function == other => {
+                vec![&**inner]
+            }
+            (Pattern::View(..), _) | (_, Shape::Viewed(_)) if hopeful => vec![&WILD; arity],
             _ => return None,
         };
         (parts.len() == arity).then_some(parts)
@@ -176,7 +189,8 @@ impl<'p> Search<'p> {
             Shape::Option(some) => (if some { "`Some`" } else { "`None`" }).to_owned(),
             Shape::Length(count) => format!("a list of {count}"),
             Shape::Exactly(Pattern::Literal(Literal::Bool(truth))) => format!("`{truth}`"),
-            Shape::Exactly(_) | Shape::Product(_) => return None,
+            Shape::Extension => "the operators of other crates".to_owned(),
+            Shape::Exactly(_) | Shape::Product(_) | Shape::Viewed(_) => return None,
         })
     }
 }
@@ -194,7 +208,7 @@ fn flatten<'p>(mut row: Row<'p>, flat: &mut Vec<Row<'p>>) {
 
 fn anything(ty: &Ty) -> Pattern {
     match ty {
-        Ty::Node(_, kinds) if *kinds != Kinds::MAX => Pattern::Node(*kinds, Vec::new()),
+        Ty::Node(_, kinds) if *kinds != Kinds::ALL => Pattern::Node(*kinds, Vec::new()),
         _ => Pattern::Wild,
     }
 }
@@ -221,7 +235,7 @@ impl Checker {
                     "earlier arms match everything that this one does",
                 );
             }
-            certain.extend(arm.condition.is_none().then_some(&arm.pattern));
+            certain.extend(arm.condition.is_empty().then_some(&arm.pattern));
         }
         if let Some(case) = unmatched(&self.program, &certain, &anything(ty)) {
             self.error(Code::Incomplete, subject, format!("this `match` does not cover {case}"))

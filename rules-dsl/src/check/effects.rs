@@ -9,10 +9,11 @@ use crate::{Code, Span};
 
 #[derive(Clone, Default)]
 pub(super) struct Effects {
-    /// The relational operators that it builds.
+    /// The operators of the search that it builds.
     pub builds: Vec<(Kinds, Span)>,
-    /// Where it looks inside a relation whose operator it does not know.
+    /// Where it looks inside a plan whose operator it does not know.
     pub inspects: Option<Span>,
+    /// The key of each function with a body that it calls.
     pub calls: Vec<Name>,
     pub guards: Vec<Name>,
     pub tests_volatile: bool,
@@ -27,7 +28,7 @@ impl Checker {
     /// Adds to each function what its callees do, and checks that every recursion ends.
     pub(super) fn spread_effects(&mut self) {
         let mut done = HashSet::new();
-        for name in super::names(&self.program.functions) {
+        for name in self.program.functions.keys().cloned().collect::<Vec<_>>() {
             self.spread(&name, &mut Vec::new(), &mut done);
         }
     }
@@ -38,10 +39,12 @@ impl Checker {
             return;
         }
         callers.push(name.to_owned());
+        let written = self.program.functions[name].header.name.clone();
         for callee in &effects.calls {
             if callers.contains(&callee.it) {
+                let other = &self.program.functions[&callee.it].header.name;
                 let message =
-                    format!("`{name}` and `{}` call each other, so they may never end", callee.it);
+                    format!("`{written}` and `{other}` call each other, so they may never end");
                 self.error(Code::Incomplete, callee.span, message).fix("make them one function");
             } else {
                 stacker::maybe_grow(1 << 20, 16 << 20, || self.spread(&callee.it, callers, done));
@@ -52,7 +55,7 @@ impl Checker {
         for (params, span) in &effects.recursions {
             shrinking.retain(|param| params.contains(param));
             if shrinking.is_empty() {
-                self.error(Code::Incomplete, *span, format!("`{name}` may never end"))
+                self.error(Code::Incomplete, *span, format!("`{written}` may never end"))
                     .fix("pass a part of the same parameter in every recursive call");
                 break;
             }
@@ -65,9 +68,7 @@ impl Checker {
     pub(super) fn inherit(&self, effects: &mut Effects) {
         for call in &effects.calls {
             let Some(callee) = self.function_effects.get(&call.it) else { continue };
-            effects
-                .builds
-                .push((callee.builds.iter().fold(0, |all, built| all | built.0), call.span));
+            effects.builds.push((callee.builds.iter().map(|built| built.0).collect(), call.span));
             for guard in &callee.guards {
                 if !effects.guards.contains(guard) {
                     effects.guards.push(guard.clone());

@@ -1,13 +1,32 @@
 //! Checks an expression, and gives it its type.
 
-use super::types::{FAILED, builtin, literal_type};
-use super::{Checker, names};
+use super::Checker;
+use super::names::Space;
+use super::pattern::alternatives;
+use super::types::{FAILED, literal_type};
 use crate::ast::{self, Binding, Name};
-use crate::ir::{Arm, Expr, ExprKind, Pattern, Ty};
+use crate::ir::{Arm, Clause, Expr, ExprKind, Literal, Pattern, Ty};
 use crate::{Code, Span};
+
+/// The operands of a chain of `&&`.
+fn conjuncts(test: &ast::Expr) -> Vec<&ast::Expr> {
+    match &test.it {
+        ast::ExprKind::Infix(operator, left, right) if operator.it == "&&" => {
+            let mut all = conjuncts(left);
+            all.push(right);
+            all
+        }
+        _ => vec![test],
+    }
+}
+
+fn binds(test: &ast::Expr) -> bool {
+    conjuncts(test).iter().any(|part| matches!(part.it, ast::ExprKind::Let(..)))
+}
 
 impl Checker {
     pub(super) fn expect(&mut self, value: &ast::Expr, wanted: &Ty) -> Expr {
+        self.note_expected(value.span, wanted);
         let checked = self.expr(value, Some(&self.program.resolve(wanted)));
         self.coerce(checked, wanted, value.span)
     }
@@ -27,7 +46,16 @@ impl Checker {
             Syntax::Record { name, fields, base } => {
                 return self.record(name, fields, base.as_deref());
             }
-            Syntax::Infix(operator, left, right) => return self.infix(operator, left, right, hint),
+            Syntax::Infix(operator, left, right) if !binds(value) => {
+                return self.infix(operator, left, right, hint);
+            }
+            Syntax::Infix(..) | Syntax::Let(..) => {
+                let answer = |truth| {
+                    Box::new(Expr { kind: ExprKind::Literal(Literal::Bool(truth)), ty: Ty::Bool })
+                };
+                let test = self.scoped(|checker| checker.clauses(value));
+                (ExprKind::If(test, answer(true), answer(false)), Ty::Bool)
+            }
             Syntax::Match(value, arms) => return self.choice(value, arms, hint),
             Syntax::Prefix(operator, operand) if operator == "!" => (
                 ExprKind::Operator(operator.clone(), vec![self.expect(operand, &Ty::Bool)]),
@@ -35,7 +63,12 @@ impl Checker {
             ),
             Syntax::Prefix(_, operand) => {
                 let zero = ast::Expr { it: Syntax::Literal(ast::Literal::Int(0)), span };
-                return self.infix("-", &zero, operand, hint);
+                return self.infix(
+                    &Name { it: "-".to_owned(), span: span.before() },
+                    &zero,
+                    operand,
+                    hint,
+                );
             }
             Syntax::Tuple(items) => {
                 let types: Vec<_> = match hint {
@@ -62,8 +95,8 @@ impl Checker {
                 (ExprKind::Block(bindings, Box::new(result)), ty)
             }),
             Syntax::If(test, yes, no) => {
-                let test = Box::new(self.expect(test, &Ty::Bool));
-                let first = self.expr(yes, hint);
+                let (test, first) =
+                    self.scoped(|checker| (checker.clauses(test), checker.expr(yes, hint)));
                 let second = self.expr(no, self.branch_hint(hint, &first).as_ref());
                 let (values, ty) = self.join(vec![(first, yes.span), (second, no.span)], hint);
                 let [yes, no] = values.try_into().expect("two branches");
@@ -81,6 +114,36 @@ impl Checker {
             }
         };
         Expr { kind, ty }
+    }
+
+    /// Checks a test that may be a chain with `let`, and binds its variables.
+    pub(super) fn clauses(&mut self, test: &ast::Expr) -> Vec<Clause> {
+        let parts = if binds(test) { conjuncts(test) } else { vec![test] };
+        let chain: Vec<_> = parts.into_iter().map(|part| self.clause(part)).collect();
+        if chain.len() > 1 {
+            let ways = chain.iter().flat_map(|clause| &clause.pattern).map(alternatives);
+            self.limit_alternatives(ways.fold(1, usize::saturating_mul), test.span);
+        }
+        chain
+    }
+
+    fn clause(&mut self, test: &ast::Expr) -> Clause {
+        let ast::ExprKind::Let(pattern, value) = &test.it else {
+            return Clause { pattern: None, value: self.expect(test, &Ty::Bool) };
+        };
+        let value = self.expr(value, None);
+        let part = self.part(&value);
+        let variable =
+            if let ExprKind::Variable(name) = &value.kind { self.variable(name) } else { None };
+        let pattern = self.whole_pattern(pattern, &value.ty, part);
+        // From here on, the variable matched is known to be the pattern's operator.
+        if let (Some(index), Ty::Node(sort, kinds)) = (variable, self.program.resolve(&value.ty)) {
+            let (name, span) = (self.scope[index].name.clone(), self.scope[index].span);
+            if self.variable(&name) == variable {
+                self.supply(&name, span, Ty::Node(sort, kinds & pattern.kinds())).part = part;
+            }
+        }
+        Clause { pattern: Some(pattern), value }
     }
 
     /// Later branches learn an enum from the first.
@@ -111,8 +174,14 @@ impl Checker {
     }
 
     fn name(&mut self, name: &Name, hint: Option<&Ty>) -> Expr {
+        let nearest = self.meanings(Space::Value, name).first().map(|header| header.layer);
         if name.it.starts_with(char::is_uppercase) {
-            return self.construct(name, &[], hint);
+            let is_constant = nearest.is_some_and(|layer| !self.means_variant(name, hint, layer));
+            return if is_constant {
+                self.call(name, &[], hint)
+            } else {
+                self.construct(name, &[], hint)
+            };
         }
         if let Some(index) = self.variable(&name.it) {
             self.scope[index].used = true;
@@ -121,13 +190,17 @@ impl Checker {
             self.refer(name.span, definition, Some(ty.clone()));
             return Expr { kind: ExprKind::Variable(name.it.clone()), ty };
         }
-        if let Some(setting) = self.program.settings.get(&name.it) {
+        let is_value =
+            |key: &String| self.program.functions.get(key).is_none_or(|it| it.params.is_empty());
+        let key =
+            self.meanings(Space::Value, name).into_iter().map(|it| it.key.clone()).find(is_value);
+        if let Some(key) = key {
+            let Some(setting) = self.program.settings.get(&key) else {
+                return self.call(name, &[], hint);
+            };
             let ty = setting.ty.clone();
-            self.refer(name.span, setting.header.span, None);
-            return Expr { kind: ExprKind::Setting(name.it.clone()), ty };
-        }
-        if self.program.functions.get(&name.it).is_some_and(|function| function.params.is_empty()) {
-            return self.call(name, &[], hint);
+            self.refer(name.span, setting.header.span, Some(ty.clone()));
+            return Expr { kind: ExprKind::Setting(key), ty };
         }
         let holds_it = |phase: &&crate::ir::Phase| {
             phase.context.as_ref().is_some_and(|context| context.name == name.it)
@@ -141,7 +214,8 @@ impl Checker {
         } else if hint != Some(&Ty::Error) && !self.unparsed.contains(&name.it) {
             let variables: Vec<_> =
                 self.scope.iter().map(|variable| variable.name.clone()).collect();
-            let settings = names(&self.program.settings);
+            let settings: Vec<_> =
+                self.program.settings.values().map(|it| it.header.name.clone()).collect();
             // With no variable in scope, as in `#[when]`, only a setting can be meant.
             if variables.is_empty() || crate::diagnostic::nearest(&name.it, &settings).is_some() {
                 self.unknown("setting", name, settings);
@@ -155,11 +229,12 @@ impl Checker {
 
     fn infix(
         &mut self,
-        operator: &str,
+        name: &Name,
         left: &ast::Expr,
         right: &ast::Expr,
         hint: Option<&Ty>,
     ) -> Expr {
+        let operator = name.it.as_str();
         let rust =
             |operands, ty| Expr { kind: ExprKind::Operator(operator.to_owned(), operands), ty };
         if let "&&" | "||" = operator {
@@ -168,30 +243,38 @@ impl Checker {
                 Ty::Bool,
             );
         }
-        let arithmetic = matches!(operator, "+" | "-" | "*" | "/");
+        let arithmetic = matches!(operator, "+" | "-" | "*" | "/" | "%");
         let first = self.expr(left, hint.filter(|_| arithmetic));
+        self.note_expected(right.span, &first.ty.clone().widened());
         let second = self.expr(right, Some(&self.program.resolve(&first.ty).widened()));
         let (operands, ty) = self.join(vec![(first, left.span), (second, right.span)], None);
-        let name = match (self.program.resolve(&ty), operator) {
-            (Ty::Error, _) => return FAILED,
-            (_, "==" | "!=") => return rust(operands, Ty::Bool),
-            (Ty::Int | Ty::Float | Ty::Col, _) if !arithmetic => return rust(operands, Ty::Bool),
-            (Ty::Float, _) => return rust(operands, ty),
-            (Ty::Int, "+") => "int_saturating_add",
-            (Ty::Int, "-") => "int_subtract",
-            (Ty::Int, "*") => "int_multiply",
-            (Ty::Int, "/") => "int_divide",
-            (Ty::Cols, "+") => "set_union",
-            (Ty::Cols, "-") => "set_minus",
-            (Ty::List(_), "+") => "list_concat",
+        let span = left.span.to(right.span);
+        match self.program.resolve(&ty) {
+            Ty::Error => FAILED,
+            _ if matches!(operator, "==" | "!=") => rust(operands, Ty::Bool),
+            Ty::Int | Ty::Float | Ty::Str if !arithmetic => rust(operands, Ty::Bool),
+            Ty::Named(named) if !arithmetic && self.program.types[named].ordered => {
+                rust(operands, Ty::Bool)
+            }
+            Ty::Float => rust(operands, ty),
+            _ if arithmetic && self.overloads(name).next().is_some() => {
+                let candidates = self.candidates(name, operands.len());
+                let Some(key) = self.choose(name, &candidates, &ty) else { return FAILED };
+                self.apply(
+                    &key,
+                    name,
+                    operands.into_iter().zip([left.span, right.span]).collect(),
+                    &[],
+                    hint,
+                )
+            }
             _ => {
                 let message =
                     format!("`{operator}` does not apply to `{}`", self.program.show(&ty));
-                self.error(Code::Type, left.span.to(right.span), message);
-                return FAILED;
+                self.error(Code::Type, span, message);
+                FAILED
             }
-        };
-        builtin(name, operands, ty)
+        }
     }
 
     fn choice(&mut self, subject: &ast::Expr, arms: &[ast::Arm], hint: Option<&Ty>) -> Expr {
@@ -208,11 +291,11 @@ impl Checker {
                 let pattern = checker.whole_pattern(&arm.pattern, &ty, part);
                 // Within an arm, the variable matched is known to be that arm's operator.
                 if let (Some(index), Ty::Node(sort, kinds)) = (variable, &ty) {
-                    checker.scope[index].ty = Ty::Node(*sort, kinds & pattern.kinds());
+                    checker.scope[index].ty = Ty::Node(*sort, *kinds & pattern.kinds());
                 }
                 heads.push((
                     pattern,
-                    arm.condition.as_ref().map(|test| checker.expect(test, &Ty::Bool)),
+                    arm.condition.as_ref().map_or(Vec::new(), |test| checker.clauses(test)),
                 ));
                 let hint = values
                     .first()

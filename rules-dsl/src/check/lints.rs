@@ -2,22 +2,21 @@
 
 use super::Checker;
 use super::coverage::unmatched;
+use super::names::Space;
 use crate::ast::{self, PatternKind, RuleKind};
-use crate::ir::{Expr, ExprKind, Field, Pattern, Rule, Sort, Traversal, Ty};
+use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Rule, Traversal, Ty};
 use crate::{Code, Diagnostic};
 
 impl Checker {
     pub(super) fn lint(&mut self) {
         let program = &self.program;
         let mut found = self.loops();
-        // The crate that declares the operators has no rules: its functions are for others.
-        let functions = program
-            .functions
-            .values()
-            .map(|it| &it.header)
-            .chain(program.sql_functions.values().map(|it| &it.header));
-        for header in functions
-            .filter(|header| self.imported.contains(&true) && !self.called.contains(&header.name))
+        // The functions of a crate that has no rules are for others.
+        let is_library = program.rules.values().all(|rule| rule.header.imported);
+        let functions = program.functions.values().map(|it| &it.header);
+        let declared = functions.chain(program.aliases.values().map(|it| &it.header));
+        for header in
+            declared.filter(|it| (it.private || !is_library) && !self.used.contains(&it.span))
         {
             found.push(Diagnostic::new(
                 Code::Unused,
@@ -25,20 +24,21 @@ impl Checker {
                 format!("`{}` is never used", header.name),
             ));
         }
-        for rule in program.rules.values().filter(|rule| rule.kind != RuleKind::Implement) {
+        let has_volatility = program.functions.values().any(|it| it.traits.tests_volatility);
+        for rule in
+            program.rules.values().filter(|rule| has_volatility && rule.kind != RuleKind::Implement)
+        {
             let Some(effects) =
-                self.rule_effects.get(&rule.header.name).filter(|it| !it.tests_volatile)
+                self.rule_effects.get(&rule.header.key).filter(|it| !it.tests_volatile)
             else {
                 continue;
             };
             let mut matched = Vec::new();
             self.relations(&rule.pattern, &mut matched);
-            let joins = program.kinds(|operator| {
-                operator.fields.iter().filter(|field| field.ty == Ty::REL).count() > 1
-            });
+            let joins = program.kinds(|operator| operator.inputs().count() > 1);
             let moves = effects.reads_predicates
                 && matched.len() > 1
-                && matched.iter().any(|kinds| kinds & joins != 0);
+                && matched.iter().any(|kinds| kinds.meets(joins));
             let (span, does) = match effects.copies_predicates {
                 Some(span) => (span, "copies predicates"),
                 None if moves => (rule.header.span, "moves predicates across a join"),
@@ -53,9 +53,12 @@ impl Checker {
         self.errors.extend(found);
     }
 
-    fn relations(&self, pattern: &Pattern, found: &mut Vec<u128>) {
+    fn relations(&self, pattern: &Pattern, found: &mut Vec<Kinds>) {
         if let Pattern::Node(kinds, _) = pattern
-            && self.program.members(*kinds).all(|operator| operator.sort == Sort::Rel)
+            && self
+                .program
+                .members(*kinds)
+                .all(|operator| Some(operator.sort) == self.program.searched())
         {
             found.push(*kinds);
         }
@@ -72,12 +75,13 @@ impl Checker {
             }
             _ => return,
         };
-        let Some(operator) =
-            self.program.operators.get(&name.it).filter(|operator| operator.sort == Sort::Rel)
-        else {
+        // In Weir's plan, an operand that a scalar rule leaves out changes no rows.
+        let is_checked = |sort| self.program.searched().is_none_or(|searched| searched == sort);
+        let operator = self.key(Space::Type, name).and_then(|key| self.program.operators.get(&key));
+        let Some(operator) = operator.filter(|operator| is_checked(operator.sort)) else {
             return;
         };
-        let matters = |field: &&Field| field.unordered || field.is_input();
+        let matters = |field: &&Field| field.unordered || field.is_input(operator.sort);
         let lost = operator
             .fields
             .iter()
@@ -149,7 +153,7 @@ impl Checker {
                         .iter()
                         .any(|(field, value)| field == name && self.surely(part, value, source))
                 };
-                kinds & kind != 0 && parts.iter().all(holds)
+                kinds.meets(*kind) && parts.iter().all(holds)
             }
             (Pattern::Variant(_, i, parts), ExprKind::Variant(_, j, args), _) => {
                 i == j && parts.iter().zip(args).all(|(part, arg)| self.surely(part, arg, source))
@@ -165,6 +169,7 @@ impl Checker {
 fn origin<'p>(value: &Expr, source: &'p Pattern) -> Option<&'p Pattern> {
     match (&value.kind, source) {
         (ExprKind::Variable(name), Pattern::Bind(bound, inner)) if name == bound => Some(inner),
+        (ExprKind::Variable(_), Pattern::View(..)) => None,
         (ExprKind::Variable(_), _) => {
             source.parts().into_iter().find_map(|part| origin(value, part))
         }

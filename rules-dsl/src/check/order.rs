@@ -2,9 +2,11 @@
 
 use indexmap::IndexMap;
 
+use super::Checker;
 use super::coverage::{overlap, unmatched};
-use super::{Checker, names};
-use crate::ir::{Rule, Step};
+use super::names::Space;
+use super::progress::surely_changes;
+use crate::ir::{Kinds, Rule, Step};
 use crate::{Code, Diagnostic};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,9 +68,13 @@ impl Checker {
             let phase = rule.phase.clone();
             earlier[index]
                 .extend(last.insert((rule.header.span.file, phase.clone(), rule.sort), index));
-            for name in self.precedes.remove(&rule.header.name).unwrap_or_default() {
-                match self.program.rules.get_full(&name.it) {
-                    None => self.unknown("rule", &name, names(&self.program.rules)),
+            for name in self.precedes.remove(&rule.header.key).unwrap_or_default() {
+                // A rule that has the name of a built-in one may still ask to come before that.
+                let own = &self.program.rules[index].header.key;
+                let meanings = self.meanings(Space::Rule, &name);
+                let meant = meanings.iter().find(|it| it.key != *own).or(meanings.first());
+                match meant.and_then(|header| self.program.rules.get_full(&header.key)) {
+                    None => self.unknown_in(Space::Rule, "rule", &name),
                     Some((_, _, later)) if later.phase != phase || phase.is_none() => {
                         self.error(
                             Code::Order,
@@ -106,24 +112,24 @@ impl Checker {
             && rule.alts.iter().any(|alt| open(&alt.steps))
             && self
                 .rule_effects
-                .get(&rule.header.name)
+                .get(&rule.header.key)
                 .is_some_and(|effects| effects.guards.is_empty())
     }
 
     fn compare_rules(&mut self, order: &[usize], earlier: &[Vec<usize>]) {
-        let mut certain: IndexMap<_, Vec<(u128, usize)>> = IndexMap::new();
+        let mut certain: IndexMap<_, Vec<(Kinds, usize)>> = IndexMap::new();
         let mut found = Vec::new();
         for &index in order {
             let rule = &self.program.rules[index];
             let Some(phase) =
-                rule.phase.as_ref().filter(|_| self.rule_effects.contains_key(&rule.header.name))
+                rule.phase.as_ref().filter(|_| self.rule_effects.contains_key(&rule.header.key))
             else {
                 continue;
             };
             let rivals = certain.entry(phase).or_default();
             let kinds = rule.pattern.kinds();
             let unguarded = self.unguarded(rule);
-            for &(_, first) in rivals.iter().filter(|(others, _)| others & kinds != 0) {
+            for &(_, first) in rivals.iter().filter(|(others, _)| others.meets(kinds)) {
                 let rival = &self.program.rules[first];
                 if rule.header.imported || !overlap(&rival.pattern, &rule.pattern) {
                     continue;
@@ -131,13 +137,23 @@ impl Checker {
                 let name = &rule.header.name;
                 let other = &rival.header.name;
                 let span = rule.header.span;
-                let (code, message) = if unmatched(&self.program, &[&rival.pattern], &rule.pattern)
+                // A rule that gives back its node has not fired, and the next is tried.
+                let is_hidden = unmatched(&self.program, &[&rival.pattern], &rule.pattern)
                     .is_none()
-                {
+                    && rival.alts.iter().all(|alt| surely_changes(rival, &alt.result));
+                // A built-in rule that is added later must not stop a crate from compiling.
+                let (code, message) = if is_hidden && !rival.header.imported {
                     (
                         Code::Shadowed,
                         format!(
                             "`{name}` never fires: `{other}` comes first and matches all that it does"
+                        ),
+                    )
+                } else if is_hidden {
+                    (
+                        Code::Overlap,
+                        format!(
+                            "`{name}` never fires: the built-in `{other}` comes first and matches all that it does"
                         ),
                     )
                 } else if unguarded
@@ -153,12 +169,15 @@ impl Checker {
                 } else {
                     continue;
                 };
-                let fix = if rival.header.span.file == span.file {
-                    "move it up".to_owned()
+                let error = found.push_mut(Diagnostic::new(code, span, message));
+                if rival.header.span.file == span.file {
+                    error.fix("move it up");
                 } else {
-                    format!("add `#[before({other})]`")
-                };
-                found.push(Diagnostic { span, code, message, fix: Some(fix) });
+                    let attribute = format!("#[before({other})]");
+                    error
+                        .fix(format!("add `{attribute}`"))
+                        .edit(rule.header.extent.before(), attribute + "\n");
+                }
                 break;
             }
             rivals.extend(unguarded.then_some((kinds, index)));

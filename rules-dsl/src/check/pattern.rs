@@ -1,10 +1,11 @@
 //! Checks a pattern against a type, and binds its variables.
 
+use super::Checker;
+use super::names::Space;
 use super::scope::{Part, within};
 use super::types::literal_type;
-use super::{Checker, names};
 use crate::ast::{self, Name, PatternKind};
-use crate::ir::{Kinds, Pattern, Sort, Ty};
+use crate::ir::{Expr, ExprKind, Kinds, Literal, Pattern, Ty};
 use crate::{Code, Span};
 
 /// Each way through a pattern's alternatives becomes its own code.
@@ -50,7 +51,13 @@ impl Checker {
     ) -> Pattern {
         let ty = self.program.resolve(ty);
         let span = pattern.span;
+        self.note_expected(span, &ty);
         match &pattern.it {
+            PatternKind::View(function, inner) => {
+                self.view_pattern(function, &ty, |checker, result| {
+                    checker.pattern(inner, result, None)
+                })
+            }
             PatternKind::Wild => Pattern::Wild,
             PatternKind::Rest => {
                 self.error(Code::Syntax, span, "`..` stands only in a list, or last among fields");
@@ -84,7 +91,7 @@ impl Checker {
     }
 
     /// Variables under a pattern that failed still exist, so that their uses are not errors too.
-    fn patterns(
+    pub(super) fn patterns(
         &mut self,
         items: &[ast::Pattern],
         types: &[Ty],
@@ -94,8 +101,42 @@ impl Checker {
         items.iter().zip(types).map(|(item, ty)| self.pattern(item, ty, within(part))).collect()
     }
 
-    fn fits(&mut self, pattern: &Ty, value: &Ty, span: Span) {
-        let impossible = matches!((pattern, value), (Ty::Node(_, a), Ty::Node(_, b)) if a & b == 0);
+    /// `function -> inner`.
+    fn view_pattern(
+        &mut self,
+        function: &Name,
+        ty: &Ty,
+        inner: impl FnOnce(&mut Self, &Ty) -> Pattern,
+    ) -> Pattern {
+        let candidates = self.candidates(function, 1);
+        let chosen = Some(&candidates)
+            .filter(|it| !it.is_empty())
+            .and_then(|it| self.choose(function, it, ty));
+        let Some(key) = chosen else {
+            inner(self, &Ty::Error);
+            return Pattern::Wild;
+        };
+        let subject = Expr { kind: ExprKind::Error, ty: ty.clone() };
+        let call = self.apply(&key, function, vec![(subject, function.span)], &[], None);
+        if !matches!(&call.kind, ExprKind::Call(_, args) if matches!(args[0].kind, ExprKind::Error))
+        {
+            self.error(Code::Type, function.span, format!("`{}` takes another type", function.it));
+        }
+        Pattern::View(key, Box::new(inner(self, &call.ty)))
+    }
+
+    /// Notes a pattern that looks at the operator of a plan, which in the memo may be a group.
+    pub(super) fn note_inspection(&mut self, pattern: &Ty, value: &Ty, span: Span) {
+        let is_plan =
+            matches!(pattern, Ty::Node(sort, _) if Some(*sort) == self.program.searched());
+        if is_plan && !matches!(value, Ty::Node(_, kinds) if *kinds != Kinds::ALL) {
+            self.effects.inspects.get_or_insert(span);
+        }
+    }
+
+    pub(super) fn fits(&mut self, pattern: &Ty, value: &Ty, span: Span) {
+        let impossible =
+            matches!((pattern, value), (Ty::Node(_, a), Ty::Node(_, b)) if !a.meets(*b));
         if impossible || !self.unify(pattern, value) {
             self.mismatch(value, pattern, span);
         }
@@ -108,8 +149,13 @@ impl Checker {
         part: Option<Part>,
         span: Span,
     ) -> Pattern {
-        if *ty == Ty::Cols && items.is_empty() {
-            return Pattern::List(Vec::new(), Vec::new());
+        // `[]` matches any collection whose `len` is 0.
+        if matches!(ty, Ty::Named(_)) && items.is_empty() {
+            let len = Name { it: "len".to_owned(), span: span.before() };
+            return self.view_pattern(&len, ty, |checker, length| {
+                checker.fits(&Ty::Int, length, span);
+                Pattern::Literal(Literal::Int(0))
+            });
         }
         let item = self.infer_later();
         self.fits(&Ty::list(item.clone()), ty, span);
@@ -161,8 +207,9 @@ impl Checker {
                     self.mismatch(&same.ty, &variable.ty, variable.span);
                 }
                 if let (Ty::Node(_, kinds), Ty::Node(_, more)) = (&mut same.ty, variable.ty) {
-                    *kinds |= more;
+                    *kinds = *kinds | more;
                 }
+                self.merge_references(variable.span, same.span);
                 same.part = same
                     .part
                     .zip(variable.part)
@@ -178,9 +225,16 @@ impl Checker {
         }
         self.scope.extend(all);
         if checked.iter().all(|arm| matches!(arm, Pattern::Node(_, fields) if fields.is_empty())) {
-            return Pattern::Node(checked.iter().fold(0, |all, arm| all | arm.kinds()), Vec::new());
+            return Pattern::Node(checked.iter().map(Pattern::kinds).collect(), Vec::new());
         }
         Pattern::Or(checked)
+    }
+
+    /// Makes a variable of a later alternative a use of the first alternative's.
+    fn merge_references(&mut self, later: Span, first: Span) {
+        if let Some(reference) = self.program.references.iter_mut().rfind(|it| it.at == later) {
+            reference.definition = first;
+        }
     }
 
     fn path_pattern(
@@ -197,14 +251,21 @@ impl Checker {
             self.arity(name, usize::from(name.it == "Some"), given.len());
             return Pattern::Option(self.patterns(given, &[item], part).pop().map(Box::new));
         }
-        if name.it.starts_with(char::is_lowercase) {
-            return self.call_pattern(name, given, ty, part);
+        if !name.it.starts_with(char::is_uppercase) {
+            return self.alias_pattern(name, given, ty, part);
         }
-        if args.is_none()
-            && !matches!(ty, Ty::Named(_))
-            && matches!(self.find_type(&name.it), Some((Ty::Node(..), _)))
-        {
+        if args.is_none() && self.means_operator(name, Some(ty)) {
             return self.record_pattern(name, &[], true, ty, part);
+        }
+        let constant = self.meanings(Space::Value, name).first().map(|header| header.layer);
+        if constant.is_some_and(|layer| !self.means_variant(name, Some(ty), layer)) {
+            self.error(
+                Code::Type,
+                name.span,
+                format!("`{}` is a constant, which is no pattern", name.it),
+            )
+            .fix("bind the value, and compare it in a guard");
+            return Pattern::Wild;
         }
         let Some((named, index)) = self.variant(name, Some(ty)) else {
             self.patterns(given, &[], part);
@@ -220,32 +281,6 @@ impl Checker {
         Pattern::Variant(named, index, parts)
     }
 
-    fn call_pattern(
-        &mut self,
-        name: &Name,
-        args: &[ast::Pattern],
-        ty: &Ty,
-        part: Option<Part>,
-    ) -> Pattern {
-        let checked = self.patterns(args, &vec![Ty::EXPR; args.len()], part);
-        let call = self.program.operators.get_index_of("Call");
-        let (Some(function), Some(call)) = (self.program.sql_functions.get(&name.it), call) else {
-            self.unknown("declared SQL function", name, names(&self.program.sql_functions));
-            return Pattern::Wild;
-        };
-        let arity = function.arity;
-        let definition = function.header.span;
-        self.refer(name.span, definition, None);
-        self.called.insert(name.it.clone());
-        self.arity(name, arity, args.len());
-        self.fits(&Ty::Node(Sort::Expr, 1 << call), ty, name.span);
-        let func = ("func".to_owned(), Pattern::Called(name.it.clone()));
-        Pattern::Node(
-            1 << call,
-            vec![func, ("args".to_owned(), Pattern::List(checked, Vec::new()))],
-        )
-    }
-
     fn record_pattern(
         &mut self,
         name: &Name,
@@ -256,11 +291,7 @@ impl Checker {
     ) -> Pattern {
         let (record, declared) = self.record_type(name);
         self.fits(&record, ty, name.span);
-        if matches!(record, Ty::Node(Sort::Rel, _))
-            && !matches!(ty, Ty::Node(_, kinds) if *kinds != Kinds::MAX)
-        {
-            self.effects.inspects.get_or_insert(name.span);
-        }
+        self.note_inspection(&record, ty, name.span);
         self.distinct(given.iter().map(|(field, _)| field));
         let mut fields = Vec::new();
         let mut all_known = true;
@@ -278,7 +309,10 @@ impl Checker {
             .filter(|it| !it.optional && fields.iter().all(|(field, _)| *field != it.name))
             .collect();
         if !open && all_known {
-            self.missing_fields(name, &missing, "name it, or end with `..`");
+            let last = given.last().map(|(_, pattern)| pattern.span.after());
+            if let Some(error) = self.missing_fields(name, &missing, "name it, or end with `..`") {
+                last.into_iter().for_each(|end| error.edit(end, ", .."));
+            }
         }
         match record {
             Ty::Node(_, kinds) => {

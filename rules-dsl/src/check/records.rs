@@ -1,10 +1,11 @@
 //! Operators, structs and variants: finding them by name, reading their fields and building them.
 
+use super::Checker;
+use super::names::Space;
 use super::types::FAILED;
-use super::{Checker, names};
-use crate::Code;
 use crate::ast::{self, Name, RuleKind};
-use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Shape, Sort, Ty};
+use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Shape, Ty};
+use crate::{Code, Diagnostic};
 
 /// What an `#[optional]` field of this type is when it is left out.
 pub(super) fn absent_value(ty: &Ty) -> Option<ExprKind> {
@@ -21,25 +22,24 @@ impl Checker {
     pub(super) fn record_type(&mut self, name: &Name) -> (Ty, Vec<Field>) {
         let ty = self.named_type(name, "operator or struct");
         let program = &self.program;
-        let fields = match (
-            program.operators.get(&name.it),
-            program.classes.get(&name.it),
-            program.types.get(&name.it),
-        ) {
-            (Some(operator), ..) => &operator.fields,
-            (_, Some(class), _) => &class.fields,
-            (.., Some(crate::ir::TypeDecl { shape: Shape::Struct(fields), .. })) => fields,
-            _ => {
-                if ty != Ty::Error {
-                    self.error(
-                        Code::Type,
-                        name.span,
-                        format!("`{}` is not an operator or struct", name.it),
-                    );
+        let key = self.key(Space::Type, name).unwrap_or_default();
+        let fields =
+            match (program.operators.get(&key), program.classes.get(&key), program.types.get(&key))
+            {
+                (Some(operator), ..) => &operator.fields,
+                (_, Some(class), _) => &class.fields,
+                (.., Some(crate::ir::TypeDecl { shape: Shape::Struct(fields), .. })) => fields,
+                _ => {
+                    if ty != Ty::Error {
+                        self.error(
+                            Code::Type,
+                            name.span,
+                            format!("`{}` is not an operator or struct", name.it),
+                        );
+                    }
+                    return (Ty::Error, Vec::new());
                 }
-                return (Ty::Error, Vec::new());
-            }
-        };
+            };
         (ty, fields.clone())
     }
 
@@ -65,16 +65,15 @@ impl Checker {
         found
     }
 
-    pub(super) fn missing_fields(&mut self, record: &Name, missing: &[&Field], fix: &str) {
-        if !missing.is_empty() {
-            let list: Vec<_> = missing.iter().map(|field| format!("`{}`", field.name)).collect();
-            self.error(
-                Code::Type,
-                record.span,
-                format!("`{}` lacks {}", record.it, list.join(", ")),
-            )
-            .fix(fix);
-        }
+    pub(super) fn missing_fields(
+        &mut self,
+        record: &Name,
+        missing: &[&Field],
+        fix: &str,
+    ) -> Option<&mut Diagnostic> {
+        let list: Vec<_> = missing.iter().map(|field| format!("`{}`", field.name)).collect();
+        let message = format!("`{}` lacks {}", record.it, list.join(", "));
+        (!missing.is_empty()).then(|| self.error(Code::Type, record.span, message).fix(fix))
     }
 
     /// The fields that every value of a type has.
@@ -82,7 +81,7 @@ impl Checker {
         let program = &self.program;
         match program.resolve(ty) {
             Ty::Named(named) => program.struct_fields(named).to_vec(),
-            Ty::Node(_, kinds) if kinds != Kinds::MAX => {
+            Ty::Node(_, kinds) if kinds != Kinds::ALL => {
                 let first = program.members(kinds).take(1).flat_map(|operator| &operator.fields);
                 first
                     .filter_map(|field| program.shared_field(kinds, &field.name))
@@ -90,14 +89,7 @@ impl Checker {
                     .collect()
             }
             Ty::Tuple(items) => {
-                let field = |(i, ty)| Field {
-                    name: format!("{i}"),
-                    span: Default::default(),
-                    ty,
-                    defines: false,
-                    unordered: false,
-                    optional: false,
-                };
+                let field = |(i, ty)| Field::plain(format!("{i}"), Default::default(), ty);
                 items.into_iter().enumerate().map(field).collect()
             }
             _ => Vec::new(),
@@ -110,13 +102,14 @@ impl Checker {
         let fields = self.fields_of(&whole.ty);
         let shown = Name { it: self.program.show(&ty), span: name.span };
         let Some(field) = self.record_field(&shown, &ty, &fields, name) else {
+            let is_function = self.overloads(name).next().is_some();
             if let Some(error) = self.errors.last_mut().filter(|error| error.span == name.span) {
-                if self.program.functions.contains_key(&name.it)
-                    || crate::builtins::BUILTINS.iter().any(|it| it.name == name.it)
-                {
-                    error.fix(format!("did you mean `{}()`?", name.it));
-                } else if matches!(ty, Ty::Node(_, Kinds::MAX)) {
-                    error.fix("match its operator first, as in `j @ Join`");
+                if is_function {
+                    error
+                        .fix(format!("did you mean `{}()`?", name.it))
+                        .edit(name.span.after(), "()");
+                } else if matches!(ty, Ty::Node(_, Kinds::ALL)) {
+                    error.fix("match its operator first, as in `name @ Operator`");
                 }
             }
             return FAILED;
@@ -132,12 +125,13 @@ impl Checker {
         base: Option<&ast::Expr>,
     ) -> Expr {
         let (ty, declared) = self.record_type(name);
-        let needs =
-            self.rule_kind == Some(RuleKind::Implement) && matches!(ty, Ty::Node(Sort::Rel, _));
+        let plan =
+            self.program.searched().filter(|sort| matches!(ty, Ty::Node(own, _) if own == *sort));
+        let needs = plan.filter(|_| self.rule_kind == Some(RuleKind::Implement));
         let wanted = |field: &Field| match &field.ty {
-            Ty::Node(Sort::Rel, _) if needs => Ty::Need,
-            Ty::List(item) if needs && **item == Ty::REL => Ty::list(Ty::Need),
-            other => other.clone(),
+            _ if !needs.is_some_and(|sort| field.is_input(sort)) => field.ty.clone(),
+            Ty::List(_) => Ty::list(Ty::Need),
+            _ => Ty::Need,
         };
         self.distinct(given.iter().map(|(field, _)| field));
         let mut fields = Vec::new();
@@ -148,7 +142,7 @@ impl Checker {
             fields.push((field.it.clone(), self.expect(value, &found.map_or(Ty::Error, wanted))));
         }
         self.note_copies(name, &declared, &fields);
-        if self.program.classes.contains_key(&name.it) {
+        if self.key(Space::Type, name).is_some_and(|key| self.program.classes.contains_key(&key)) {
             let Some(base) = base else {
                 self.error(
                     Code::Type,
@@ -160,7 +154,7 @@ impl Checker {
             let base = self.expect(base, &ty);
             return Expr { ty: base.ty.clone(), kind: ExprKind::Update(Box::new(base), fields) };
         }
-        if let Ty::Node(Sort::Rel, kinds) = ty {
+        if let (Ty::Node(_, kinds), Some(_)) = (ty.clone(), plan) {
             self.effects.builds.push((kinds, name.span));
         }
         let base = base.map(|base| (self.expr(base, None), base.span));
@@ -239,22 +233,58 @@ impl Checker {
         }
     }
 
-    /// The enum and position of a variant, by the type expected or else by its name alone.
-    pub(super) fn variant(&mut self, name: &Name, hint: Option<&Ty>) -> Option<(usize, usize)> {
+    /// The enums and positions of the variants that a name may mean: that of the type expected, or
+    /// else those of the nearest crate.
+    fn variants_named(&self, name: &Name, hint: Option<&Ty>) -> Vec<(usize, usize)> {
         let program = &self.program;
         let (owner, short) = name.it.split_once("::").unwrap_or(("", &name.it));
+        let header = |named: usize| &program.types[named].header;
         let enums = (0..program.types.len())
-            .filter(|&named| owner.is_empty() || program.types[named].header.name == owner);
+            .filter(|&named| owner.is_empty() || header(named).name == owner);
         let position =
             |named| Some((named, program.variants(named).iter().position(|it| it.name == short)?));
         let mut found: Vec<_> = enums.filter_map(position).collect();
         let hint = hint.map(|hint| program.resolve(hint));
-        if found.iter().any(|(named, _)| hint == Some(Ty::Named(*named))) {
-            found.retain(|(named, _)| hint == Some(Ty::Named(*named)));
+        if let Some(expected) = found.iter().find(|(named, _)| hint == Some(Ty::Named(*named))) {
+            return vec![*expected];
         }
-        match (found.as_slice(), hint) {
+        found.retain(|(named, _)| self.sees(name.span, header(*named)));
+        let nearest = found.iter().map(|(named, _)| header(*named).layer).max();
+        found.retain(|(named, _)| Some(header(*named).layer) == nearest);
+        found
+    }
+
+    /// Whether a name is a variant, rather than something else of that name at a layer.
+    pub(super) fn means_variant(&self, name: &Name, hint: Option<&Ty>, rival: usize) -> bool {
+        self.variants_named(name, hint).iter().any(|(named, _)| {
+            hint == Some(&Ty::Named(*named)) || self.program.types[*named].header.layer > rival
+        })
+    }
+
+    /// Whether a name alone is an operator or class, rather than a variant.
+    pub(super) fn means_operator(&self, name: &Name, hint: Option<&Ty>) -> bool {
+        let layer = self.meanings(Space::Type, name).first().map_or(0, |header| header.layer);
+        matches!(self.find_type(name), Some((Ty::Node(..), _)))
+            && match hint {
+                Some(Ty::Node(..)) => true,
+                Some(Ty::Named(_)) => false,
+                _ => !self.means_variant(name, hint, layer),
+            }
+    }
+
+    /// The enum and position of a variant, by the type expected or else by its name alone.
+    pub(super) fn variant(&mut self, name: &Name, hint: Option<&Ty>) -> Option<(usize, usize)> {
+        let program = &self.program;
+        let short = name.it.rsplit("::").next().unwrap_or_default();
+        let found = self.variants_named(name, hint);
+        match (found.as_slice(), hint.map(|hint| program.resolve(hint))) {
             (&[(named, index)], _) => {
-                self.refer(name.span, program.variants(named)[index].span, Some(Ty::Named(named)));
+                let (owner, variant) =
+                    (program.types[named].header.span, program.variants(named)[index].span);
+                let start = name.span.end - short.len();
+                let before_colons = start.saturating_sub("::".len());
+                self.refer(crate::Span { end: before_colons, ..name.span }, owner, None);
+                self.refer(crate::Span { start, ..name.span }, variant, Some(Ty::Named(named)));
                 return Some((named, index));
             }
             ([], Some(Ty::Named(named))) => {
@@ -263,9 +293,13 @@ impl Checker {
             }
             ([], _) => {
                 let variants = (0..program.types.len()).flat_map(|named| program.variants(named));
-                let known =
-                    names(&program.operators).into_iter().chain(variants.map(|it| it.name.clone()));
-                self.unknown("operator or variant", name, known.collect());
+                let operators = program.operators.values().map(|it| it.header.name.clone());
+                let constants = self
+                    .known(Space::Value, name.span)
+                    .into_iter()
+                    .filter(|it| it.starts_with(char::is_uppercase));
+                let known = operators.chain(variants.map(|it| it.name.clone())).chain(constants);
+                self.unknown("operator, variant or constant", name, known.collect());
             }
             (_, Some(Ty::Error)) => {}
             (several, _) => {
@@ -297,7 +331,7 @@ impl Checker {
                 ty: self.bounded(Ty::option(item), name.span),
             };
         }
-        if self.program.operators.contains_key(&name.it) && !matches!(hint, Some(Ty::Named(_))) {
+        if self.means_operator(name, hint) {
             self.error(
                 Code::Type,
                 name.span,

@@ -1,21 +1,25 @@
 //! Checks one rule: its phase, attributes, pattern, body, stage and examples.
 
 use super::Checker;
+use super::names::Space;
 use super::pattern::alternatives;
 use crate::ast::{self, Item, Literal, Name, Outcome, RuleKind};
-use crate::ir::{self, ExprKind, Kinds, Pattern, Sort, Step, Ty};
+use crate::ir::{self, ExprKind, Header, Kinds, Pattern, Sort, Step, Ty};
 use crate::{Code, Span};
 
 impl Checker {
-    pub(super) fn rule(&mut self, item: &Item, rule: &ast::Rule) {
+    pub(super) fn rule(&mut self, header: &Header, item: &Item, rule: &ast::Rule) {
         let kind = rule.kind;
         let errors = self.errors.len();
         let context = self.rule_phase(&item.name, rule);
         let mut checked = ir::Rule {
-            header: self.header(item),
+            header: header.clone(),
             kind,
-            sort: Sort::Rel,
-            phase: rule.phase.as_ref().map(|phase| phase.it.clone()),
+            sort: Sort(0),
+            phase: rule
+                .phase
+                .as_ref()
+                .map(|phase| self.key(Space::Phase, phase).unwrap_or_default()),
             pattern: Pattern::Wild,
             bound: Vec::new(),
             when: None,
@@ -33,12 +37,13 @@ impl Checker {
                 checker.supply(&name, span, ty);
             }
             let start = checker.scope.len();
-            let root = if kind.in_memo() { Ty::REL } else { checker.infer_later() };
+            let plan = checker.program.searched().filter(|_| kind.in_memo());
+            let root = plan.map_or_else(|| checker.infer_later(), Ty::any);
             checked.pattern = checker.whole_pattern(&rule.pattern, &root, None);
             checked.bound =
                 checker.scope[start..].iter().map(|it| (it.name.clone(), it.ty.clone())).collect();
             let root = match checker.program.resolve(&root) {
-                root @ Ty::Node(sort, _) if checked.pattern.kinds() != Kinds::MAX => {
+                root @ Ty::Node(sort, _) if checked.pattern.kinds() != Kinds::ALL => {
                     checked.sort = sort;
                     root
                 }
@@ -64,14 +69,20 @@ impl Checker {
         // A pattern with errors has wildcards in their place, and would seem to shadow others.
         if self.errors[errors..].iter().all(|error| error.code.is_lint()) {
             self.lint_dropped(&rule.pattern);
-            self.rule_effects.insert(item.name.it.clone(), effects);
+            self.rule_effects.insert(header.key.clone(), effects);
         }
-        self.program.rules.insert(item.name.it.clone(), checked);
+        self.program.rules.insert(header.key.clone(), checked);
     }
 
     /// Checks the phase, and returns the context that it gives its rules.
     fn rule_phase(&mut self, name: &Name, rule: &ast::Rule) -> Option<(String, Span, Ty)> {
         let keyword = rule.kind.keyword();
+        if rule.kind != RuleKind::Rewrite && self.program.searched().is_none() {
+            let message =
+                format!("`{keyword}` rules need Weir's search, which this plan type does not have");
+            self.error(Code::Stage, name.span, message).fix("write a `rewrite` rule");
+            return None;
+        }
         let written = match (&rule.phase, rule.kind.in_memo()) {
             (Some(written), false) => written,
             (None, true) => return None,
@@ -84,11 +95,13 @@ impl Checker {
                 return None;
             }
             (None, false) => {
-                let example = if rule.kind == RuleKind::Post {
-                    "a phase after `search`"
-                } else {
-                    "`in normalize`"
+                let fits = |phase: &&ir::Phase| {
+                    phase.reruns.is_none() && phase.physical == (rule.kind == RuleKind::Post)
                 };
+                let phases = self.program.phases.values().filter(fits);
+                let best = phases.min_by_key(|phase| phase.context.is_some());
+                let example =
+                    format!("`in {}`", best.map_or("simplify", |phase| &phase.header.name));
                 self.error(Code::Stage, name.span, format!("`{keyword}` rules need a phase"))
                     .fix(format!("name one after the pattern, such as {example}"));
                 return None;
@@ -140,7 +153,7 @@ impl Checker {
             ("before", _) => {
                 let later = self.attribute_names(attribute);
                 rule.before.extend(later.iter().map(|name| name.it.clone()));
-                self.precedes.entry(rule.header.name.clone()).or_default().extend(later);
+                self.precedes.entry(rule.header.key.clone()).or_default().extend(later);
             }
             _ => {}
         }
@@ -169,10 +182,11 @@ impl Checker {
                 };
                 ir::Alt { steps, result }
             });
-            let ways = checked.steps.iter().chain(&alt.steps).map(|step| match step {
-                Step::Guard(_, Some(pattern), _) => alternatives(pattern),
-                _ => 1,
+            let chains = checked.steps.iter().chain(&alt.steps).flat_map(|step| match step {
+                Step::Guard(_, chain) => chain.as_slice(),
+                Step::Let(..) => &[],
             });
+            let ways = chains.flat_map(|clause| &clause.pattern).map(alternatives);
             self.limit_alternatives(ways.fold(1, usize::saturating_mul), rule.pattern.span);
             checked.alts.push(alt);
         }
@@ -182,10 +196,8 @@ impl Checker {
     fn keeps_an_input(&self, result: &ir::Expr, bound: &[(String, Ty)]) -> bool {
         let has_input = |replaced: &[(String, ir::Expr)]| {
             let Ty::Node(_, kinds) = self.program.resolve(&result.ty) else { return false };
-            let mut fields = self.program.members(kinds).flat_map(|operator| &operator.fields);
-            fields.any(|field| {
-                field.is_input() && replaced.iter().all(|(name, _)| *name != field.name)
-            })
+            let mut inputs = self.program.members(kinds).flat_map(ir::Operator::inputs);
+            inputs.any(|field| replaced.iter().all(|(name, _)| *name != field.name))
         };
         match &result.kind {
             ExprKind::Record(_) => false,
@@ -208,17 +220,9 @@ impl Checker {
                 let (pattern, value) = self.binding(binding);
                 Step::Let(pattern, value)
             }
-            ast::Step::Guard { guard, pattern, value } => {
+            ast::Step::Guard(guard, test) => {
                 self.effects.guards.push(guard.name.clone());
-                let Some(pattern) = pattern else {
-                    return Step::Guard(guard.clone(), None, self.expect(value, &Ty::Bool));
-                };
-                let value = self.expr(value, None);
-                Step::Guard(
-                    guard.clone(),
-                    Some(self.whole_pattern(pattern, &value.ty, None)),
-                    value,
-                )
+                Step::Guard(guard.clone(), self.clauses(test))
             }
         };
         steps.iter().map(step).collect()
@@ -226,7 +230,10 @@ impl Checker {
 
     /// Reports a node of a type that cannot be physical, or cannot be logical.
     fn stage(&mut self, ty: &Ty, physical: bool, span: Span) {
-        let Ty::Node(Sort::Rel, kinds) = self.program.resolve(ty) else { return };
+        let Ty::Node(sort, kinds) = self.program.resolve(ty) else { return };
+        if Some(sort) != self.program.searched() {
+            return;
+        }
         let fitting = self
             .program
             .kinds(|operator| if physical { operator.physical } else { operator.logical });
@@ -235,7 +242,7 @@ impl Checker {
             .last()
             .is_some_and(|error| error.code == Code::Stage && error.span.start == span.start);
         if let Some(operator) =
-            self.program.members(kinds).next().filter(|_| kinds & fitting == 0 && !reported)
+            self.program.members(kinds).next().filter(|_| !kinds.meets(fitting) && !reported)
         {
             let (is, wanted) =
                 if physical { ("logical", "physical") } else { ("physical", "logical") };
@@ -248,21 +255,23 @@ impl Checker {
     }
 
     fn check_stage(&mut self, rule: &ir::Rule, effects: &super::Effects, pattern: Span) {
+        let Some(sort) = self.program.searched() else { return };
         let mut open = vec![&rule.pattern];
         while let Some(part) = open.pop() {
             if let Pattern::Node(kinds, _) = part
-                && self.program.members(*kinds).all(|operator| operator.sort == Sort::Rel)
+                && self.program.members(*kinds).all(|operator| operator.sort == sort)
             {
-                self.stage(&Ty::Node(Sort::Rel, *kinds), rule.kind == RuleKind::Post, pattern);
+                self.stage(&Ty::Node(sort, *kinds), rule.kind == RuleKind::Post, pattern);
             }
             open.extend(part.parts());
         }
         let physical = matches!(rule.kind, RuleKind::Implement | RuleKind::Post);
         for &(kinds, span) in &effects.builds {
-            for kind in (0..Kinds::BITS).map(|i| 1 << i).filter(|kind| kinds & kind != 0) {
-                self.stage(&Ty::Node(Sort::Rel, kind), physical, span);
+            for index in (0..self.program.operators.len()).filter(|index| kinds.has(*index)) {
+                self.stage(&Ty::Node(sort, Kinds::one(index)), physical, span);
             }
-            let through_call = kinds != 0 && effects.calls.iter().any(|call| call.span == span);
+            let through_call =
+                kinds != Kinds::NONE && effects.calls.iter().any(|call| call.span == span);
             if rule.kind == RuleKind::Implement
                 && through_call
                 && self.errors.last().is_none_or(|error| error.span != span)
@@ -285,11 +294,13 @@ impl Checker {
     }
 
     fn check_examples(&mut self, rule: &ir::Rule, guards: &[Name]) {
+        let last =
+            rule.examples.last().map_or(rule.header.extent, |example| example.extent).after();
         let mut shown = Vec::new();
         for example in &rule.examples {
             let Outcome::Stops(name) = &example.outcome else { continue };
             match guards.iter().find(|guard| guard.it == name.it) {
-                Some(guard) => self.refer(name.span, guard.span, None),
+                Some(guard) => self.refer(name.span, guard.span, Some(Ty::Bool)),
                 None => self.unknown(
                     "guard in this rule named",
                     name,
@@ -304,7 +315,8 @@ impl Checker {
                 rule.header.span,
                 format!("`{}` has no example", rule.header.name),
             )
-            .fix("add `example \"before\" => \"after\";` under it");
+            .fix("add `example \"before\" => \"after\";` under it")
+            .edit(last, "\nexample \"\" => \"\";");
         }
         let own = |guard: &&Name| {
             guard.span.file == rule.header.span.file
@@ -316,7 +328,8 @@ impl Checker {
                 guard.span,
                 format!("no example is stopped by `{}`", guard.it),
             )
-            .fix(format!("add `example \"..\" => stops({});`", guard.it));
+            .fix(format!("add `example \"..\" => stops({});`", guard.it))
+            .edit(last, format!("\nexample \"\" => stops({});", guard.it));
         }
     }
 }

@@ -35,8 +35,8 @@ impl Checker {
     }
 
     /// Binds a variable that the language supplies, which need not be used.
-    pub(super) fn supply(&mut self, name: &str, span: Span, ty: Ty) {
-        self.scope.push(Variable { name: name.to_owned(), span, ty, used: true, part: None });
+    pub(super) fn supply(&mut self, name: &str, span: Span, ty: Ty) -> &mut Variable {
+        self.scope.push_mut(Variable { name: name.to_owned(), span, ty, used: true, part: None })
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<usize> {
@@ -65,13 +65,11 @@ impl Checker {
         match &value.kind {
             ExprKind::Variable(name) => self.scope[self.variable(name)?].part,
             ExprKind::Field(whole, _) => within(self.part(whole)),
-            ExprKind::Builtin(name, args) => match name.as_str() {
-                "rel_inputs" | "expr_inputs" | "list_first" | "list_find" | "list_get" => {
-                    within(self.part(&args[0]))
-                }
-                "list_enumerate" | "list_filter" | "list_take" | "list_skip" => self.part(&args[0]),
-                _ => None,
-            },
+            ExprKind::Call(key, args) => {
+                let traits = self.program.functions[key].traits;
+                let part = self.part(args.first()?).filter(|_| traits.part || traits.no_larger);
+                if traits.part { within(part) } else { part }
+            }
             _ => None,
         }
     }

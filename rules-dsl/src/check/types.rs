@@ -1,24 +1,17 @@
 //! Naming, inferring and converting types.
 
-use super::{Checker, names};
+use super::Checker;
+use super::names::Space;
 use crate::ast::{self, At, TypeKind};
-use crate::ir::{Expr, ExprKind, Literal, Ty};
+use crate::ir::{Expr, ExprKind, Kinds, Literal, Sort, Ty};
 use crate::{Code, Span};
 
 /// Bounds the work that `let b = (a, a); let c = (b, b); ..` can cause.
 const MAX_TYPE_SIZE: usize = 64;
 const MAX_TUPLE: usize = 6;
 
-pub(super) const PRIMITIVES: [(&str, Ty); 8] = [
-    ("bool", Ty::Bool),
-    ("Int", Ty::Int),
-    ("Float", Ty::Float),
-    ("Str", Ty::Str),
-    ("Col", Ty::Col),
-    ("Cols", Ty::Cols),
-    ("Rel", Ty::REL),
-    ("Expr", Ty::EXPR),
-];
+pub(super) const PRIMITIVES: [(&str, Ty); 4] =
+    [("bool", Ty::Bool), ("Int", Ty::Int), ("Float", Ty::Float), ("Str", Ty::Str)];
 
 pub(super) fn literal_type(literal: &Literal) -> Ty {
     match literal {
@@ -27,10 +20,6 @@ pub(super) fn literal_type(literal: &Literal) -> Ty {
         Literal::Float(_) => Ty::Float,
         Literal::Str(_) => Ty::Str,
     }
-}
-
-pub(super) fn builtin(name: &str, args: Vec<Expr>, ty: Ty) -> Expr {
-    Expr { kind: ExprKind::Builtin(name.to_owned(), args), ty }
 }
 
 pub(super) const FAILED: Expr = Expr { kind: ExprKind::Error, ty: Ty::Error };
@@ -44,6 +33,19 @@ impl Checker {
                 let items = items.iter().map(|item| self.declared_type(item).widened()).collect();
                 self.bounded(Ty::Tuple(items), ty.span)
             }
+            TypeKind::Fn(..) => {
+                self.error(
+                    Code::Type,
+                    ty.span,
+                    "only a parameter of an `extern fn` can be a closure",
+                );
+                Ty::Error
+            }
+            TypeKind::Named(name)
+                if let Some(at) = self.generics.iter().position(|it| it.name == *name) =>
+            {
+                Ty::Param(at)
+            }
             TypeKind::Named(name) => {
                 self.named_type(&At { it: name.clone(), span: ty.span }, "type")
             }
@@ -51,35 +53,39 @@ impl Checker {
     }
 
     pub(super) fn named_type(&mut self, name: &ast::Name, what: &str) -> Ty {
-        if let Some((ty, definition)) = self.find_type(&name.it) {
+        if let Some((ty, definition)) = self.find_type(name) {
             if let Some(definition) = definition {
                 self.refer(name.span, definition, None);
             }
             return ty;
         }
-        let program = &self.program;
-        let mut known =
-            [names(&program.operators), names(&program.classes), names(&program.types)].concat();
+        let mut known = self.known(Space::Type, name.span);
         known.extend(PRIMITIVES.iter().map(|(name, _)| name.to_string()));
         self.unknown(what, name, known);
         Ty::Error
     }
 
-    pub(super) fn find_type(&self, name: &str) -> Option<(Ty, Option<Span>)> {
+    pub(super) fn find_type(&self, name: &ast::Name) -> Option<(Ty, Option<Span>)> {
         let program = &self.program;
-        if let Some((index, _, operator)) = program.operators.get_full(name) {
-            Some((Ty::Node(operator.sort, 1 << index), Some(operator.header.span)))
-        } else if let Some((index, _, declared)) = program.types.get_full(name) {
-            Some((Ty::Named(index), Some(declared.header.span)))
-        } else if let Some(class) = program.classes.get(name) {
-            let sort = program.members(class.members).next().map(|operator| operator.sort);
-            Some((
-                sort.map_or(Ty::Error, |sort| Ty::Node(sort, class.members)),
-                Some(class.header.span),
-            ))
+        let Some(header) = self.meanings(Space::Type, name).first().copied() else {
+            return PRIMITIVES
+                .into_iter()
+                .find(|(known, _)| *known == name.it)
+                .map(|(_, ty)| (ty, None));
+        };
+        let key = &header.key;
+        let ty = if let Some((index, _, operator)) = program.operators.get_full(key) {
+            Ty::Node(operator.sort, Kinds::one(index))
+        } else if let Some(class) = program.classes.get(key) {
+            // Code that was compiled earlier does not know the members that a later crate adds.
+            let members = class.members & program.kinds(|it| self.sees(name.span, &it.header));
+            program.members(members).next().map_or(Ty::Error, |first| Ty::Node(first.sort, members))
+        } else if let Some(index) = program.nodes.get_index_of(key) {
+            Ty::any(Sort(index))
         } else {
-            PRIMITIVES.into_iter().find(|(known, _)| *known == name).map(|(_, ty)| (ty, None))
-        }
+            Ty::Named(program.types.get_index_of(key)?)
+        };
+        Some((ty, Some(header.span)))
     }
 
     pub(super) fn infer_later(&mut self) -> Ty {
@@ -121,20 +127,24 @@ impl Checker {
         }
     }
 
-    /// The value as a `wanted`: lists of columns and sets convert both ways, and Int to Float.
+    /// The value as a `wanted`, through a `#[converts]` function if need be.
     pub(super) fn coerce(&mut self, value: Expr, wanted: &Ty, span: Span) -> Expr {
         let found = self.program.resolve(&value.ty);
         let wanted = self.program.resolve(wanted);
+        let conversion = self.program.conversion(&found, &wanted);
+        if let Some(function) = conversion.filter(|it| self.sees(span, &it.header)) {
+            let (from, ty) = (function.params[0].ty.clone(), function.result.clone());
+            let kind = ExprKind::Call(function.header.key.clone(), vec![value]);
+            self.used.insert(function.header.span);
+            self.unify(&found, &from);
+            self.unify(&wanted, &ty);
+            return Expr { kind, ty };
+        }
         match (&found, &wanted) {
-            (Ty::Int, Ty::Float) => return builtin("int_to_float", vec![value], wanted),
-            (Ty::List(item), Ty::Cols) if self.unify(item, &Ty::Col) => {
-                return builtin("list_to_set", vec![value], wanted);
-            }
-            (Ty::Cols, Ty::List(item)) if self.unify(item, &Ty::Col) => {
-                return builtin("set_to_list", vec![value], wanted);
-            }
             (Ty::Node(..), Ty::Need) => self.missing_needs(span),
-            (Ty::List(item), Ty::List(need)) if **need == Ty::Need && **item == Ty::REL => {
+            (Ty::List(item), Ty::List(need))
+                if **need == Ty::Need && matches!(**item, Ty::Node(..)) =>
+            {
                 self.missing_needs(span)
             }
             (Ty::Need, Ty::Node(..)) => {
@@ -144,7 +154,7 @@ impl Checker {
                     "only an input of an `implement` result takes `needs`",
                 );
             }
-            (Ty::Node(_, is), Ty::Node(_, allowed)) if is & !allowed != 0 => {
+            (Ty::Node(_, is), Ty::Node(_, allowed)) if !is.is_within(*allowed) => {
                 self.mismatch(&wanted, &found, span)
             }
             _ if self.unify(&found, &wanted) => return value,
@@ -169,19 +179,24 @@ impl Checker {
             .fix("add `.needs(Any)`, or another distribution");
     }
 
+    /// Whether values of two types meet in the second. Of two conversions, the first declared decides.
+    fn widens(&self, from: &Ty, to: &Ty) -> bool {
+        let place = |from, to| self.program.conversion(from, to).map(|it| it.header.span);
+        place(from, to).is_some_and(|there| place(to, from).is_none_or(|back| there < back))
+    }
+
     /// The type of a choice between values. Each is converted to it.
     pub(super) fn join(&mut self, values: Vec<(Expr, Span)>, hint: Option<&Ty>) -> (Vec<Expr>, Ty) {
         let mut ty = self.infer_later();
         for (value, _) in &values {
             ty = match (ty, self.program.resolve(&value.ty)) {
                 (Ty::Node(sort, a), Ty::Node(other, b)) if sort == other => Ty::Node(sort, a | b),
-                (Ty::Var(_) | Ty::Error, next)
-                | (Ty::Int, next @ Ty::Float)
-                | (Ty::List(_), next @ Ty::Cols) => next,
+                (Ty::Var(_) | Ty::Error, next) => next,
+                (ty, next) if self.widens(&ty, &next) => next,
                 (ty, _) => ty,
             };
         }
-        if let Some(hint @ (Ty::Cols | Ty::Float | Ty::Need)) = hint {
+        if let Some(hint) = hint.filter(|hint| **hint == Ty::Need || self.widens(&ty, hint)) {
             ty = hint.clone();
         }
         (values.into_iter().map(|(value, span)| self.coerce(value, &ty, span)).collect(), ty)

@@ -7,7 +7,14 @@ use super::grammar::Grammar;
 use super::{Pair, Rule, tokens};
 use crate::{Code, Diagnostic, Span};
 
-const ITEM_WORDS: [&str; 14] = [
+/// The words that a rule or declaration can start with.
+pub const ITEM_WORDS: [&str; 20] = [
+    "private",
+    "const",
+    "pattern",
+    "node",
+    "class",
+    "open",
     "rewrite",
     "transform",
     "implement",
@@ -30,6 +37,12 @@ pub(super) fn spelling(rule: Rule) -> Option<&'static str> {
         Rule::kw_after => "after",
         Rule::kw_alt => "alt",
         Rule::kw_class => "class",
+        Rule::kw_const => "const",
+        Rule::kw_for => "for",
+        Rule::kw_node => "node",
+        Rule::kw_open => "open",
+        Rule::kw_pattern => "pattern",
+        Rule::kw_where => "where",
         Rule::kw_else => "else",
         Rule::kw_enum => "enum",
         Rule::kw_example => "example",
@@ -65,12 +78,15 @@ pub(super) fn spelling(rule: Rule) -> Option<&'static str> {
 fn describe(rule: Rule) -> Option<String> {
     let words = match rule {
         Rule::item | Rule::one_item | Rule::rule_kind | Rule::fn_kind => "a rule or declaration",
-        Rule::expr | Rule::condition | Rule::prefix => "an expression",
-        Rule::pattern | Rule::wildcard | Rule::arm => "a pattern",
-        Rule::lower | Rule::assign | Rule::field_pattern | Rule::field => "a lower-case name",
+        Rule::expr | Rule::tests | Rule::condition | Rule::prefix => "an expression",
+        Rule::pattern | Rule::operation | Rule::wildcard | Rule::arm => "a pattern",
+        Rule::lower | Rule::assign | Rule::field_pattern | Rule::field | Rule::fact => {
+            "a lower-case name"
+        }
         Rule::upper | Rule::variant => "a capitalised name",
         Rule::named_ty => "a type",
         Rule::string => "a string",
+        Rule::names => "`(`",
         Rule::signed => "a number",
         _ => return spelling(rule).map(|text| format!("`{text}`")),
     };

@@ -1,14 +1,14 @@
-//! Expressions. `x.f(y)`, `if let` and `.is(..)` become calls and matches here.
+//! Expressions. `x.f(y)` and `.is(..)` become calls and matches here.
 
 use super::{Builder, Pair, Parts, Rule};
 use crate::ast::{Arm, At, Binding, Expr, ExprKind, Guard, Literal, Pattern, PatternKind};
 
-fn precedence(operator: &str) -> u8 {
+pub(super) fn precedence(operator: &str) -> u8 {
     match operator {
         "||" => 1,
         "&&" => 2,
         "+" | "-" => 4,
-        "*" | "/" => 5,
+        "*" | "/" | "%" => 5,
         _ => 3,
     }
 }
@@ -28,7 +28,7 @@ impl Builder {
         }
         let mut parts = Parts::of(pair);
         let it = match rule {
-            Rule::expr | Rule::condition => return self.chain(&mut parts, 0),
+            Rule::expr | Rule::tests | Rule::condition => return self.chain(&mut parts, 0),
             Rule::if_chain => return self.if_chain(parts),
             Rule::tuple | Rule::block if parts.0.len() == 1 => return self.expr(parts.pop()),
             Rule::tuple => ExprKind::Tuple(self.exprs(parts)),
@@ -66,13 +66,19 @@ impl Builder {
         while let Some(operator) = parts.0.pop_front_if(|part| precedence(part.as_str()) > above) {
             let right = self.chain(parts, precedence(operator.as_str()));
             let span = left.span.to(right.span);
-            let it = ExprKind::Infix(operator.as_str().to_owned(), Box::new(left), Box::new(right));
+            let it = ExprKind::Infix(self.name(operator), Box::new(left), Box::new(right));
             left = At { it, span };
         }
         left
     }
 
     fn operand(&mut self, parts: &mut Parts) -> Expr {
+        if let Some(test) = parts.pop_if(Rule::let_test) {
+            let start = self.span(&test);
+            let pattern = self.pattern(Parts::of(test).pop());
+            let value = self.chain(parts, precedence("&&"));
+            return At { span: start.to(value.span), it: ExprKind::Let(pattern, Box::new(value)) };
+        }
         if let Some(prefix) = parts.pop_if(Rule::prefix) {
             let operand = self.operand(parts);
             let span = self.span(&prefix).to(operand.span);
@@ -106,15 +112,11 @@ impl Builder {
         let Some(branch) = parts.pop_if(Rule::branch) else { return self.expr(parts.pop()) };
         let span = self.span(&branch);
         let mut branch = Parts::of(branch);
-        let pattern = branch.pop_if(Rule::pattern).map(|pattern| self.pattern(pattern));
+
         let test = self.expr(branch.pop());
         let yes = self.expr(branch.pop());
         let no = self.if_chain(parts);
-        let it = match pattern {
-            Some(pattern) => two_way(test, pattern, yes, no),
-            None => ExprKind::If(Box::new(test), Box::new(yes), Box::new(no)),
-        };
-        At { it, span }
+        At { it: ExprKind::If(Box::new(test), Box::new(yes), Box::new(no)), span }
     }
 
     fn record(&mut self, mut parts: Parts) -> ExprKind {

@@ -7,6 +7,7 @@ impl Builder {
     pub(super) fn item(&mut self, pair: Pair) {
         let mut parts = Parts::of(pair);
         let (docs, attributes) = self.preamble(&mut parts);
+        let private = parts.pop_if(Rule::private).is_some();
         let pair = parts.pop();
         let rule = pair.as_rule();
         let span = self.span(&pair);
@@ -26,7 +27,20 @@ impl Builder {
                     .map(|t| self.name(t))
                     .collect(),
                 fields: self.fields(parts.pop()),
+                facts: parts.flat_map(Parts::of).map(|fact| self.fact(fact)).collect(),
             },
+            Rule::node_item => ItemKind::Node,
+            Rule::const_item => {
+                let result = self.ty(parts.pop());
+                ItemKind::Fn(Box::new(ast::Function::plain(
+                    Vec::new(),
+                    result,
+                    self.expr(parts.pop()),
+                )))
+            }
+            Rule::alias_item => {
+                ItemKind::Alias { params: self.names(parts.pop()), body: self.pattern(parts.pop()) }
+            }
             Rule::setting_item => {
                 let ty = self.ty(parts.pop());
                 let value = parts.pop();
@@ -36,13 +50,21 @@ impl Builder {
                 }
             }
             Rule::extern_type => ItemKind::ExternType,
-            Rule::extern_fn | Rule::fn_item => ItemKind::Fn {
-                cached: keyword == "property",
-                params: self.fields(parts.pop()),
-                result: self.ty(parts.pop()),
-                body: parts.next().map(|body| self.expr(body)),
-            },
-            Rule::function_item => ItemKind::Function(parts.map(|part| self.name(part)).collect()),
+            Rule::extern_fn | Rule::fn_item | Rule::open_fn => {
+                ItemKind::Fn(Box::new(ast::Function {
+                    cached: keyword == "property",
+                    generics: (parts.pop_if(Rule::generics).into_iter().flat_map(Parts::of))
+                        .map(|generic| self.generic(generic))
+                        .collect(),
+                    params: self.fields(parts.pop()),
+                    result: self.ty(parts.pop()),
+                    open: (rule == Rule::open_fn).then(|| {
+                        parts.pop_if(Rule::stages).map_or(Vec::new(), |it| self.names(it))
+                    }),
+                    body: parts.next().map(|body| self.expr(body)),
+                }))
+            }
+            Rule::function_item => ItemKind::Function(self.names(parts.pop())),
             Rule::phase_item => ItemKind::Phase {
                 after: parts.pop_if(Rule::after).map(|after| self.name(Parts::of(after).pop())),
                 mode: self.name(parts.pop()),
@@ -50,7 +72,21 @@ impl Builder {
             },
             _ => ItemKind::Rule(Box::new(self.rule(keyword, parts))),
         };
-        self.items.push(ast::Item { docs, attributes, name, kind: At { it, span } });
+        self.items.push(ast::Item { docs, attributes, private, name, kind: At { it, span } });
+    }
+
+    fn names(&self, pair: Pair) -> Vec<ast::Name> {
+        Parts::of(pair).map(|part| self.name(part)).collect()
+    }
+
+    fn generic(&self, pair: Pair) -> (ast::Name, Option<ast::Name>) {
+        let mut parts = Parts::of(pair);
+        (self.name(parts.pop()), parts.next().map(|bound| self.name(bound)))
+    }
+
+    fn fact(&mut self, pair: Pair) -> (ast::Name, ast::Expr) {
+        let mut parts = Parts::of(pair);
+        (self.name(parts.pop()), self.expr(parts.pop()))
     }
 
     fn preamble(&mut self, parts: &mut Parts) -> (String, Vec<ast::Attribute>) {
@@ -104,6 +140,10 @@ impl Builder {
             Rule::list_ty => TypeKind::List(Box::new(self.ty(parts.pop()))),
             Rule::option_ty => TypeKind::Option(Box::new(self.ty(parts.pop()))),
             Rule::tuple_ty => TypeKind::Tuple(parts.map(|part| self.ty(part)).collect()),
+            Rule::fn_ty => {
+                let params = (1..parts.0.len()).map(|_| self.ty(parts.pop())).collect();
+                TypeKind::Fn(params, Box::new(self.ty(parts.pop())))
+            }
             _ => TypeKind::Named(text.to_owned()),
         };
         At { it, span }
@@ -156,11 +196,7 @@ impl Builder {
                 steps.push(ast::Step::Let(self.binding(binding)));
             } else if let Some(guard) = parts.pop_if(Rule::guard) {
                 let mut parts = Parts::of(guard);
-                steps.push(ast::Step::Guard {
-                    guard: self.guard(&mut parts),
-                    pattern: parts.pop_if(Rule::pattern).map(|pattern| self.pattern(pattern)),
-                    value: self.expr(parts.pop()),
-                });
+                steps.push(ast::Step::Guard(self.guard(&mut parts), self.expr(parts.pop())));
             } else {
                 return steps;
             }
@@ -174,7 +210,9 @@ impl Builder {
             None => Outcome::Stops(self.name(parts.pop())),
         };
         match self.items.last_mut().map(|item| &mut item.kind.it) {
-            Some(ItemKind::Rule(rule)) => rule.examples.push(ast::Example { before, outcome }),
+            Some(ItemKind::Rule(rule)) => {
+                rule.examples.push(ast::Example { before, outcome, extent: span })
+            }
             // Its rule may be the item that failed to parse.
             _ if !self.errors.is_empty() => {}
             _ => self.error(span, "an example must follow its rule"),

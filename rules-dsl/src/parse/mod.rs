@@ -8,7 +8,8 @@ mod pattern;
 
 use std::collections::VecDeque;
 
-pub(crate) use grammar::Rule;
+pub use errors::ITEM_WORDS;
+pub(crate) use grammar::{Grammar, Rule};
 pub use limits::{MAX_FILE_BYTES, MAX_NESTING};
 use pest::Parser as _;
 
@@ -21,7 +22,7 @@ mod grammar {
     pub struct Grammar;
 }
 
-type Pair<'i> = pest::iterators::Pair<'i, Rule>;
+pub(crate) type Pair<'i> = pest::iterators::Pair<'i, Rule>;
 
 /// A word, mark, string, comment or run of white space.
 pub(crate) struct Token<'i> {
@@ -119,7 +120,7 @@ impl Builder {
         let number = match pair.as_rule() {
             Rule::string => return Literal::Str(self.string(pair).it),
             Rule::boolean => return Literal::Bool(text == "true"),
-            _ if text.contains('.') => {
+            _ if text.contains(['.', 'e']) => {
                 text.parse().ok().filter(|x: &f64| x.is_finite()).map(Literal::Float)
             }
             _ => text.parse().ok().map(Literal::Int),

@@ -1,5 +1,6 @@
 //! Patterns.
 
+use super::expr::precedence;
 use super::{Builder, Pair, Parts, Rule};
 use crate::ast::{At, Name, Pattern, PatternKind};
 
@@ -20,6 +21,7 @@ impl Builder {
             Rule::pattern | Rule::tuple_pattern if parts.0.len() == 1 => {
                 return self.pattern(parts.pop());
             }
+            Rule::operation => return self.operation(&mut parts, 0),
             Rule::pattern => PatternKind::Or(self.patterns(parts)),
             Rule::tuple_pattern => PatternKind::Tuple(self.patterns(parts)),
             Rule::list_pattern => PatternKind::List(self.patterns(parts)),
@@ -35,12 +37,26 @@ impl Builder {
                             PatternKind::Path(name, Some(self.patterns(Parts::of(part))))
                         }
                         Rule::pattern_fields => self.record_pattern(name, Parts::of(part)),
+                        Rule::view => {
+                            PatternKind::View(name, Box::new(self.pattern(Parts::of(part).pop())))
+                        }
                         _ => PatternKind::Bind(name, Box::new(self.pattern(part))),
                     },
                 }
             }
         };
         At { it, span }
+    }
+
+    /// `a + b` is the named pattern `+(a, b)`.
+    fn operation(&mut self, parts: &mut Parts, above: u8) -> Pattern {
+        let mut left = self.pattern(parts.pop());
+        while let Some(operator) = parts.0.pop_front_if(|part| precedence(part.as_str()) > above) {
+            let right = self.operation(parts, precedence(operator.as_str()));
+            let span = left.span.to(right.span);
+            left = At { it: PatternKind::Path(self.name(operator), Some(vec![left, right])), span };
+        }
+        left
     }
 
     fn patterns(&mut self, parts: Parts) -> Vec<Pattern> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use lsp_types::{
     self as lsp, CompletionItem, CompletionItemKind as Kind, DiagnosticSeverity, Position,
 };
-use weir_rules_dsl::builtins::BUILTINS;
+
 use weir_rules_dsl::ir::{Field, Header, Program, Reference, Ty};
 use weir_rules_dsl::{Diagnostic, Source, Span};
 
@@ -210,7 +210,7 @@ impl Analysis {
             .values()
             .map(|function| declared(&function.header, Kind::FUNCTION))
             .collect();
-        items.extend(BUILTINS.iter().map(|builtin| item(builtin.name, Kind::METHOD, None)));
+
         if before.ends_with('.') && !before.ends_with("..") {
             // Text that is being typed may not parse; then any field may be meant.
             let receiver = self

@@ -5,7 +5,7 @@ use sqlparser::ast::{
     DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
     NamedWindowExpr, NullTreatment, WindowFrameBound, WindowFrameUnits, WindowType,
 };
-use weir_plan::runtime::any_reads;
+use weir_plan::any_reads;
 use weir_plan::{
     Agg, Apply, Case, Cols, Expr, ExprOp, IsNull, Join, JoinKind, Literal, Not, RelOp, Value, When,
 };

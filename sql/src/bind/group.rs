@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use sqlparser::ast;
 use sqlparser::ast::GroupByWithModifier;
-use weir_plan::runtime::any_rename;
+use weir_plan::any_rename;
 use weir_plan::{
     Case, Col, Cols, Compare, Comparison, Cx, Def, Expr, GroupingSets, Rel, Type, Value, When,
 };
@@ -163,11 +163,7 @@ impl<'a> Regrouping<'a, '_> {
         let mut is_first = leads_to_input;
         let rel = rel.map_inputs(cx, |input| self.chain(input, std::mem::take(&mut is_first)));
         let rel = rel.map_exprs(cx, |expr| substituted(cx, expr, &self.keys));
-        if self.renamed.is_empty() {
-            rel
-        } else {
-            weir_plan::runtime::rel_rename(cx, rel, &self.renamed)
-        }
+        if self.renamed.is_empty() { rel } else { weir_plan::rel_rename(cx, rel, &self.renamed) }
     }
 }
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use sqlparser::ast;
 use sqlparser::ast::{ExprWithAlias, PivotValueSource};
-use weir_plan::runtime::any_reads;
+use weir_plan::any_reads;
 use weir_plan::{
     And, Case, Cols, Comparison, Expr, IsNull, JoinKind, Not, Or, Type, Value, Values, When,
 };

@@ -34,10 +34,10 @@ pub(super) fn copy<'a>(cx: &Cx<'a>, mut relation: Relation<'a>) -> Relation<'a> 
     let pairs =
         cx.collect(defined.map(|col| (col, cx.column(cx.column_name(col), cx.column_type(col)))));
     relation.rows.rel = renamed(cx, rel, pairs);
-    relation.rows.order = weir_plan::runtime::any_rename(cx, relation.rows.order, pairs);
+    relation.rows.order = weir_plan::any_rename(cx, relation.rows.order, pairs);
     relation.scope.keys.clear();
     for column in relation.scope.edit() {
-        column.col = weir_plan::runtime::any_rename(cx, column.col, pairs);
+        column.col = weir_plan::any_rename(cx, column.col, pairs);
     }
     relation
 }

@@ -1,6 +1,6 @@
 //! Operations on whole plans.
 
-use weir_plan::runtime::rel_rename;
+use weir_plan::rel_rename;
 use weir_plan::{Col, Cx, Rel, Union};
 
 /// The plan with the second column of each pair in place of the first, throughout.

@@ -269,8 +269,8 @@ impl<'a> Engine<'a> for SampleEngine<'a, '_> {
         modifiers: &Modifiers<'a>,
     ) -> Result<Resolved<'a>> {
         let Modifiers { distinct, filter, order, within_group: _, ignore_nulls, over } = modifiers;
-        if ignore_nulls.is_some() || over.as_ref().is_some_and(|over| over.frame.is_some()) {
-            return refuse!("an example cannot have a window frame or IGNORE NULLS");
+        if ignore_nulls.is_some() || over.as_ref().is_some_and(|over| over.exclusion.is_some()) {
+            return refuse!("an example cannot have EXCLUDE or IGNORE NULLS");
         }
         let args = match (call.name, call.args) {
             ("sum", [value]) if self.kind(value.ty()) == Kind::Integer => {
@@ -278,7 +278,12 @@ impl<'a> Engine<'a> for SampleEngine<'a, '_> {
             }
             _ => self.0.list(call.args),
         };
-        let func = self.func(call.name, args, None)?;
+        let mut func = self.func(call.name, args, None)?;
+        if let Some(frame) = over.as_ref().and_then(|over| over.frame)
+            && weir_plan::Frame::matters_to(call.name)
+        {
+            func = weir_plan::with_frame(self.0, func, frame.into());
+        }
         let col = self.0.column(call.name, func.0.result);
         let call = Agg {
             col,

@@ -65,7 +65,8 @@ pub fn standard_regex(pattern: &str) -> Result<String> {
         }
     }
     match Regex::new(&standard) {
-        Err(regex::Error::Syntax(report)) => {
+        // The flags come apart from the pattern, and `x` makes a comment of what follows `#`.
+        Err(regex::Error::Syntax(report)) if Regex::new(&format!("(?x){standard}")).is_err() => {
             let cause = report.rsplit("error: ").next().unwrap_or_default();
             exec_err!("'{pattern}' is not a regular expression that Weir can match: {cause}")
         }

@@ -17,6 +17,7 @@ mod shortlist;
 mod sliding;
 mod sort;
 mod sorted_aggregate;
+mod stopwatch;
 mod window;
 
 pub use self::awaited::{AsyncCall, awaited};
@@ -36,4 +37,5 @@ pub use self::shortlist::{Shortlist, TopNThreshold, shortlist};
 pub use self::sliding::{Sliding, SlidingCall, sliding};
 pub use self::sort::{merged, sort};
 pub use self::sorted_aggregate::{Grouping, sorted_aggregate};
+pub use self::stopwatch::{Measured, stopwatch};
 pub use self::window::{Ranking, Window, WindowCall, window};

@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod described;
+mod frames;
 mod internal;
 mod resolve;
 mod scalars;
@@ -18,12 +19,13 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::{Result, ScalarValue, UnnestOptions};
 use datafusion::logical_expr::{
-    AggregateUDF, ColumnarValue, Operator, ScalarUDF, WindowFrame, WindowFunctionDefinition,
+    AggregateUDF, ColumnarValue, Operator, ScalarUDF, UserDefinedLogicalNode, WindowFrame,
+    WindowFunctionDefinition,
 };
 use indexmap::IndexSet;
 use weir_kernels::batch::batch;
 use weir_kernels::bucket_hash::bucket_of_rows;
-use weir_plan::{Col, Cx, Evaluator, Expr, ExprOp, Func, Type, Value};
+use weir_plan::{Col, Cx, Evaluator, Expr, ExprOp, Frame, Func, Type, Value};
 
 use crate::interrupt::Interrupter;
 
@@ -55,6 +57,7 @@ pub enum Callable {
         depths: Vec<Option<usize>>,
         options: UnnestOptions,
     },
+    Extension(Arc<dyn UserDefinedLogicalNode>),
 }
 
 /// What the handles of one query stand for. A handle is a position in one of these lists.
@@ -134,7 +137,39 @@ impl<'s> Functions<'s> {
 
 impl Evaluator for Functions<'_> {
     fn resolve<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>, String> {
-        self.by_name(cx, name, args).map_err(|error| error.message().into_owned())
+        self.by_name(cx, name, args, &[]).map_err(|error| error.message().into_owned())
+    }
+
+    fn resolve_call<'a>(
+        &self,
+        cx: &Cx<'a>,
+        name: &str,
+        args: &[Expr<'a>],
+    ) -> Result<Func<'a>, String> {
+        let constant = |arg: &Expr| match arg.op() {
+            ExprOp::Literal(literal) => self.scalar(literal.value, literal.ty).ok(),
+            _ => None,
+        };
+        let (types, constants): (Vec<_>, Vec<_>) =
+            args.iter().map(|arg| (arg.ty(), constant(arg))).unzip();
+        self.by_name(cx, name, &types, &constants).map_err(|error| error.message().into_owned())
+    }
+
+    fn with_frame<'a>(
+        &self,
+        cx: &Cx<'a>,
+        func: Func<'a>,
+        frame: Option<Frame<'a>>,
+    ) -> Result<Func<'a>, String> {
+        self.reframed(cx, func, frame).map_err(|error| error.message().into_owned())
+    }
+
+    fn payload(&self, func: Func) -> Option<Arc<dyn std::any::Any>> {
+        if let Callable::Extension(node) = self.callable(func) {
+            Some(Arc::new(node))
+        } else {
+            None
+        }
     }
 
     fn evaluate<'a>(&self, cx: &Cx<'a>, expr: Expr<'a>) -> Option<Expr<'a>> {
@@ -155,7 +190,8 @@ impl Evaluator for Functions<'_> {
     }
 
     fn on_empty<'a>(&self, cx: &Cx<'a>, func: Func<'a>) -> Result<Expr<'a>, String> {
-        let Callable::Aggregate { udf, .. } = self.callable(func) else {
+        let callable = self.callables.borrow().get_index(func.0.handle).map(|(it, _)| it.clone());
+        let Some(Callable::Aggregate { udf, .. }) = callable else {
             return Err(format!("`{}` is not an aggregate", func.name()));
         };
         // Not every function that has a value for no rows declares it, so its accumulator is asked.

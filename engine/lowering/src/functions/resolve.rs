@@ -15,7 +15,7 @@ use weir_kernels::accumulators::{CheckedSum, Ordered};
 use weir_kernels::batch::in_128_bits;
 use weir_kernels::builtin::{Function, named};
 use weir_kernels::functions::Kernel;
-use weir_plan::{Cx, Fails, Func, FuncInfo, Type};
+use weir_plan::{Cx, Fails, Frame, Func, FuncInfo, Type};
 
 use super::{Callable, Functions, internal};
 
@@ -96,16 +96,7 @@ impl Functions<'_> {
         let name = cx.text(name);
         let params = cx.collect(params.into_iter().map(|it| self.ty(&it)));
         let result = self.ty(result);
-        let mut info = FuncInfo {
-            name,
-            handle: 0,
-            params,
-            result,
-            strict: false,
-            volatile: false,
-            fails: Fails::Never,
-            mergeable: false,
-        };
+        let mut info = FuncInfo::plain(name, params, result);
         traits(&mut info);
         let mut callables = self.callables.borrow_mut();
         let call = if info.volatile { callables.len() + 1 } else { 0 };
@@ -270,17 +261,24 @@ impl Functions<'_> {
         };
         let result = function.return_field(&fields, "")?;
         let params = fields.iter().map(|field| field.data_type().clone());
+        let described = Frame::matters_to(&name).then(|| self.described(cx, &frame));
         Ok(self.func(
             cx,
             &name,
             Callable::Window { function, frame: frame.into(), ignore_nulls },
             (params, result.data_type()),
-            |_| {},
+            |info| info.frame = described,
         ))
     }
 
-    /// A function that a rule names.
-    pub fn by_name<'a>(&self, cx: &Cx<'a>, name: &str, args: &[Type]) -> Result<Func<'a>> {
+    /// A function that a rule names. `constants` is as for [`scalar_function`](Self::scalar_function).
+    pub fn by_name<'a>(
+        &self,
+        cx: &Cx<'a>,
+        name: &str,
+        args: &[Type],
+        constants: &[Option<ScalarValue>],
+    ) -> Result<Func<'a>> {
         let operators = [
             Operator::Plus,
             Operator::Minus,
@@ -292,17 +290,25 @@ impl Functions<'_> {
         if let (Some(op), &[a, b]) = (operators.into_iter().find(|op| op.to_string() == name), args)
         {
             self.binary(cx, op, a, b)
+        } else if let ("like" | "ilike", &[Type::Text(_), Type::Text(_)]) = (name, args) {
+            let callable = Callable::Like { case_insensitive: name == "ilike" };
+            let params = [args[0]; 2].map(|ty| self.data_type(ty));
+            Ok(self
+                .func(cx, name, callable, (params, &DataType::Boolean), |info| info.strict = true))
         } else if let Some(udf) = internal::all().get(name) {
-            self.scalar_function(cx, udf, args, &[])
+            self.scalar_function(cx, udf, args, constants)
         } else if let Some(udf) = named(self.session.scalar_functions(), name) {
-            self.scalar_function(cx, udf, args, &[])
+            self.scalar_function(cx, udf, args, constants)
         } else if let Some(udf) = named(self.session.aggregate_functions(), name) {
             if args.is_empty() && name != "count" {
                 return plan_err!("the aggregate `{name}` needs an argument");
             }
             self.aggregate(cx, udf, args, false)
         } else if let Some(udf) = named(self.session.window_functions(), name) {
-            self.window(cx, &udf.clone().into(), args, WindowFrame::new(Some(true)), false)
+            // Its window gives it the default frame, which depends on the window's order.
+            let func =
+                self.window(cx, &udf.clone().into(), args, WindowFrame::new(Some(true)), false)?;
+            Ok(Func(cx.store(FuncInfo { frame: None, ..*func.0 })))
         } else {
             plan_err!("a rule calls the function `{name}`, which does not exist")
         }

@@ -87,6 +87,7 @@ impl Functions<'_> {
 
     pub fn scalar(&self, value: Value, ty: Type) -> Result<ScalarValue> {
         use ScalarValue as S;
+        let value = value.whole().map_or(value, Value::Int);
         Ok(match (value, self.data_type(ty)) {
             (Value::Null, data_type) => S::try_new_null(&data_type)?,
             (Value::Bool(truth), _) => S::Boolean(Some(truth)),
@@ -104,11 +105,13 @@ impl Functions<'_> {
                 TimeUnit::Microsecond => S::TimestampMicrosecond(Some(n), zone),
                 TimeUnit::Nanosecond => S::TimestampNanosecond(Some(n), zone),
             },
-            (Value::Int(n), data_type) => match (i32::try_from(n), &data_type) {
-                (Ok(n), DataType::Int32) => S::Int32(Some(n)),
-                (Ok(n), DataType::Date32) => S::Date32(Some(n)),
-                _ => S::Int64(Some(n)).cast_to(&data_type)?,
-            },
+            (Value::Int(n) | Value::Unscaled(n) | Value::Days(n) | Value::Ticks(n), data_type) => {
+                match (i32::try_from(n), &data_type) {
+                    (Ok(n), DataType::Int32) => S::Int32(Some(n)),
+                    (Ok(n), DataType::Date32) => S::Date32(Some(n)),
+                    _ => S::Int64(Some(n)).cast_to(&data_type)?,
+                }
+            }
             (Value::Other(handle), _) => match self.values.borrow().get_index(handle as usize) {
                 Some(scalar) => scalar.clone(),
                 None => return internal_err!("a rule made up the value {handle}"),

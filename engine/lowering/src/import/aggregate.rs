@@ -254,7 +254,7 @@ impl<'a> Importer<'a, '_> {
         let sorts = self.sort_keys(input, &params.order_by)?;
         let (agg, narrow) = self.resolved_aggregate(input, &call.func, operands, &sorts)?;
         input.guards.truncate(depth);
-        let read = weir_plan::runtime::any_reads(cx, agg);
+        let read = weir_plan::any_reads(cx, agg);
         let is_outer = !read.is_empty()
             && read
                 .iter()

@@ -126,7 +126,7 @@ impl<'a> Importer<'a, '_> {
             let escape = self.functions.literal(self.cx, &escape.to_string().into());
             let args = [pattern, escape];
             pattern = self.call(
-                self.functions.by_name(self.cx, "like_escape", &args.map(Expr::ty))?,
+                self.functions.by_name(self.cx, "like_escape", &args.map(Expr::ty), &[])?,
                 &args,
             )?;
         }

@@ -1,6 +1,7 @@
 //! Scans, projections, filters, limits, unions and the other simple operators.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{
@@ -90,9 +91,29 @@ impl<'a> Importer<'a, '_> {
                     scope: Scope::new(plan.schema(), inner.scope.cols()),
                     ..inner
                 }),
+                None if let LogicalPlan::Extension(extension) = plan => {
+                    self.extension(&extension.node)
+                }
                 None => not_impl_err!("Weir cannot plan `{}` within a query", plan.display()),
             },
         }
+    }
+
+    fn extension(&mut self, node: &Arc<dyn df::UserDefinedLogicalNode>) -> Result<Relation<'a>> {
+        let cx = self.cx;
+        let (mut sources, mut orders, mut branches) = (Vec::new(), Vec::new(), Vec::new());
+        for input in node.inputs() {
+            let mut input = self.relation(input)?;
+            sources.push(cx.collect(input.scope.cols()));
+            orders.push(input.order);
+            branches.push(input.plan(cx));
+        }
+        let callable = Callable::Extension(node.clone());
+        let func = self.functions.func(cx, node.name(), callable, ([], &DataType::Null), |_| {});
+        let cols = self.new_columns(node.schema());
+        let (sources, orders, branches) = (cx.list(&sources), cx.list(&orders), cx.list(&branches));
+        let rel = cx.rel(weir_plan::Extension { func, cols, sources, orders, branches });
+        Ok(Relation::new(rel, Scope::new(node.schema(), cols.iter().copied())))
     }
 
     pub(super) fn new_columns(&self, schema: &DFSchemaRef) -> &'a [Col] {

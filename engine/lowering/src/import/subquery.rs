@@ -3,8 +3,8 @@
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr as df;
 use datafusion::logical_expr::Subquery;
-use weir_plan::runtime::{any_reads, list_concat};
 use weir_plan::{Agg, Aggregate, Cols, Comparison, Expr, GroupingSets, RelOp, Step};
+use weir_plan::{any_reads, list_concat};
 use weir_sql::build::replaced;
 
 use super::{Block, Importer, Relation};

@@ -120,7 +120,7 @@ impl<'a> Lowering<'a, '_> {
         if preds.is_empty() {
             return Ok(None);
         }
-        let read = weir_plan::runtime::any_reads(self.cx, (preds, also));
+        let read = weir_plan::any_reads(self.cx, (preds, also));
         let side = |input: &Lowered, side| {
             input
                 .kept(read)

@@ -10,38 +10,41 @@ use weir_kernels::operator::Plan;
 use weir_kernels::operators::projected;
 use weir_plan::{Col, Cols, Key};
 
-/// An operator, and the column at each position of its output. A partial aggregate's state may
-/// take several positions.
-pub(super) struct Lowered {
+/// A DataFusion operator, and which of Weir's columns it gives.
+pub struct Lowered {
+    /// The operator. Each of its partitions is one stream.
     pub plan: Plan,
+    /// The column at each position of its output. A partial aggregate's state may take several.
     pub cols: Vec<Col>,
 }
 
 impl Lowered {
-    pub fn at(&self, position: usize) -> (PhysicalExprRef, String) {
+    pub(super) fn at(&self, position: usize) -> (PhysicalExprRef, String) {
         let name = self.plan.properties().eq_properties.schema().field(position).name();
         (Arc::new(expressions::Column::new(name, position)), name.clone())
     }
 
-    pub fn positions(&self, col: Col) -> impl Iterator<Item = usize> + '_ {
+    pub(super) fn positions(&self, col: Col) -> impl Iterator<Item = usize> + '_ {
         self.cols.iter().positions(move |other| *other == col)
     }
 
+    /// The expression that reads a column of its output.
     pub fn column(&self, col: Col) -> Result<PhysicalExprRef> {
         self.position(col).map(|at| self.at(at).0)
     }
 
+    /// The position of a column in its output.
     pub fn position(&self, col: Col) -> Result<usize> {
         self.positions(col)
             .next()
             .ok_or_else(|| internal_datafusion_err!("{col:?} was not carried this far"))
     }
 
-    pub fn kept(&self, needed: Cols) -> Vec<usize> {
+    pub(super) fn kept(&self, needed: Cols) -> Vec<usize> {
         self.cols.iter().positions(|col| needed.contains(*col)).collect()
     }
 
-    pub fn selected(self, positions: &[usize]) -> Result<Self> {
+    pub(super) fn selected(self, positions: &[usize]) -> Result<Self> {
         if positions.iter().copied().eq(0..self.cols.len()) {
             return Ok(self);
         }
@@ -55,6 +58,7 @@ impl Lowered {
         self.selected(&positions)
     }
 
+    /// Sort keys, as DataFusion has them.
     pub fn ordering(&self, keys: &[Key]) -> Result<Vec<PhysicalSortExpr>> {
         keys.iter()
             .map(|key| {
@@ -66,6 +70,7 @@ impl Lowered {
             .collect()
     }
 
+    /// An operator over this one that gives the same columns.
     pub fn with(self, plan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
         Ok(Self { plan: plan(self.plan)?, cols: self.cols })
     }

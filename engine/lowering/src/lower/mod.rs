@@ -1,6 +1,7 @@
 //! Turns each physical operator into the DataFusion operator that does just that. It makes no
 //! choices, beyond carrying a column only as far as something reads it.
 
+mod added;
 mod aggregate;
 mod awaited;
 mod cluster;
@@ -32,9 +33,9 @@ use weir_kernels::operators::{PendingScan, RuntimeFilter, SharedRows, TopNThresh
 use weir_kernels::scalars::pick;
 use weir_plan::{Col, Cols, Cx, Rel, RelOp, SortAgg, Step, Type};
 
+pub use self::added::{OwnPlanner, Site};
 pub use self::cluster::{Fragment, Outgoing, Task, Workers};
-use self::exchange::Site;
-use self::lowered::Lowered;
+pub use self::lowered::Lowered;
 use crate::functions::{Functions, Scalars};
 use crate::source::Source;
 
@@ -47,12 +48,12 @@ pub struct Lowering<'a, 'c> {
     thresholds: HashMap<Col, Arc<TopNThreshold>>,
     ctes: HashMap<Col, (Arc<SharedRows>, Vec<Col>)>,
     work_tables: HashMap<Col, WorkRows>,
-    site: Site<'a, 'c>,
+    site: exchange::Site<'a, 'c>,
     /// Under a `PerBucket`: for each stream, the scan's streams that it runs in turn.
     turns: Option<Vec<Vec<usize>>>,
     /// Scans of other providers, which must be planned before the plan runs.
     pub pending: Vec<Arc<PendingScan>>,
-    /// If it is not None, each operator with what it became.
+    /// If it is not None, each operator with the stopwatch that it runs under.
     pub made: Option<Vec<(Rel<'a>, Plan)>>,
 }
 
@@ -91,7 +92,18 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let input = self.lower(output.input, Cols::of(self.cx, output.cols))?;
         let columns =
             output.cols.iter().zip(names).map(|(col, name)| Ok((input.column(*col)?, name)));
-        operators::plain_projection(columns.collect::<Result<Vec<_>>>()?, input.plan)
+        let plan = operators::plain_projection(columns.collect::<Result<Vec<_>>>()?, input.plan)?;
+        Ok(self.measured(rel, plan))
+    }
+
+    /// An operator under a stopwatch, if operators are being measured and it runs on this node.
+    fn measured(&mut self, rel: Rel<'a>, plan: Plan) -> Plan {
+        match &mut self.made {
+            Some(made) if !self.site.is_cutting() => {
+                made.push_mut((rel, operators::stopwatch(plan))).1.clone()
+            }
+            _ => plan,
+        }
     }
 
     fn field(&self, col: Col) -> Field {
@@ -128,14 +140,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
 
     /// An operator that gives at least the columns needed.
     fn lower(&mut self, rel: Rel<'a>, needed: Cols<'a>) -> Result<Lowered> {
-        let mut lowered = self.operator(rel, needed).and_then(|it| self.with_one_nan(rel, it))?;
-        // Not every operator counts its rows, but a projection does.
-        if self.made.is_some() && !self.site.is_cutting() {
-            let all = (0..lowered.cols.len()).map(|at| lowered.at(at));
-            lowered.plan = projected(all, lowered.plan.clone())?;
-            self.made.iter_mut().for_each(|made| made.push((rel, lowered.plan.clone())));
-        }
-        Ok(lowered)
+        let lowered = self.operator(rel, needed).and_then(|it| self.with_one_nan(rel, it))?;
+        lowered.with(|plan| Ok(self.measured(rel, plan)))
     }
 
     /// The total of opposite infinities is a NaN of its own, as is that of any float computation.
@@ -311,6 +317,9 @@ impl<'a, 'c> Lowering<'a, 'c> {
                 })
             }
             RelOp::Chosen(chosen) => self.lower(chosen.input, needed),
+            RelOp::Probing(probing) => self.lower(probing.input, needed),
+            RelOp::Extension(extension) => self.extension(extension),
+            RelOp::Added(node) => self.added(rel, node, needed),
             other => internal_err!("`{}` cannot run", other.name()),
         }
     }

@@ -89,7 +89,7 @@ impl<'a> Lowering<'a, '_> {
         }
         let mut tests = Vec::new();
         for (safe_cols, preds) in groups {
-            let read = weir_plan::runtime::any_reads(self.cx, self.cx.list(&preds));
+            let read = weir_plan::any_reads(self.cx, self.cx.list(&preds));
             let cols = read.iter().collect_vec();
             let schema = self.schema(&cols);
             let expr =

@@ -133,6 +133,10 @@ impl TableFacts for Source {
         }
     }
 
+    fn provider(&self) -> Option<&dyn std::any::Any> {
+        if let Storage::Provider(provider) = &self.storage { Some(&**provider) } else { None }
+    }
+
     fn design(&self) -> &Design {
         if let Storage::Stored(table) = &self.storage { table.design() } else { Design::none() }
     }

@@ -115,7 +115,7 @@ impl<'a, 'c> SqlEngine<'a, 'c> {
     /// A call of a built-in function that needs nothing computed ahead. A constant one is folded.
     pub fn built_in(&self, name: &str, args: &[Expr<'a>]) -> Result<Expr<'a>> {
         let types: Vec<_> = args.iter().map(|arg| arg.ty()).collect();
-        let call = self.stock().call(self.functions.by_name(self.cx, name, &types)?, args)?;
+        let call = self.stock().call(self.functions.by_name(self.cx, name, &types, &[])?, args)?;
         Ok(self.folded(call))
     }
 
