@@ -36,9 +36,7 @@ pub(crate) fn run<'a, A: Algebra, O: Observer<'a, A>>(
         return Ok(tree);
     }
     let context = phase.info.start(&rules.binders[0], tree);
-    let (looping, error) = Default::default();
-    let mut pass =
-        Pass { cx: rules.cx, rules, phase, fuel: BASE_FUEL, unweighed: Some(tree), looping, error };
+    let mut pass = Pass::new(rules, phase, tree);
     let result = match phase.info.traversal {
         Traversal::Fixpoint => pass.settle(tree),
         Traversal::Down | Traversal::Up => pass.visit(tree, context),
@@ -46,7 +44,32 @@ pub(crate) fn run<'a, A: Algebra, O: Observer<'a, A>>(
     pass.error.map_or(Ok(result), Err)
 }
 
-impl<'a, A: Algebra, O: Observer<'a, A>> Pass<'a, '_, '_, A, O> {
+/// The phase at the top node alone: one firing, or as many as there are in a `fixpoint` phase.
+pub(crate) fn run_at_root<'a, A: Algebra, O: Observer<'a, A>>(
+    rules: &mut ActiveRules<'a, '_, A, O>,
+    phase: &Phase<A>,
+    root: A::Node<'a>,
+) -> Result<Option<A::Node<'a>>, Error> {
+    let context = phase.info.start(&rules.binders[0], root);
+    let mut pass = Pass::new(rules, phase, root);
+    let mut result = pass.fire(root, context);
+    while phase.info.traversal == Traversal::Fixpoint
+        && let Some(next) = result.and_then(|node| pass.fire(node, context))
+    {
+        result = Some(next);
+    }
+    pass.error.map_or(Ok(result), Err)
+}
+
+impl<'a, 'c, 'r, A: Algebra, O: Observer<'a, A>> Pass<'a, 'c, 'r, A, O> {
+    fn new(
+        rules: &'r mut ActiveRules<'a, 'c, A, O>,
+        phase: &'r Phase<A>,
+        tree: A::Node<'a>,
+    ) -> Self {
+        let (looping, error) = Default::default();
+        Self { cx: rules.cx, rules, phase, fuel: BASE_FUEL, unweighed: Some(tree), looping, error }
+    }
     /// Accounts for a firing. False once the phase has failed.
     fn admit(&mut self, rule: &'static RuleInfo<A>, problem: Option<String>) -> bool {
         self.fuel = self.fuel.saturating_sub(1);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::{Algebra, Arena, Context, Error, Host, Log, Report, Rewriter};
+use crate::{Algebra, Arena, Context, Error, Host, Log, Phase, Report, Rewriter};
 
 impl<A: Algebra> Rewriter<A> {
     /// A context with this rewriter's settings. Each call that rewrites takes one of its own.
@@ -16,6 +16,23 @@ impl<A: Algebra> Rewriter<A> {
         N: Copy + Into<A::Node<'a>> + TryFrom<A::Node<'a>>,
     {
         Ok(self.run(cx, tree.into(), None)?.try_into().unwrap_or(tree))
+    }
+
+    /// Tries the rules of one of its [`phases`](Self::phases) on the top node alone, for an engine
+    /// that walks its plans by itself. The result is `None` if no rule fires.
+    pub fn rewrite_root<'a, N>(
+        &self,
+        cx: &A::Cx<'a>,
+        phase: &Phase<A>,
+        root: N,
+    ) -> Result<Option<N>, Error>
+    where
+        N: Into<A::Node<'a>> + TryFrom<A::Node<'a>>,
+    {
+        let mut rules = self.active_rules(cx, None::<&RefCell<Log<'a, A>>>);
+        let result = crate::rewrite::run_at_root(&mut rules, phase, root.into())?;
+        let result = result.and_then(|node| node.try_into().ok());
+        cx.context().take_failure().map_or(Ok(result), |failure| Err(Error::Function(failure)))
     }
 
     /// Each rule that fires in rewriting a tree, with what it changes.

@@ -52,11 +52,15 @@ fn paragraph(docs: &str) -> String {
 }
 
 fn entry(rule: &Rule, source: &Source) -> String {
-    let examples = rule.examples.iter().map(|example| match &example.outcome {
-        Outcome::Gives(after) => {
-            format!("   {}\n=> {}", example.before.it, after.it.replace(" | ", "\n | "))
-        }
-        Outcome::Stops(guard) => format!("   {}\n=> stopped by `{}`", example.before.it, guard.it),
+    // The lines of an example stay below its first, as they are in its file.
+    let margin = format!("\n{}", " ".repeat("example \"".len()));
+    let shown = |text: &str| text.replace("\r\n", "\n").replace(&margin, "\n   ");
+    let examples = rule.examples.iter().map(|example| {
+        let after = match &example.outcome {
+            Outcome::Gives(after) => shown(&after.it),
+            Outcome::Stops(guard) => format!("stopped by `{}`", guard.it),
+        };
+        format!("   {}\n=> {after}", shown(&example.before.it))
     });
     let examples = fenced("text", &examples.collect::<Vec<_>>().join("\n\n"));
     format!(

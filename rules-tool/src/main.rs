@@ -1,9 +1,12 @@
 //! The `weir-rules` command.
 
 mod catalogue;
+mod examples;
 mod lsp;
+mod manifest;
 mod new;
 mod project;
+mod reference;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -26,7 +29,7 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         weir: Option<PathBuf>,
     },
-    /// Check files against the built-in declarations.
+    /// Check files against the declarations that their crate builds on.
     Check {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
@@ -44,6 +47,8 @@ enum Command {
     },
     /// Write the catalogue of these files' rules, or of the built-in ones, as Markdown.
     Doc { paths: Vec<PathBuf> },
+    /// Write the signature of each operator, function and property in these files, or of the built-in ones, as Markdown.
+    Reference { paths: Vec<PathBuf> },
     /// Write the Rust that a rule compiles to.
     Expand { rule: String, paths: Vec<PathBuf> },
     /// Run the language server on standard input and output.
@@ -123,6 +128,10 @@ fn run(command: Command) -> Result<bool> {
         Command::Lsp { .. } => return lsp::serve().map(|()| true),
         Command::Doc { paths } => checked(&paths)
             .map(|(project, program)| catalogue::markdown(&program, &project.sources))?,
+        Command::Reference { paths } => {
+            let (project, program) = checked(&paths)?;
+            reference::markdown(&program, &project.sources, !paths.is_empty())
+        }
         Command::Expand { rule, paths } => expand(&rule, &paths)?,
     };
     match std::io::stdout().write_all(text.as_bytes()) {

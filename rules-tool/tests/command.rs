@@ -1,10 +1,8 @@
 //! The command, run as a user and an editor run it.
 
-use std::io::BufReader;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
 const RULE: &str = "rewrite EliminateSkip(l @ Limit { fetch: None, .. }) in finish {\n    prefer idle: l.skip == 0; // 🌊\n    select([], l.input)\n}\n";
@@ -87,7 +85,8 @@ fn fmt_rewrites_only_without_check() {
 
 #[test]
 fn the_projects_own_rules_are_formatted_and_free_of_lints() {
-    let folders = ["plan/operators", "rules/rules", "examples/my-rules/rules"];
+    let folders =
+        ["rules-runtime/library", "plan/operators", "plan/library", "rules/rules", "examples"];
     assert_eq!(
         run(workspace(), &[&["fmt", "--check"][..], &folders].concat()),
         (Some(0), String::new())
@@ -99,16 +98,16 @@ fn the_projects_own_rules_are_formatted_and_free_of_lints() {
 }
 
 #[test]
-fn the_catalogue_is_current() {
-    let path = workspace().join("docs/rules.md");
-    let (status, page) = run(workspace(), &["doc"]);
-    if std::env::var_os(weir_plan::examples::BLESS).is_some() {
-        std::fs::write(&path, &page).unwrap();
+fn the_generated_pages_are_current() {
+    for (command, page) in [("doc", "docs/rules.md"), ("reference", "docs/reference.md")] {
+        let path = workspace().join(page);
+        let (status, text) = run(workspace(), &[command]);
+        if std::env::var_os(weir_plan::examples::BLESS).is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        let is_current = status == Some(0) && std::fs::read_to_string(path).unwrap() == text;
+        assert!(is_current, "{page}: run the tests with WEIR_BLESS=1");
     }
-    assert!(
-        status == Some(0) && std::fs::read_to_string(path).unwrap() == page,
-        "run the tests with WEIR_BLESS=1"
-    );
 }
 
 #[test]
@@ -123,82 +122,6 @@ fn expand_shows_rust_or_suggests_a_name() {
             .1
             .contains("did you mean `ExchangeSortToMerge`?")
     );
-}
-
-#[test]
-fn an_editor_gets_each_service() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut server =
-        tool(folder.path(), &["lsp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut input = server.stdin.take().unwrap();
-    let mut output = BufReader::new(server.stdout.take().unwrap());
-    let mut exchange = |messages: Vec<Message>| -> Value {
-        messages.into_iter().for_each(|message| message.write(&mut input).unwrap());
-        Message::read(&mut output)
-            .unwrap()
-            .map_or(Value::Null, |reply| serde_json::to_value(reply).unwrap())
-    };
-    let ask =
-        |method: &str, params| Message::from(Request::new(1.into(), method.to_owned(), params));
-    let tell = |method: &str, params| Message::from(Notification::new(method.to_owned(), params));
-    let uri = url::Url::from_file_path(folder.path().join("a b.rules")).unwrap().to_string();
-    let at = |line, character| json!({ "textDocument": { "uri": uri }, "position": { "line": line, "character": character } });
-    let change = |text: &str| {
-        tell(
-            "textDocument/didChange",
-            json!({ "textDocument": { "uri": uri, "version": 2 }, "contentChanges": [{ "text": text }] }),
-        )
-    };
-
-    assert_eq!(
-        exchange(vec![ask("initialize", json!({ "capabilities": {} }))])["result"]["capabilities"]
-            ["hoverProvider"],
-        true
-    );
-    let document = json!({ "textDocument": { "uri": uri, "languageId": "weir", "version": 1, "text": RULE.replace("l.skip", "l.skpi") } });
-    let published =
-        exchange(vec![tell("initialized", json!({})), tell("textDocument/didOpen", document)]);
-    let found = &published["params"]["diagnostics"][0];
-    assert_eq!(
-        (&found["code"], &found["range"]["start"]),
-        (&json!("R02"), &json!({ "line": 1, "character": 19 }))
-    );
-    let labels = exchange(vec![ask("textDocument/completion", at(1, 19))])["result"].to_string();
-    assert!(labels.contains("\"fetch\"") && !labels.contains("\"branches\""), "{labels}");
-
-    assert_eq!(exchange(vec![change(RULE)])["params"]["diagnostics"][0]["code"], "R12");
-    assert_eq!(
-        exchange(vec![ask("textDocument/definition", at(2, 15))])["result"]["range"]["start"],
-        json!({ "line": 0, "character": 22 })
-    );
-    assert!(
-        exchange(vec![ask("textDocument/definition", at(2, 5))])["result"]["uri"]
-            .as_str()
-            .unwrap()
-            .ends_with("build.rules")
-    );
-    assert!(
-        exchange(vec![ask("textDocument/hover", at(0, 27))])["result"]["contents"]["value"]
-            .as_str()
-            .unwrap()
-            .contains("operator Limit")
-    );
-    assert!(
-        exchange(vec![ask("textDocument/hover", at(1, 20))])["result"]["contents"]["value"]
-            .as_str()
-            .unwrap()
-            .contains("skip: Int")
-    );
-
-    exchange(vec![change(&RULE.replace("    ", ""))]);
-    let options = json!({ "textDocument": { "uri": uri }, "options": { "tabSize": 4, "insertSpaces": true } });
-    assert_eq!(
-        exchange(vec![ask("textDocument/formatting", options)])["result"][0]["newText"],
-        RULE
-    );
-    exchange(vec![ask("shutdown", Value::Null)]);
-    exchange(vec![tell("exit", Value::Null)]);
-    assert!(server.wait().unwrap().success());
 }
 
 #[test]

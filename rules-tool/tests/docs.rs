@@ -15,8 +15,7 @@ fn words(text: &str) -> String {
 #[test]
 fn each_block_of_rules_or_rust_is_compiled() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let folders =
-        ["plan/operators", "rules/rules", "rules/tests/reference", "examples/my-rules/rules"];
+    let folders = ["plan", "rules/rules", "rules/tests/reference", "examples", "tests/added"];
     let rules = folders
         .iter()
         .flat_map(|folder| Source::read_all(&root, folder.as_ref()).unwrap())
@@ -28,6 +27,12 @@ fn each_block_of_rules_or_rust_is_compiled() {
         "examples/my-weir/src/main.rs",
         "examples/my-weir/src/bin/extended.rs",
         "examples/plugin.rs",
+        "examples/arithmetic/src/main.rs",
+        "examples/datafusion-rules/src/expr.rs",
+        "examples/datafusion-rules/src/opaque.rs",
+        "examples/ledger/src/main.rs",
+        "examples/top-k/src/main.rs",
+        "optimizer/tests/own.rs",
         "rules/tests/reference.rs",
         "tests/engine/plugin.rs",
         "tests/engine/verify.rs",
@@ -39,6 +44,8 @@ fn each_block_of_rules_or_rust_is_compiled() {
         "docs/tutorial.md",
         "docs/your-command.md",
         "docs/language.md",
+        "docs/operators.md",
+        "docs/plan-types.md",
         "docs/datafusion.md",
         "docs/post-rules.md",
     ] {

@@ -1,5 +1,6 @@
 //! End-to-end tests. They share one binary, because linking DataFusion is slow.
 
+mod added;
 mod aggregates;
 mod changes;
 mod clauses;

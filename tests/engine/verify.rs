@@ -11,7 +11,8 @@ mod unsound {
 fn the_built_in_rules_are_sound() {
     let (status, output, error) = crate::command::run(&["verify", "--firings", "25"], "");
     let faults: Vec<_> = output.lines().filter(|line| !line.starts_with("ok")).collect();
-    assert_eq!((status, faults.join("\n"), error), (Some(0), String::new(), String::new()));
+    let skipped = "skipped      RunExtension: the rows of an extension node are not known";
+    assert_eq!((status, faults, error), (Some(0), vec![skipped], String::new()));
     assert_eq!(output.lines().count(), Optimizer::default().rules().count());
 }
 

@@ -60,9 +60,18 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Whether it fired, and was never wrong.
+    /// Whether it was never wrong, and fired unless it is [`beyond_reach`](Self::beyond_reach).
     pub fn passed(&self) -> bool {
-        self.fired > 0 && self.counterexample.is_none()
+        (self.fired > 0 || self.beyond_reach()) && self.counterexample.is_none()
+    }
+
+    /// Whether each of its examples has one of DataFusion's extension nodes, whose meaning only
+    /// their planner knows.
+    pub fn beyond_reach(&self) -> bool {
+        let has_extension =
+            |text: &str| text.split([' ', '\n', '(']).any(|word| word == "Extension");
+        let examples = self.rule.examples;
+        !examples.is_empty() && examples.iter().all(|example| has_extension(example.before))
     }
 }
 
@@ -72,6 +81,9 @@ impl std::fmt::Display for Finding {
         let RuleInfo { name, file, line, .. } = self.rule;
         match &self.counterexample {
             Some(example) => write!(f, "UNSOUND      {name} ({file}:{line})\n\n{example}"),
+            None if *fired == 0 && self.beyond_reach() => {
+                write!(f, "skipped      {name}: the rows of an extension node are not known")
+            }
             None if *fired == 0 => write!(
                 f,
                 "NEVER FIRED  {name} ({file}:{line}) in {tried} plans: give it an example that can run"

@@ -48,7 +48,8 @@ impl Seeds {
     /// Whether an example reads the table of this name.
     pub fn scans(&self, table: &str) -> bool {
         let words = |text: &str| {
-            text.split([' ', '(', ')'])
+            text.split([' ', '\n', '(', ')'])
+                .filter(|word| !word.is_empty())
                 .tuple_windows()
                 .any(|(word, name)| word == "Scan" && name == table)
         };

@@ -5,7 +5,7 @@ use weir_plan::examples::{apply_once, settings_and_plan};
 use weir_plan::host::AnyNode;
 use weir_plan::runtime::RuleInfo;
 use weir_plan::sample::{SampleCatalog, SampleEvaluator};
-use weir_plan::{Arena, Cx, Lenience, Node, Query, Rel, describe, parse};
+use weir_plan::{Arena, Col, Cx, Lenience, Node, Query, Rel, RelOp, describe, parse};
 
 use crate::volatility::misuse;
 
@@ -20,9 +20,16 @@ pub fn flaw<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> 
     }
 }
 
+fn builds_filter(rel: Rel, id: Col) -> bool {
+    matches!(rel.op(), RelOp::BuildFilter(filter) if filter.id == id)
+        || rel.inputs().iter().any(|input| builds_filter(*input, id))
+}
+
 /// What a step breaks that was whole before it.
 fn damage<'a>(cx: &Cx<'a>, before: Rel<'a>, after: Rel<'a>) -> Option<String> {
-    let lost = before.cols().minus(cx, after.cols()).iter().next();
+    // The id of a runtime filter is no column of the result, and goes when the filter does.
+    let lost =
+        before.cols().minus(cx, after.cols()).iter().find(|col| !builds_filter(before, *col));
     let lost = lost.map(|col| format!("it no longer gives `{}`", cx.column_name(col)));
     flaw(cx, before, after).or(lost).or_else(|| {
         validate(cx, before).ok()?;

@@ -19,7 +19,13 @@ impl<'a> Notation<'a, Algebra> for Slot {
     }
 
     fn write_list(list: &'a [Self], out: &mut Printer<'a, '_>) {
-        let whole = out.state.table.is_some_and(|table| table.column_name(list.len()).is_none());
+        let whole = out.state.table.is_some_and(|table| {
+            let is_stored = |slot: &Slot| {
+                let shown = out.cx.column_name(slot.col);
+                table.column_name(slot.index as usize).is_some_and(|name| shown.contains(name))
+            };
+            table.column_name(list.len()).is_none() && list.iter().all(is_stored)
+        });
         if out.labelled || !whole {
             out.list("[", list, "]");
         }

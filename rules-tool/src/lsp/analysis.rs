@@ -1,44 +1,24 @@
-//! What an editor can ask about one document.
+//! One document, checked with the files that it builds on, and the places in it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use lsp_types::{
-    self as lsp, CompletionItem, CompletionItemKind as Kind, DiagnosticSeverity, Position,
-};
-
-use weir_rules_dsl::ir::{Field, Header, Program, Reference, Ty};
+use lsp_types::{self as lsp, Position};
+use weir_rules_dsl::ir::{Header, Program, Reference};
 use weir_rules_dsl::{Diagnostic, Source, Span};
 
 use super::{Documents, uri_of};
 use crate::catalogue::fenced;
 use crate::project::{Project, crate_of};
-
-const KEYWORDS: [&str; 15] = [
-    "rewrite",
-    "transform",
-    "implement",
-    "post",
-    "example",
-    "fn",
-    "property",
-    "extern",
-    "phase",
-    "setting",
-    "require",
-    "prefer",
-    "alt",
-    "let",
-    "match",
-];
+use crate::reference::signature;
 
 pub struct Analysis {
-    sources: Vec<Source>,
+    pub sources: Vec<Source>,
     /// The document's position among the sources.
-    file: usize,
-    program: Program,
-    diagnostics: Vec<Diagnostic>,
+    pub file: usize,
+    pub program: Program,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 /// The protocol counts columns in UTF-16 units.
@@ -73,10 +53,8 @@ impl Analysis {
             *other == path || folder.as_ref().is_some_and(|folder| other.starts_with(folder))
         });
         files.extend(open.map(|(path, text)| (path.display().to_string(), text.clone())));
-        let sources = Project::of_files(
-            files.into_iter().map(|(path, text)| Source::new(path, text)).collect(),
-        )
-        .sources;
+        let files = files.into_iter().map(|(path, text)| Source::new(path, text));
+        let sources = Project::of_files(files.collect()).sources;
         let file = sources
             .iter()
             .position(|source| Path::new(&source.path) == path)
@@ -85,28 +63,31 @@ impl Analysis {
         Ok(Self { sources, file, program, diagnostics })
     }
 
-    /// None for a document that was not checked with this one.
-    pub fn diagnostics(&self, path: &Path) -> Option<Vec<lsp::Diagnostic>> {
-        let file = self.sources.iter().position(|source| Path::new(&source.path) == path)?;
-        let convert = |found: &Diagnostic| lsp::Diagnostic {
-            range: range(&self.sources[file], found.span),
-            severity: Some(if found.code.is_lint() {
-                DiagnosticSeverity::WARNING
-            } else {
-                DiagnosticSeverity::ERROR
-            }),
-            code: Some(lsp::NumberOrString::String(found.code.to_string())),
-            message: [Some(&*found.message), found.fix.as_deref()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("; "),
-            ..Default::default()
+    /// The analysis of the same files with some places replaced. The edits are in order.
+    pub fn edited(&self, edits: &[(Span, String)]) -> Self {
+        let edit = |(file, source): (usize, &Source)| {
+            let mut text = source.text.clone();
+            for (place, new) in edits.iter().rev().filter(|(place, _)| place.file == file) {
+                text.replace_range(place.range(), new);
+            }
+            let mut edited = Source::new(&source.path, text);
+            edited.layer = source.layer;
+            edited
         };
-        Some(self.diagnostics.iter().filter(|found| found.span.file == file).map(convert).collect())
+        let sources: Vec<_> = self.sources.iter().enumerate().map(edit).collect();
+        let (program, diagnostics) = weir_rules_dsl::check(&sources);
+        Self { sources, file: self.file, program, diagnostics }
     }
 
-    fn offset(&self, position: Position) -> usize {
+    pub fn range(&self, span: Span) -> lsp::Range {
+        range(&self.sources[span.file], span)
+    }
+
+    pub fn text(&self, span: Span) -> &str {
+        &self.sources[span.file].text[span.range()]
+    }
+
+    pub fn offset(&self, position: Position) -> usize {
         let source = &self.sources[self.file];
         let start = source.line_start(position.line as usize);
         let end = source.line_start(position.line as usize + 1);
@@ -118,21 +99,38 @@ impl Analysis {
         source.text[start..end].char_indices().find(past).map_or(end, |(at, _)| start + at)
     }
 
-    fn references(&self) -> impl DoubleEndedIterator<Item = &Reference> {
-        self.program
-            .references
-            .iter()
-            .filter(|reference| reference.at.file == self.file && reference.definition.end > 0)
+    /// Whether an offset in the document is in a span, or at its end.
+    pub fn touches(&self, span: Span, offset: usize) -> bool {
+        span.file == self.file && (span.start..=span.end).contains(&offset)
     }
 
-    fn reference(&self, position: Position) -> Option<&Reference> {
-        let offset = self.offset(position);
-        self.references()
-            .find(|reference| (reference.at.start..=reference.at.end).contains(&offset))
+    /// The uses of names in the document.
+    pub fn references(&self) -> impl DoubleEndedIterator<Item = &Reference> {
+        let all = self.program.references.iter();
+        all.filter(|reference| reference.at.file == self.file && reference.definition.end > 0)
     }
 
-    pub fn definition(&self, position: Position) -> Option<lsp::Location> {
-        let span = self.reference(position)?.definition;
+    /// The name at an offset. Of a word and an operator that meet there, it is the later one.
+    pub fn reference(&self, offset: usize) -> Option<&Reference> {
+        let touching = self.references().filter(|reference| self.touches(reference.at, offset));
+        touching.max_by_key(|reference| reference.at.start)
+    }
+
+    /// The declaration whose name is here.
+    pub fn header(&self, name: Span) -> Option<&Header> {
+        self.program.headers().find(|header| header.span == name)
+    }
+
+    /// The declaration around an offset in the document.
+    pub fn item_at(&self, offset: usize) -> Option<&Header> {
+        self.program.headers().find(|header| self.touches(header.extent, offset))
+    }
+
+    pub fn signature(&self, header: &Header) -> String {
+        signature(&self.program, &self.sources, header)
+    }
+
+    pub fn location(&self, span: Span) -> Option<lsp::Location> {
         let source = &self.sources[span.file];
         // A built-in file exists only within this program, so the editor is shown a copy.
         let uri = uri_of(&source.path).or_else(|| {
@@ -143,24 +141,27 @@ impl Analysis {
                 .ok()?;
             uri_of(copy)
         })?;
-        Some(lsp::Location::new(uri, range(source, span)))
+        Some(lsp::Location::new(uri, self.range(span)))
     }
 
-    fn text(&self, span: Span) -> &str {
-        &self.sources[span.file].text[span.range()]
+    /// Edits as the protocol has them.
+    pub fn workspace_edit(&self, edits: &[(Span, String)]) -> Option<lsp::WorkspaceEdit> {
+        let files = edits.chunk_by(|a, b| a.0.file == b.0.file).map(|edits| {
+            let changes =
+                edits.iter().map(|(at, new)| lsp::TextEdit::new(self.range(*at), new.clone()));
+            Some((uri_of(&self.sources[edits[0].0.file].path)?, changes.collect()))
+        });
+        files.collect::<Option<_>>().map(lsp::WorkspaceEdit::new)
     }
 
-    fn declaration(&self, header: &Header) -> String {
-        let text = self.text(header.extent);
-        let has_body = self.program.functions.contains_key(&header.name)
-            || self.program.rules.contains_key(&header.name);
-        (if has_body { text.split(" {\n").next().unwrap_or(text) } else { text }).to_owned()
+    pub fn definition(&self, position: Position) -> Option<lsp::Location> {
+        self.location(self.reference(self.offset(position))?.definition)
     }
 
     pub fn hover(&self, position: Position) -> Option<lsp::Hover> {
-        let Reference { at, definition, ty } = self.reference(position)?;
-        let value = match self.program.headers().find(|header| header.span == *definition) {
-            Some(header) => format!("{}{}", fenced("weir", &self.declaration(header)), header.docs),
+        let Reference { at, definition, ty } = self.reference(self.offset(position))?;
+        let value = match self.header(*definition) {
+            Some(header) => format!("{}{}", fenced("weir", &self.signature(header)), header.docs),
             None => {
                 fenced("weir", &format!("{}: {}", self.text(*at), self.program.show(ty.as_ref()?)))
             }
@@ -169,92 +170,6 @@ impl Analysis {
             kind: lsp::MarkupKind::Markdown,
             value,
         });
-        Some(lsp::Hover { contents, range: Some(range(&self.sources[self.file], *at)) })
-    }
-
-    /// The operator or struct whose braces are open at the end of the text.
-    fn open_record(&self, before: &str) -> Option<&[Field]> {
-        let mut depth = 0;
-        let (brace, _) =
-            before.rmatch_indices(['{', '}', '(', ')', '[', ']']).find(|(_, mark)| {
-                depth += if "})]".contains(mark) { 1 } else { -1 };
-                depth < 0
-            })?;
-        let name = before[..brace].trim_end().rsplit(|c: char| !c.is_alphanumeric()).next()?;
-        let structure =
-            self.program.types.get_index_of(name).map(|named| self.program.struct_fields(named));
-        self.program.operators.get(name).map(|operator| &operator.fields[..]).or(structure)
-    }
-
-    pub fn completions(&self, position: Position) -> Vec<CompletionItem> {
-        let program = &self.program;
-        let offset = self.offset(position);
-        let before = self.sources[self.file].text[..offset]
-            .trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let item = |label: &str, kind, detail| CompletionItem {
-            label: label.to_owned(),
-            kind: Some(kind),
-            detail,
-            ..Default::default()
-        };
-        let field = |field: &Field| item(&field.name, Kind::FIELD, Some(program.show(&field.ty)));
-        let declared =
-            |header: &Header, kind| item(&header.name, kind, Some(self.declaration(header)));
-        if let Some(fields) =
-            self.open_record(before).filter(|_| before.trim_end().ends_with(['{', ',']))
-        {
-            return fields.iter().map(field).collect();
-        }
-        let mut items: Vec<_> = program
-            .functions
-            .values()
-            .map(|function| declared(&function.header, Kind::FUNCTION))
-            .collect();
-
-        if before.ends_with('.') && !before.ends_with("..") {
-            // Text that is being typed may not parse; then any field may be meant.
-            let receiver = self
-                .references()
-                .rfind(|reference| reference.at.end + 1 == before.len())
-                .and_then(|it| it.ty.as_ref());
-            match receiver.map(|ty| program.resolve(ty)) {
-                Some(Ty::Named(named)) => {
-                    items.extend(program.struct_fields(named).iter().map(field))
-                }
-                Some(Ty::Node(_, kinds)) => items.extend(
-                    program.members(kinds).flat_map(|operator| &operator.fields).map(field),
-                ),
-                Some(_) => {}
-                None => items.extend(
-                    program.operators.values().flat_map(|operator| &operator.fields).map(field),
-                ),
-            }
-        } else {
-            let item_here = program.headers().find(|header| {
-                header.extent.file == self.file && header.extent.range().contains(&offset)
-            });
-            let start = item_here.map_or(offset, |header| header.extent.start);
-            let variables = self.references().filter(|it| {
-                it.at == it.definition && (start..before.len()).contains(&it.at.start)
-            });
-            items.extend(variables.map(|it| {
-                item(self.text(it.at), Kind::VARIABLE, it.ty.as_ref().map(|ty| program.show(ty)))
-            }));
-            items.extend(
-                program
-                    .headers()
-                    .filter(|header| !program.rules.contains_key(&header.name))
-                    .map(|header| declared(header, Kind::STRUCT)),
-            );
-            items.extend(
-                (0..program.types.len())
-                    .flat_map(|named| program.variants(named))
-                    .map(|it| item(&it.name, Kind::ENUM_MEMBER, None)),
-            );
-            items.extend(KEYWORDS.map(|word| item(word, Kind::KEYWORD, None)));
-        }
-        items.sort_by(|a, b| a.label.cmp(&b.label));
-        items.dedup_by(|a, b| a.label == b.label);
-        items
+        Some(lsp::Hover { contents, range: Some(self.range(*at)) })
     }
 }

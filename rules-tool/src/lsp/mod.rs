@@ -1,6 +1,9 @@
 //! The language server: the protocol, and the documents that are open.
 
 mod analysis;
+mod completion;
+mod names;
+mod problems;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,8 +12,9 @@ use analysis::Analysis;
 use anyhow::{Context, Result, bail};
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::{
-    DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
-    DocumentFormattingParams, TextDocumentPositionParams, Uri,
+    CodeActionParams, DidChangeTextDocumentParams, DidCloseTextDocumentParams,
+    DidOpenTextDocumentParams, ReferenceParams, RenameParams, TextDocumentPositionParams, Uri,
+    WorkspaceSymbolParams,
 };
 use serde_json::{Value, from_value, json, to_value};
 use url::Url;
@@ -37,6 +41,11 @@ pub fn serve() -> Result<()> {
         "hoverProvider": true,
         "completionProvider": { "triggerCharacters": ["."] },
         "documentFormattingProvider": true,
+        "referencesProvider": true,
+        "renameProvider": true,
+        "documentSymbolProvider": true,
+        "workspaceSymbolProvider": true,
+        "codeActionProvider": { "codeActionKinds": ["quickfix"] },
     }))?;
     let mut documents = Documents::new();
     for message in &connection.receiver {
@@ -104,23 +113,49 @@ fn update(
     let analysis = Analysis::of(&path, documents)?;
     Ok(documents
         .keys()
-        .filter_map(|path| Some(publish(uri_of(path), analysis.diagnostics(path)?)))
+        .filter_map(|path| Some(publish(uri_of(path), analysis.problems(path)?)))
         .collect())
 }
 
 fn answer(documents: &Documents, Request { method, params, .. }: Request) -> Result<Value> {
-    if method == "textDocument/formatting" {
-        let path = path_of(&from_value::<DocumentFormattingParams>(params)?.text_document.uri)?;
-        return Ok(to_value(analysis::formatting(
-            documents.get(&path).context("the document is not open")?,
-        ))?);
+    if method == "workspace/symbol" {
+        let query = from_value::<WorkspaceSymbolParams>(params)?.query.to_lowercase();
+        let mut symbols = Vec::new();
+        for path in documents.keys() {
+            let analysis = Analysis::of(path, documents)?;
+            let found =
+                analysis.symbols(|it| !it.imported && it.name.to_lowercase().contains(&query));
+            let new: Vec<_> =
+                found.into_iter().filter(|symbol| !symbols.contains(symbol)).collect();
+            symbols.extend(new);
+        }
+        return Ok(symbols.into());
     }
-    let TextDocumentPositionParams { text_document, position } = from_value(params)?;
-    let analysis = Analysis::of(&path_of(&text_document.uri)?, documents)?;
+    let uri = params.pointer("/textDocument/uri").cloned();
+    let path = path_of(&from_value(uri.with_context(|| format!("`{method}` is not supported"))?)?)?;
+    if method == "textDocument/formatting" {
+        let text = documents.get(&path).context("the document is not open")?;
+        return Ok(to_value(analysis::formatting(text))?);
+    }
+    let analysis = Analysis::of(&path, documents)?;
+    let position = from_value(params.clone()).map(|it: TextDocumentPositionParams| it.position);
     Ok(match method.as_str() {
-        "textDocument/definition" => to_value(analysis.definition(position))?,
-        "textDocument/hover" => to_value(analysis.hover(position))?,
-        "textDocument/completion" => to_value(analysis.completions(position))?,
+        "textDocument/definition" => to_value(analysis.definition(position?))?,
+        "textDocument/hover" => to_value(analysis.hover(position?))?,
+        "textDocument/completion" => to_value(analysis.completions(position?))?,
+        "textDocument/references" => {
+            let context = from_value::<ReferenceParams>(params)?.context;
+            to_value(analysis.uses(position?, context.include_declaration))?
+        }
+        "textDocument/rename" => {
+            to_value(analysis.rename(position?, &from_value::<RenameParams>(params)?.new_name)?)?
+        }
+        "textDocument/documentSymbol" => {
+            analysis.symbols(|it| it.span.file == analysis.file).into()
+        }
+        "textDocument/codeAction" => {
+            to_value(analysis.quick_fixes(from_value::<CodeActionParams>(params)?.range))?
+        }
         other => bail!("`{other}` is not supported"),
     })
 }

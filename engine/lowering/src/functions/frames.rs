@@ -65,7 +65,10 @@ impl Functions<'_> {
             Some(Callable::Aggregate { udf, ignore_nulls }) => (udf.into(), ignore_nulls),
             Some(Callable::Window { function, ignore_nulls, .. }) => (function, ignore_nulls),
             _ => {
-                return plan_err!("`{}` is neither an aggregate nor a window function", func.name());
+                return plan_err!(
+                    "`{}` is neither an aggregate nor a window function",
+                    func.name()
+                );
             }
         };
         let params = func.0.params;

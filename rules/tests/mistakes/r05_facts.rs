@@ -1,0 +1,3 @@
+weir_rules::rules!("./r05_facts.rules");
+
+fn main() {}
