@@ -43,7 +43,8 @@ impl Verify {
             return Ok(());
         }
         let rules: Vec<_> = if self.rules.is_empty() {
-            optimizer.rules().collect()
+            // A program's own rules come before the built-in ones.
+            optimizer.rule_sets().into_iter().rev().flat_map(|set| set.rules).collect()
         } else {
             self.rules.iter().map(|name| optimizer.rule(name)).collect::<Result<_, _>>()?
         };

@@ -35,7 +35,7 @@ pub struct TracedOperator {
     pub estimated: f64,
     /// What that estimate rests on.
     pub basis: String,
-    /// Its cost and its rivals, if it is the topmost operator that one choice of the search gave.
+    /// Its cost and its rivals, if it stands for one choice of the search.
     pub choice: Option<Choice>,
     /// The rows that it gave, if it ran on this node.
     pub actual: Option<usize>,
@@ -71,22 +71,24 @@ pub(crate) struct Explanation {
 }
 
 fn operators<'a>(cx: &Cx<'a>, plan: Rel<'a>, trace: &Trace<'a>) -> Vec<TracedOperator> {
-    let mut seen = foldhash::HashSet::default();
-    let operator = |(text, rel): (String, Rel<'a>)| {
-        // An exchange or a sort above an operator belongs to the same choice, and has no rivals.
-        let is_enforcer = matches!(rel.op(), RelOp::Exchange(_) | RelOp::Sort(_))
-            && rel.inputs()[0].estimated_as() == rel.estimated_as();
-        TracedOperator {
-            text,
-            moves_rows: matches!(rel.op(), RelOp::Exchange(_)),
-            estimated: rel.rows(cx),
-            basis: basis(cx, rel),
-            choice: trace
-                .choice(cx, rel)
-                .filter(|_| !is_enforcer && seen.insert(rel.estimated_as())),
-            actual: None,
-            time: None,
+    // Enforcers and post-rules make several operators of one choice. It is shown at the one that
+    // won, or else at the lowest.
+    let mut bearers = foldhash::HashMap::default();
+    for rel in plan.nodes() {
+        let Some(choice) = trace.choice(cx, rel) else { continue };
+        let bearer = bearers.entry(rel.estimated_as()).or_insert(rel);
+        if bearer.op().name() != choice.operator {
+            *bearer = rel;
         }
+    }
+    let operator = |(text, rel): (String, Rel<'a>)| TracedOperator {
+        text,
+        moves_rows: matches!(rel.op(), RelOp::Exchange(_)),
+        estimated: rel.rows(cx),
+        basis: basis(cx, rel),
+        choice: trace.choice(cx, rel).filter(|_| bearers.get(&rel.estimated_as()) == Some(&rel)),
+        actual: None,
+        time: None,
     };
     describe(cx, plan, |_| String::new()).into_iter().zip(plan.nodes()).map(operator).collect()
 }

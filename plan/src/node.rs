@@ -168,7 +168,14 @@ impl<'a> Rel<'a> {
 
     /// The estimated number of rows.
     pub fn rows(self, cx: &Cx<'a>) -> f64 {
-        self.0.rows.get().unwrap_or_else(|| {
+        let known = self.0.rows.get().inspect(|rows| {
+            if rows.is_nan() {
+                cx.fail(format!("the estimate of `{}` depends on itself", self.op().name()));
+            }
+        });
+        known.map(|rows| rows.max(1.0)).unwrap_or_else(|| {
+            // No estimate is NaN, so that marks one that is being computed.
+            self.0.rows.set(Some(f64::NAN));
             let rows = self
                 .0
                 .logical

@@ -192,12 +192,13 @@ impl Generator<'_> {
                 #(Self::#names(op) => rt::Record::write_fields(op, out),)* #(Self::#extension(op) => op.write(out),)* #never
             }
         };
+        let operator_of_kind = format!("`{}` operator", self.program.nodes[sort.0].header.name);
         let read = quote! {
             let name = from.word()?;
             #(if let Some(op) = __host::Added::read(from, name) { return op.map(Self::#extension); })*
             match name {
                 #(#texts => rt::Record::read_fields(from).map(Self::#names),)*
-                _ => Err(from.unknown("operator", name)),
+                _ => Err(from.unknown(#operator_of_kind, name)),
             }
         };
         let notation = self.notation(&ty, write, read);

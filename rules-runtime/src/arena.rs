@@ -12,6 +12,11 @@ pub struct Arena {
 }
 
 impl Arena {
+    /// Drops all that it holds, and keeps its memory for the next plan.
+    pub fn reset(&mut self) {
+        self.bump.reset();
+        self.kept.take();
+    }
     /// The allocator, for values that are filled in place.
     #[inline]
     pub fn bump(&self) -> &Bump {

@@ -46,6 +46,8 @@ pub struct Watch {
     pub lenience: Cell<Lenience>,
     /// The guards that have failed in the rule in focus.
     pub refusals: RefCell<Vec<Refusal>>,
+    /// What `extern` functions have to say of their decisions, for a trace.
+    pub remarks: RefCell<Vec<String>>,
     /// Each rule whose pattern has matched.
     pub tallies: RefCell<IndexMap<&'static str, Tally>>,
 }

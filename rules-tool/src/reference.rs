@@ -37,7 +37,8 @@ pub fn markdown(program: &Program, sources: &[Source], only_own: bool) -> String
     let is_rule = |header: &Header| program.rules.values().any(|it| it.header.span == header.span);
     let mut headers: Vec<_> = program
         .headers()
-        .filter(|header| !header.private && !is_rule(header) && !(only_own && header.imported))
+        .filter(|header| !header.private && !is_rule(header))
+        .filter(|header| !only_own || !header.imported)
         .collect();
     headers.sort_by_key(|header| header.extent);
     headers.dedup_by_key(|header| header.extent);

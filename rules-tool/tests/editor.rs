@@ -208,6 +208,12 @@ fn a_plan_type_of_ones_own_has_its_own_names() {
     let names = editor.completions("all { Z");
     assert!(names.contains(&"Twice".to_owned()) && !names.contains(&"Join".to_owned()));
     assert_eq!(editor.renamed("operator Tw", "Double"), OWN_PLAN.replace("Twice", "Double"));
+    editor.type_in(&OWN_PLAN.replace("\"Twice (Zero)", "\"Twice term=(Zero)"));
+    assert!(editor.renamed("Term { te", "of").contains("\"Twice of=(Zero)"));
+    editor.type_in(&OWN_PLAN.replace("in all", "in "));
+    assert_eq!(editor.completions(") in "), ["all"]);
+    editor.type_in(&OWN_PLAN.replace("term: Zero", "term: "));
+    assert_eq!(editor.completions("Twice { term: ")[..2], ["Twice", "Zero"]);
     let found = editor.type_in(&OWN_PLAN.replace("(Zero)", "(Zreo)"));
     assert!(found[0]["message"].as_str().unwrap().contains("did you mean `Zero`?"), "{found:?}");
 }

@@ -98,6 +98,39 @@ fn files_as_editors_save_them_mean_the_same() {
 }
 
 #[test]
+fn formatting_keeps_the_text_in_an_examples_quotes() {
+    for sql in ["'a   b'", "/* it's */ 'a   b'", "$$a   b$$", r#"\"a   b\""#, r"E'\\'a   b'"] {
+        let text = RULE.replace("Limit 0 None [] (Scan a)", &format!("SELECT {sql}"));
+        assert!(format(&Source::new("", text)).unwrap().contains(sql), "{sql}");
+    }
+}
+
+#[test]
+fn a_form_of_rust_gets_the_form_of_this_language() {
+    for (body, hint) in [
+        ("require preds.is_empty(); f", "a guard has a name"),
+        ("select([preds[0]], f)", "`list.get(index)`"),
+        ("let p = preds.first()?; f", "let Some(x)"),
+        ("return f", "no `return`"),
+        ("select(preds.iter(), f)", "leave the call out"),
+        ("select(preds.map(|p| p + 1), f)", "`integer( )`"),
+    ] {
+        let text = format!("rewrite R(f @ Filter {{ preds, .. }}) in finish {{\n{body}\n}}");
+        let sources: Vec<_> = imported().chain([Source::new("mine.rules", text)]).collect();
+        let said = check(&sources).1[0].render(&sources);
+        assert!(said.contains(hint), "{said}");
+    }
+}
+
+#[test]
+fn a_logical_operator_needs_a_rule() {
+    let facts =
+        "columns = []; estimate = 1; not_null = []; unique_keys = []; deterministic = true;";
+    let text = format!("{RULE}operator Idle: Logical {{}} where {{ {facts} }}");
+    assert_eq!(codes(&text), [Code::Unused]);
+}
+
+#[test]
 fn nesting_is_accepted_up_to_the_limit_and_refused_past_it() {
     let nested = |open: &str, close: &str, depth| {
         format!(

@@ -1,6 +1,8 @@
 //! Finds a good order for a many-way join: dynamic programming over connected subgraphs, as in
 //! DPhyp (Moerkotte and Neumann, 2008), or greedy once that has used up its budget.
 
+mod rivals;
+
 use foldhash::HashMap;
 use weir_plan::estimate::{self, InputSet, JoinGraph, members};
 use weir_plan::{Col, Cx, Expr, JoinKind};
@@ -44,6 +46,9 @@ pub(crate) fn best_order<'a>(
     let mut search = Search::new(cx, &inputs, preds, budget);
     if !(search.exhaustive() && search.best.contains_key(&search.graph.all())) {
         search.greedy();
+    }
+    if cx.watch.is_on() {
+        cx.watch.remarks.borrow_mut().extend(rivals::compared(&mut search, &inputs));
     }
     let classes = &search.graph.classes;
     let consumed = |pred: &Expr| {

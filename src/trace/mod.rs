@@ -101,6 +101,7 @@ impl Trace {
             say(format!("Chosen:\n{}", plan.collect::<String>()))?;
         }
         if self.memo {
+            say(&traced.report.remarks)?;
             say(format!("The memo, with * on what the plan is made of:\n{}", traced.report.memo))?;
         }
         Ok(())

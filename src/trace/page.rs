@@ -30,6 +30,7 @@ pub fn query(sql: &str, traced: &Traced) -> Value {
         "steps": steps.collect::<Value>(),
         "plan": plan.collect::<Value>(),
         "rules": rules.collect::<Value>(),
+        "remarks": traced.report.remarks,
         "memo": traced.report.memo,
         "failure": traced.failure,
     })

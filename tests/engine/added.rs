@@ -40,6 +40,23 @@ fn a_date_part_that_a_rule_builds_is_evaluated() {
 }
 
 #[test]
+fn midnight_is_known_in_timestamps_of_each_precision() {
+    for ty in ["DATE", "TIMESTAMP", "TIMESTAMP(3)", "TIMESTAMP(9)", "TIMESTAMPTZ"] {
+        let days = format!("(VALUES ('2020-01-01'::{ty}), ('2021-01-01'::{ty})) t(day)");
+        let tests = "date_trunc('month', day) = DATE '2024-02-01', \
+                     date_trunc('month', day) = TIMESTAMP '2024-02-01 00:00:01'";
+        let query = format!("SELECT {tests} FROM {days}");
+        assert_eq!(under_rule("midnight", &query).unwrap(), "true false\ntrue false", "{ty}");
+    }
+}
+
+#[test]
+fn an_estimate_that_asks_for_itself_is_an_error() {
+    let error = under_rule("circular", "SELECT * FROM range(9) LIMIT 7").unwrap_err();
+    assert!(error.contains("`Circular` depends on itself"), "{error}");
+}
+
+#[test]
 fn an_aggregate_that_a_rule_puts_in_a_window_runs_with_the_default_frame() {
     let query = "SELECT rank() OVER (ORDER BY x) AS n FROM (VALUES (5), (5), (7)) t(x) ORDER BY n";
     assert_eq!(under_rule("count", query).unwrap(), "2\n2\n3");

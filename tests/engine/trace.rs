@@ -52,6 +52,36 @@ fn a_trace_has_diffs_counts_and_the_memo() {
     );
 }
 
+#[test]
+fn explain_analyze_is_explain_with_actual_rows_and_times() {
+    let [plain, analyzed] = ["EXPLAIN", "EXPLAIN ANALYZE"]
+        .map(|prefix| output(&["sql", "--format", "csv"], &format!("{prefix} {QUERY}")));
+    let actual = regex::Regex::new(r"  \(actual: (\d+) rows, [\d.]+ ms\)").unwrap();
+    assert_eq!(actual.replace_all(&analyzed, ""), plain);
+    let rows: Vec<_> = actual.captures_iter(&analyzed).map(|found| found[1].to_owned()).collect();
+    assert_eq!(rows.len(), plain.matches(" rows)").count());
+    assert_eq!([&rows[0], &rows[rows.len() - 1]], ["7", "100"]);
+}
+
+#[test]
+fn the_page_has_costs_times_bases_and_the_join_orders_that_lost() {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("trace.html");
+    let query = "SELECT max(x.k + y.k + z.k) FROM t x JOIN t y ON x.k = y.k JOIN t z ON y.k = z.k WHERE z.g = 1";
+    output(&["trace", "--html", page.to_str().unwrap()], query);
+    let page = std::fs::read_to_string(page).unwrap();
+    let data = serde_json::Deserializer::from_str(&page[page.find("[{\"").unwrap()..]);
+    let queries: serde_json::Value = data.into_iter().next().unwrap().unwrap();
+    let traced = queries.as_array().unwrap().last().unwrap();
+    assert!(traced["remarks"].as_str().unwrap().contains("\n  over ("), "{}", traced["remarks"]);
+    let plan = traced["plan"].as_array().unwrap();
+    let join = plan.iter().find(|it| it["text"].as_str().unwrap().contains("Join")).unwrap();
+    assert!(join["cost"].as_f64() > Some(0.0) && join["ms"].is_f64(), "{join}");
+    assert!(!join["basis"].as_str().unwrap().is_empty(), "{join}");
+    let losers = join["losers"].as_array().unwrap();
+    assert!(losers.iter().any(|it| it["cost"].as_f64() > join["cost"].as_f64()), "{join}");
+}
+
 /// Chromium is found on the path, or by `WEIR_BROWSER`.
 #[test]
 #[ignore = "needs Chromium"]

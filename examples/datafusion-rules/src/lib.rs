@@ -5,6 +5,7 @@ mod expr;
 mod opaque;
 mod plan;
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -17,6 +18,11 @@ use opaque::{names, position, same_schema};
 use weir_rules_runtime::{Arena, Error, Rewriter, Tree};
 
 weir_rules_runtime::rules!(pub "rules");
+
+thread_local! {
+    /// A rule is called for each node, and a new arena would cost more than the matching.
+    static ARENA: Cell<Arena> = Cell::default();
+}
 
 /// One phase of some rules, as a rule of DataFusion's. DataFusion walks the plan and its subqueries.
 pub struct PhaseRule {
@@ -38,6 +44,14 @@ impl PhaseRule {
         let found = rewriter.phases().0.iter().position(|it| it.info.name == phase);
         let phase = found.ok_or_else(|| plan_datafusion_err!("there is no phase `{phase}`"))?;
         Ok(Self { rewriter, phase, order })
+    }
+
+    fn rewritten(&self, arena: &Arena, plan: &LogicalPlan) -> Result<Option<Arc<LogicalPlan>>> {
+        let cx = self.rewriter.context(arena);
+        let root: compiled::Plan = Tree::new(&cx, plan::top(arena, plan));
+        let phase = &self.rewriter.phases().0[self.phase];
+        let result = self.rewriter.rewrite_root(&cx, phase, root).map_err(external)?;
+        result.map(Tree::to_source).transpose()
     }
 }
 
@@ -61,12 +75,11 @@ impl OptimizerRule for PhaseRule {
         plan: LogicalPlan,
         _: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        let arena = Arena::default();
-        let cx = self.rewriter.context(&arena);
-        let root: compiled::Plan = Tree::new(&cx, plan::top(&arena, &plan));
-        let phase = &self.rewriter.phases().0[self.phase];
-        let result = self.rewriter.rewrite_root(&cx, phase, root).map_err(external)?;
-        Ok(match result.map(Tree::to_source).transpose()? {
+        let mut arena = ARENA.take();
+        let result = self.rewritten(&arena, &plan);
+        arena.reset();
+        ARENA.set(arena);
+        Ok(match result? {
             Some(new) => Transformed::yes(Arc::unwrap_or_clone(new)),
             None => Transformed::no(plan),
         })

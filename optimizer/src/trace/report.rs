@@ -15,13 +15,16 @@ pub struct Report {
     pub counts: Vec<(&'static str, RuleCount)>,
     /// Each group of the memo, with its winner for each required property.
     pub memo: String,
+    /// What `extern` functions said of their decisions, such as the join orders that lost.
+    pub remarks: String,
 }
 
 impl<'a> Trace<'a> {
     /// What happened, as text.
     pub fn report(&self, cx: &Cx<'a>) -> Report {
         let weir_rules_runtime::Report { applications, counts } = self.log.report(cx);
-        Report { applications, counts, memo: self.memo(cx) }
+        let remarks = cx.watch.remarks.borrow().join("\n\n");
+        Report { applications, counts, memo: self.memo(cx), remarks }
     }
 
     fn memo(&self, cx: &Cx<'a>) -> String {

@@ -58,3 +58,15 @@ pub fn basis<'a>(cx: &Cx<'a>, node: Rel<'a>) -> String {
     }
     parts.join("; ")
 }
+
+/// The tables of a plan, bracketed as they are joined.
+pub fn join_shape(rel: Rel) -> String {
+    weir_rules_runtime::deeper(|| match (rel.op(), rel.inputs()) {
+        (RelOp::Scan(scan), _) => scan.table.name().to_owned(),
+        (op, [left, right]) if op.as_join().is_some() => {
+            format!("({} ⋈ {})", join_shape(*left), join_shape(*right))
+        }
+        (_, [only]) => join_shape(*only),
+        (op, _) => op.name().to_owned(),
+    })
+}

@@ -5,7 +5,7 @@ mod join_graph;
 mod lineage;
 mod selectivity;
 
-pub use basis::basis;
+pub use basis::{basis, join_shape};
 pub use join_graph::{InputSet, JoinGraph, Member, members};
 use lineage::lineage;
 pub(crate) use lineage::{Lineage, distinct_rows, match_share, null_share};

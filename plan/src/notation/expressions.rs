@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// SQL's names for the types that have no parameters.
-const TYPE_NAMES: [(&str, Type); 11] = [
+const TYPE_NAMES: [(&str, Type); 12] = [
     ("BOOLEAN", Type::Bool),
     ("TINYINT", Type::Int(8)),
     ("SMALLINT", Type::Int(16)),
@@ -19,6 +19,7 @@ const TYPE_NAMES: [(&str, Type); 11] = [
     ("REAL", Type::Float(32)),
     ("DOUBLE", Type::Float(64)),
     ("DATE", Type::Date),
+    ("TIMESTAMP", Type::Timestamp(0)),
     ("VARCHAR", Type::Text(0)),
     ("TEXT", Type::Text(0)),
 ];
@@ -176,6 +177,10 @@ pub(super) fn atom<'a>(from: &mut Reader<'a, '_>) -> Parsed<Expr<'a>> {
         "EXTRACT" => {
             from.expect("(")?;
             let args = [string(cx, cx.text(&from.word()?.to_lowercase())), from.after("FROM")?];
+            (call(from, "date_part", &args)?, ")")
+        }
+        unit @ ("YEAR" | "QUARTER" | "MONTH" | "DAY" | "HOUR" | "MINUTE") => {
+            let args = [string(cx, cx.text(&unit.to_lowercase())), from.after("(")?];
             (call(from, "date_part", &args)?, ")")
         }
         _ => {

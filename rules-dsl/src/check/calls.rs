@@ -61,6 +61,15 @@ impl Checker {
         let keys: Vec<_> = fitting.map(|function| function.header.key.clone()).collect();
         let nearest = self.overloads(name).next().map(|function| function.params.len());
         match nearest {
+            None if matches!(
+                &*name.it,
+                "iter" | "into_iter" | "collect" | "clone" | "cloned" | "copied"
+            ) =>
+            {
+                let message = format!("there is no function `{}`", name.it);
+                self.error(Code::Unknown, name.span, message)
+                    .fix("lists and nodes need none: leave the call out");
+            }
             None => self.unknown_in(Space::Value, "function", name),
             Some(wanted) if keys.is_empty() => self.arity(name, wanted, count),
             Some(_) => {}

@@ -7,6 +7,14 @@ use crate::ast::{self, PatternKind, RuleKind};
 use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Rule, Traversal, Ty};
 use crate::{Code, Diagnostic};
 
+/// The operators that a pattern may match at its top.
+fn root_kinds(pattern: &Pattern) -> Vec<Kinds> {
+    match pattern {
+        Pattern::Node(kinds, _) => vec![*kinds],
+        _ => pattern.parts().into_iter().flat_map(root_kinds).collect(),
+    }
+}
+
 impl Checker {
     pub(super) fn lint(&mut self) {
         let program = &self.program;
@@ -23,6 +31,17 @@ impl Checker {
                 header.span,
                 format!("`{}` is never used", header.name),
             ));
+        }
+        let matched = program.rules.values().map(|rule| root_kinds(&rule.pattern));
+        let matched: Vec<_> = matched.flatten().collect();
+        for (at, operator) in program.operators.values().enumerate() {
+            let is_matched = matched.iter().any(|kinds| *kinds != Kinds::ALL && kinds.has(at));
+            if operator.logical && !operator.header.imported && !is_library && !is_matched {
+                let message = format!("no rule implements `{}`", operator.header.name);
+                found.push_mut(Diagnostic::new(Code::Unused, operator.header.span, message)).fix(
+                    "a logical operator needs an `implement` rule, even if it is physical too",
+                );
+            }
         }
         let has_volatility = program.functions.values().any(|it| it.traits.tests_volatility);
         for rule in

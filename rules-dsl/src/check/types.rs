@@ -164,6 +164,7 @@ impl Checker {
     }
 
     pub(super) fn mismatch(&mut self, wanted: &Ty, found: &Ty, span: Span) {
+        let makers = self.makers(wanted, found).join(" or ");
         let wanted = self.program.show(wanted);
         let found = self.program.show(found);
         let error = self.error(Code::Type, span, format!("expected `{wanted}`, found `{found}`"));
@@ -171,7 +172,22 @@ impl Checker {
             error.fix("put it in `[ ]`");
         } else if wanted == format!("Option<{found}>") {
             error.fix("put it in `Some( )`");
+        } else if !makers.is_empty() {
+            error.fix(format!("put it in {makers}"));
         }
+    }
+
+    /// The named patterns that stand for a node with one plain value.
+    fn makers(&self, node: &Ty, value: &Ty) -> Vec<String> {
+        let program = &self.program;
+        let is_plain = matches!(program.resolve(value), Ty::Bool | Ty::Int | Ty::Float | Ty::Str);
+        let makes = |alias: &&crate::ir::Alias| {
+            matches!(&alias.params[..], [only] if program.resolve(&only.ty) == program.resolve(value))
+                && program.could_unify(&alias.ty, node)
+                && !alias.header.private
+        };
+        let fitting = program.aliases.values().filter(|_| is_plain).filter(makes);
+        fitting.map(|alias| format!("`{}( )`", alias.header.name)).collect()
     }
 
     pub(super) fn missing_needs(&mut self, span: Span) {

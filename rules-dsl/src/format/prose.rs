@@ -55,9 +55,9 @@ fn last_space(text: &str, room: usize) -> Option<usize> {
 /// then wherever else there is a space outside quotes.
 pub fn example<'a>(arena: &'a Arena<'a>, quoted: &'a str) -> Doc<'a> {
     let text = quoted[1..quoted.len() - 1].trim();
-    // A comment of SQL ends with its line.
-    if text.contains("--") {
-        return arena.text(quoted);
+    // In SQL's comments and its other kinds of quoting, a space may not be just a space.
+    if ["--", "/*", "$", "`", "\\\\'"].iter().any(|mark| text.contains(mark)) {
+        return arena.text(quoted.replace("\r\n", "\n"));
     }
     let mut parts = Vec::new();
     let mut outer = Vec::new();

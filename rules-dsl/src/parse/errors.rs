@@ -122,5 +122,32 @@ pub(super) fn explain(file: usize, broken: &Pair) -> Diagnostic {
     if expected.iter().any(|words| words.ends_with("declaration")) {
         error.suggest(found, ITEM_WORDS);
     }
+    let (before, rest) = text.split_at(at + skipped);
+    if let Some(form) = own_form(before, rest, &expected) {
+        error.fix(form);
+    }
     error
+}
+
+/// How this language writes what seems to be meant, mostly as Rust would have it.
+fn own_form(before: &str, rest: &str, expected: &[String]) -> Option<&'static str> {
+    let last_line = before.lines().last().unwrap_or_default().trim();
+    let is_guard = last_line.contains("require ") || last_line.contains("prefer ");
+    Some(match tokens(rest).next()?.text {
+        _ if is_guard && !last_line.contains(':') => "a guard has a name: `require name: test;`",
+        _ if last_line.ends_with("return") => {
+            "there is no `return`: the last expression is the result"
+        }
+        _ if last_line.ends_with('/') && rest.starts_with('*') || rest.starts_with("/*") => {
+            "a comment starts with `//`"
+        }
+        "[" => "for an element, write `list.get(index)`, or match the list with a pattern",
+        "?" | "else" => "to stop a rule, write `require name: let Some(x) = value;`",
+        "as" => "an `Int` converts to a `Float` by itself, and `to_int` converts back",
+        "'" => "text is in double quotes",
+        "<" | ">" | "<=" | ">=" | "==" | "!=" if expected.iter().any(|it| it == "`)`") => {
+            "a pattern has no comparisons: match the operator that stands for one, or use a guard"
+        }
+        _ => return None,
+    })
 }

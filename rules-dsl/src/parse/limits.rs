@@ -10,10 +10,14 @@ pub const MAX_NESTING: usize = 64;
 
 const LINKS_PER_LEVEL: usize = 4;
 
-pub(super) fn check(file: usize, text: &str) -> Result<(), Diagnostic> {
+pub(super) fn check(file: usize, text: &str) -> Result<(), Box<Diagnostic>> {
     if text.len() > MAX_FILE_BYTES {
         let message = format!("this file is larger than the limit of {MAX_FILE_BYTES} bytes");
-        return Err(Diagnostic::new(Code::Syntax, Span { file, start: 0, end: 0 }, message));
+        return Err(Box::new(Diagnostic::new(
+            Code::Syntax,
+            Span { file, start: 0, end: 0 },
+            message,
+        )));
     }
     let mut depth = 0;
     let mut outer = Vec::new();
@@ -39,7 +43,7 @@ pub(super) fn check(file: usize, text: &str) -> Result<(), Diagnostic> {
             let message = format!("this is nested deeper than the limit of {MAX_NESTING}");
             let mut error = Diagnostic::new(Code::Syntax, span, message);
             error.fix("name a part of it with `let` or `fn`");
-            return Err(error);
+            return Err(Box::new(error));
         }
     }
     Ok(())

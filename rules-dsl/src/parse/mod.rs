@@ -44,7 +44,7 @@ pub(crate) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
 /// The items of file number `file` that parse, and an error for each that does not.
 pub fn parse(file: usize, text: &str) -> (Vec<Item>, Vec<Diagnostic>) {
     if let Err(error) = limits::check(file, text) {
-        return (Vec::new(), vec![error]);
+        return (Vec::new(), vec![*error]);
     }
     crate::with_deep_stack(|| {
         let mut builder = Builder { file, errors: Vec::new(), items: Vec::new() };

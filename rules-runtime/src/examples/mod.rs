@@ -53,7 +53,9 @@ pub fn check_by<A: Algebra>(
     for rule in set.rules {
         for example in rule.examples {
             let problem = match (run(rule, example.before), &example.outcome) {
-                (Err(error), _) => error,
+                (Err(error), _) => {
+                    error.replacen(&format!("{} ({}:{})", rule.name, rule.file, rule.line), "it", 1)
+                }
                 (Ok((_, refused)), Outcome::Stops(guard)) if !refused.contains(guard) => {
                     format!("`{guard}` did not stop it")
                 }

@@ -1,7 +1,9 @@
 //! Applies one rule, once, at the first node from the top where it fires.
 
 use super::Observed;
-use crate::{Algebra, AnyNode, Binder, Carried, Host, PhaseInfo, RuleInfo, RuleSet, Stage, print};
+use crate::{
+    Algebra, AnyNode, Binder, Carried, Host, Miss, PhaseInfo, RuleInfo, RuleSet, Stage, print,
+};
 
 /// What a rule makes of a tree.
 pub fn observe<'a, A: Algebra>(
@@ -20,7 +22,13 @@ pub fn observe<'a, A: Algebra>(
     if let Some(flaw) = trial.flaw {
         return Err(format!("its result {flaw}:\n  {result}"));
     }
-    let refused = context.watch.refusals.take().iter().map(|refusal| refusal.guard.name).collect();
+    let refused: Vec<_> =
+        context.watch.refusals.take().iter().map(|refusal| refusal.guard.name).collect();
+    let has_matched = context.watch.tallies.borrow().contains_key(rule.key);
+    if let Some((miss, node)) = trial.nearest.filter(|_| !has_matched) {
+        let node = print::<A>(cx, node);
+        return Err(format!("it did not match. The nearest failed on {}:\n  {node}", miss.wants));
+    }
     context.take_failure().map_or(Ok((trial.fired.then_some(result), refused)), Err)
 }
 
@@ -41,6 +49,9 @@ struct Trial<'a, 'c, A: Algebra> {
     phase: Option<&'static PhaseInfo<A>>,
     fired: bool,
     flaw: Option<String>,
+    miss: for<'n> fn(&Binder<'n, '_, A>, A::Node<'n>) -> Option<Miss>,
+    /// The node that passed most of the pattern, but not all.
+    nearest: Option<(Miss, A::Node<'a>)>,
 }
 
 impl<'a, 'c, A: Algebra> Trial<'a, 'c, A> {
@@ -51,7 +62,16 @@ impl<'a, 'c, A: Algebra> Trial<'a, 'c, A> {
         let phase = phases.find(|phase| rule.stage == Stage::Phase(phase.name));
         let budgets = set.rules.iter().map(|other| if is_it(other) { u32::MAX } else { 0 });
         let binder = Binder::new(cx, budgets.collect());
-        Some(Self { binder, set, stage: rule.stage, phase, fired: false, flaw: None })
+        Some(Self {
+            binder,
+            set,
+            stage: rule.stage,
+            phase,
+            fired: false,
+            flaw: None,
+            miss: rule.miss,
+            nearest: None,
+        })
     }
 
     fn run(&mut self, tree: A::Node<'a>) -> A::Node<'a> {
@@ -67,6 +87,11 @@ impl<'a, 'c, A: Algebra> Trial<'a, 'c, A> {
         }
         let cx = self.binder.cx;
         self.binder.context = context;
+        if let Some(miss) = (self.miss)(&self.binder, node).filter(|miss| !miss.wants.is_empty())
+            && self.nearest.is_none_or(|(best, _)| best.passed < miss.passed)
+        {
+            self.nearest = Some((miss, node));
+        }
         let mut matchers =
             self.set.matchers.iter().filter(|it| it.stage == self.stage && it.kind == node.kind());
         let result = matchers.find_map(|matcher| (matcher.run)(&mut self.binder, node));

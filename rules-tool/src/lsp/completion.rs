@@ -40,10 +40,17 @@ impl Analysis {
         let candidates = match record {
             Some(fields) => fields.iter().map(|field| self.field(field)).collect(),
             None if before.ends_with('.') && !before.ends_with("..") => self.members(before),
+            None if matches!(before.split_whitespace().last(), Some("in" | "after")) => {
+                let phases = program.phases.values();
+                phases.filter_map(|it| self.declared(&it.header, Kind::MODULE, None)).collect()
+            }
             None => self.names(start),
         };
         let expectations = program.expectations.iter().filter(|it| self.touches(it.at, start));
         let expected = expectations.min_by_key(|it| it.at.range().len()).map(|it| &it.ty);
+        // In a pattern, an unfinished word is a new variable of the type that is matched.
+        let variable = self.references().find(|it| it.at.start == start && it.at == it.definition);
+        let expected = variable.and_then(|it| it.ty.as_ref()).or(expected);
         let fits = |ty: &Ty| {
             let is_generic = matches!(ty, Ty::Param(_));
             expected.is_some_and(|expected| !is_generic && self.is_accepted(ty, expected))

@@ -54,8 +54,17 @@ impl Analysis {
         Some(wanted.filter_map(|place| self.location(place)).collect())
     }
 
-    /// The places where examples name an operator.
-    fn in_examples(&self, name: &str) -> Vec<Span> {
+    /// The places where examples name an operator, a variant, a field or a setting.
+    fn in_examples(&self, definition: Span) -> Vec<Span> {
+        let program = &self.program;
+        let name = self.text(definition);
+        let variants = (0..program.types.len()).flat_map(|named| program.variants(named));
+        let operators = program.operators.values();
+        let mut bare = operators.clone().map(|it| it.header.span).chain(variants.map(|it| it.span));
+        let fields = operators.flat_map(|it| &it.fields).map(|it| it.span);
+        let is_bare = bare.any(|span| span == definition);
+        let is_field = fields.into_iter().any(|span| span == definition);
+        let is_setting = program.settings.values().any(|it| it.header.span == definition);
         let own = self.program.rules.values().filter(|rule| !rule.header.imported);
         let strings =
             own.flat_map(|rule| &rule.examples).flat_map(|example| match &example.outcome {
@@ -68,7 +77,13 @@ impl Analysis {
             for (at, _) in text.match_indices(name) {
                 let (before, after) = (&text[..at], &text[at + name.len()..]);
                 let is_quoted = before.matches('\'').count() % 2 == 1;
-                if !is_quoted && !before.ends_with(is_word_char) && !after.starts_with(is_word_char)
+                let is_meant = is_bare
+                    || is_field && after.starts_with('=')
+                    || is_setting && before.trim_end().ends_with("SET");
+                if is_meant
+                    && !is_quoted
+                    && !before.ends_with(is_word_char)
+                    && !after.starts_with(is_word_char)
                 {
                     let start = string.start + at;
                     places.push(Span { start, end: start + name.len(), ..string });
@@ -101,10 +116,8 @@ impl Analysis {
         };
         let mut edits: Vec<_> =
             self.occurrences(definition).into_iter().map(|at| (at, respelled(at))).collect();
-        if self.program.operators.values().any(|it| it.header.span == definition) {
-            edits.extend(self.in_examples(old).into_iter().map(|at| (at, new.to_owned())));
-            edits.sort();
-        }
+        edits.extend(self.in_examples(definition).into_iter().map(|at| (at, new.to_owned())));
+        edits.sort();
         self.keeps_meaning(definition, new, &edits)?;
         self.workspace_edit(&edits).context("the name is used in a file that is not on disk")
     }
