@@ -89,6 +89,12 @@ impl<'a> Cols<'a> {
         match (other.subset(self), self.is_empty()) {
             (true, _) => self,
             (_, true) => other,
+            // Most queries have fewer than 64 columns.
+            _ if let ([a], [b]) = (self.words, other.words)
+                && self.first == other.first =>
+            {
+                Self { words: cx.store([a | b]), ..self }
+            }
             _ => Self::union_of(cx, [self, other].into_iter()),
         }
     }

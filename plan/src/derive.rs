@@ -117,6 +117,7 @@ pub(crate) fn rel<'a>(cx: &Cx<'a>, op: RelOp<'a>, id: u32) -> Rel<'a> {
         size: inputs.iter().fold(1, |size, input| input.size().saturating_add(size)),
         inputs,
         cols: Default::default(),
+        operators: inputs.iter().fold(op.bit(), |all, input| all | input.0.operators),
         defined_twice,
         uses,
         outer,

@@ -43,6 +43,19 @@ impl<'a> AnyNode<'a, Algebra> for Node<'a> {
     }
 
     #[inline]
+    fn top_bit(self) -> u64 {
+        match self {
+            Self::Rel(rel) => rel.op().bit(),
+            Self::Expr(expr) => expr.op().bit(),
+        }
+    }
+
+    #[inline]
+    fn all_bits(self) -> u64 {
+        if let Self::Rel(rel) = self { rel.0.operators } else { u64::MAX }
+    }
+
+    #[inline]
     fn settled(self) -> &'a Cell<u64> {
         match self {
             Self::Rel(rel) => &rel.0.settled,

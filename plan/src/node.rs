@@ -13,6 +13,8 @@ pub(crate) struct RelNode<'a> {
     pub inputs: &'a [Rel<'a>],
     /// Set once: the operator states its columns when its node is there to be asked.
     pub cols: Cell<Cols<'a>>,
+    /// The bit of each operator in the tree, by which a phase skips what it has no rule for.
+    pub operators: u64,
     /// A column that one operator of the tree gets from two places.
     pub defined_twice: Option<Col>,
     pub uses: Cols<'a>,

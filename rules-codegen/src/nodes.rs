@@ -138,6 +138,8 @@ impl Generator<'_> {
                 fn kind(self) -> usize { match self { #(Self::#names(_) => #kinds),* } }
                 #[inline]
                 fn settled(self) -> &'a ::core::cell::Cell<u64> { match self { #(Self::#names(node) => node.settled()),* } }
+                #[inline]
+                fn top_bit(self) -> u64 { match self { #(Self::#names(node) => node.op().bit()),* } }
                 fn map_inputs(self, cx: &rt::Context<'a>, change: #change) -> Self { #map_inputs }
                 fn map_parts(self, cx: &rt::Context<'a>, change: #change) -> Self { #map_parts }
             }
@@ -203,6 +205,9 @@ impl Generator<'_> {
         };
         let notation = self.notation(&ty, write, read);
         let hosted = self.has_host().then(|| self.hosted_methods(sort, &operators));
+        let bits = operators.iter().map(|operator| {
+            self.program.kinds(|other| other.header.key == operator.header.key).folded()
+        });
         quote! {
             /// Any one operator.
             #derives
@@ -215,6 +220,11 @@ impl Generator<'_> {
                 /// The operator's name in rules.
                 pub fn name(&self) -> &'static str {
                     match *self { #(Self::#names(_) => #texts,)* #(Self::#extension(op) => op.name(),)* #never }
+                }
+                #[doc(hidden)]
+                #[inline]
+                pub fn bit(&self) -> u64 {
+                    match *self { #(Self::#names(_) => #bits,)* #(Self::#extension(_) => u64::MAX,)* #never }
                 }
                 #hosted
             }

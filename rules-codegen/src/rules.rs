@@ -56,7 +56,8 @@ impl Generator<'_> {
             let stage = stage(group[0].1);
             let early = group[0].1.early;
             let kind = group[0].1.sort.0;
-            quote!(rt::MatcherInfo { kind: #kind, stage: #stage, early: #early, run: #name })
+            let tops = group.iter().fold(0, |all, (_, rule)| all | rule.pattern.top_kinds().folded());
+            quote!(rt::MatcherInfo { tops: #tops, kind: #kind, stage: #stage, early: #early, run: #name })
         });
         let bodies = rules.iter().map(|&(id, rule)| self.rule_function(id, rule));
         let infos = rules.iter().map(|(_, rule)| self.rule_info(rule));

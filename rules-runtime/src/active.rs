@@ -26,12 +26,12 @@ impl<A: Algebra> Rewriter<A> {
         observer: Option<&'c RefCell<O>>,
     ) -> ActiveRules<'a, 'c, A, O> {
         let is_forced = |rule| observer.is_some_and(|it| it.borrow().forces(rule));
-        let binder = |registered: &Registered<A>| {
-            let mut binder = Binder::new(cx, registered.budgets.clone());
+        let binder = |registered: &'c Registered<A>| {
+            let mut binder = Binder::new(cx, &registered.budgets);
             for &id in &registered.gated {
                 let rule = &registered.set.rules[id];
                 if !(rule.when.is_none_or(|holds| holds(&binder)) || is_forced(rule)) {
-                    binder.budgets[id] = 0;
+                    binder.budgets.to_mut()[id] = 0;
                 }
             }
             binder

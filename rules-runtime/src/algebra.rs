@@ -45,6 +45,15 @@ pub trait AnyNode<'a, A: Algebra<Node<'a> = Self>>:
     /// One bit for each phase that has nothing left to do in the tree.
     fn settled(self) -> &'a Cell<u64>;
 
+    /// The bit of its operator, which others may share. With all bits set, it may be any operator.
+    fn top_bit(self) -> u64;
+
+    /// At least the bits of its operator and of those in its inputs, at any depth.
+    #[inline]
+    fn all_bits(self) -> u64 {
+        u64::MAX
+    }
+
     /// The same operator over other inputs.
     fn map_inputs(self, cx: &A::Cx<'a>, change: impl FnMut(Self) -> Self) -> Self;
 

@@ -1,5 +1,7 @@
 //! What a matcher runs with, on trees and in a memo alike.
 
+use std::borrow::Cow;
+
 use better_any::{Tid, TidAble, TidExt};
 
 use crate::{Algebra, Context, Host};
@@ -11,7 +13,7 @@ pub struct Binder<'a, 'c, A: Algebra> {
     /// The value of the phase's `with` at this node.
     pub context: Carried<'a>,
     /// How many more times each rule may fire. A rule that is off has none.
-    pub budgets: Vec<u32>,
+    pub budgets: Cow<'c, [u32]>,
     /// The rule that fired last.
     pub fired: usize,
     /// What memo rules have given, each with its rule.
@@ -20,8 +22,14 @@ pub struct Binder<'a, 'c, A: Algebra> {
 
 impl<'a, 'c, A: Algebra> Binder<'a, 'c, A> {
     /// A binder with a budget for each rule of a set.
-    pub fn new(cx: &'c A::Cx<'a>, budgets: Vec<u32>) -> Self {
-        Self { cx, context: Carried::NOTHING, budgets, fired: 0, offers: Vec::new() }
+    pub fn new(cx: &'c A::Cx<'a>, budgets: impl Into<Cow<'c, [u32]>>) -> Self {
+        Self {
+            cx,
+            context: Carried::NOTHING,
+            budgets: budgets.into(),
+            fired: 0,
+            offers: Vec::new(),
+        }
     }
 
     /// Whether a rule may fire.
@@ -44,7 +52,10 @@ impl<'a, 'c, A: Algebra> Binder<'a, 'c, A> {
 
     /// Records that a rule fired.
     pub fn fire(&mut self, rule: usize) {
-        self.budgets[rule] = self.budgets[rule].saturating_sub(1);
+        // Most rules have no limit, and a large set's budgets are then never copied.
+        if self.budgets[rule] != u32::MAX {
+            self.budgets.to_mut()[rule] = self.budgets[rule].saturating_sub(1);
+        }
         self.fired = rule;
     }
 

@@ -50,6 +50,8 @@ pub struct Phase<A: Algebra> {
     pub(crate) matchers: Matchers<A>,
     /// A bit for each kind of node that its rules are for.
     pub(crate) kinds: u64,
+    /// The bits of the operators at which its rules may fire.
+    pub(crate) tops: u64,
     /// Its rules: the position of each one's set, and its id there.
     pub(crate) rules: Vec<(usize, usize)>,
 }
@@ -142,7 +144,9 @@ impl<A: Algebra> Rewriter<A> {
             let kinds =
                 (0..).zip(&matchers).map(|(kind, all)| u64::from(!all.is_empty()) << kind).sum();
             let bit = 1u64.checked_shl(at as u32).unwrap_or(0);
-            self.phases.push(Phase { info, bit, matchers, kinds, rules });
+            let all_matchers = self.sets.iter().flat_map(|it| it.set.matchers);
+            let tops = all_matchers.filter(|it| it.stage == stage).fold(0, |all, it| all | it.tops);
+            self.phases.push(Phase { info, bit, matchers, kinds, tops, rules });
             self.schedule(Some(phase.name))?;
         }
         Ok(())

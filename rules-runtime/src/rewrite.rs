@@ -102,6 +102,14 @@ impl<'a, 'c, 'r, A: Algebra, O: Observer<'a, A>> Pass<'a, 'c, 'r, A, O> {
         A::IN_PARTS[node.kind()] & self.phase.kinds != 0
     }
 
+    /// Whether no rule can fire anywhere in a tree. An observer wants to hear of near misses too.
+    #[inline]
+    fn can_skip(&self, tree: A::Node<'a>) -> bool {
+        tree.all_bits() & self.phase.tops == 0
+            && !self.reaches_parts(tree)
+            && self.rules.observer.is_none()
+    }
+
     #[inline]
     fn rebuilt(&self, old: A::Node<'a>, new: A::Node<'a>) {
         new.succeed(old);
@@ -109,7 +117,7 @@ impl<'a, 'c, 'r, A: Algebra, O: Observer<'a, A>> Pass<'a, 'c, 'r, A, O> {
     }
 
     fn is_open(&self, node: A::Node<'a>) -> bool {
-        node.settled().get() & self.phase.bit == 0 && self.error.is_none()
+        node.settled().get() & self.phase.bit == 0 && self.error.is_none() && !self.can_skip(node)
     }
 
     /// Most nodes have been settled before, so that test is made in the caller's frame.
@@ -135,7 +143,7 @@ impl<'a, 'c, 'r, A: Algebra, O: Observer<'a, A>> Pass<'a, 'c, 'r, A, O> {
     }
 
     fn visit(&mut self, original: A::Node<'a>, context: Carried<'a>) -> A::Node<'a> {
-        if self.error.is_some() {
+        if self.error.is_some() || self.can_skip(original) {
             return original;
         }
         let cx = self.cx;

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::{Algebra, Arena, Context, Error, Host, Log, Phase, Report, Rewriter};
+use crate::{Algebra, AnyNode, Arena, Context, Error, Host, Log, Phase, Report, Rewriter};
 
 impl<A: Algebra> Rewriter<A> {
     /// A context with this rewriter's settings. Each call that rewrites takes one of its own.
@@ -29,8 +29,12 @@ impl<A: Algebra> Rewriter<A> {
     where
         N: Into<A::Node<'a>> + TryFrom<A::Node<'a>>,
     {
+        let root = root.into();
+        if root.top_bit() & phase.tops == 0 {
+            return Ok(None);
+        }
         let mut rules = self.active_rules(cx, None::<&RefCell<Log<'a, A>>>);
-        let result = crate::rewrite::run_at_root(&mut rules, phase, root.into())?;
+        let result = crate::rewrite::run_at_root(&mut rules, phase, root)?;
         let result = result.and_then(|node| node.try_into().ok());
         cx.context().take_failure().map_or(Ok(result), |failure| Err(Error::Function(failure)))
     }

@@ -121,6 +121,8 @@ pub type Matcher<A> = for<'a> fn(
 pub struct MatcherInfo<A: Algebra> {
     /// The kind of node that it is for.
     pub kind: usize,
+    /// The [bit](crate::AnyNode::top_bit) of each operator that may be at the top of a match.
+    pub tops: u64,
     /// Where it runs.
     pub stage: Stage,
     /// Whether it is tried before the rule sets that this one builds on.

@@ -7,14 +7,6 @@ use crate::ast::{self, PatternKind, RuleKind};
 use crate::ir::{Expr, ExprKind, Field, Kinds, Pattern, Rule, Traversal, Ty};
 use crate::{Code, Diagnostic};
 
-/// The operators that a pattern may match at its top.
-fn root_kinds(pattern: &Pattern) -> Vec<Kinds> {
-    match pattern {
-        Pattern::Node(kinds, _) => vec![*kinds],
-        _ => pattern.parts().into_iter().flat_map(root_kinds).collect(),
-    }
-}
-
 impl Checker {
     pub(super) fn lint(&mut self) {
         let program = &self.program;
@@ -32,11 +24,10 @@ impl Checker {
                 format!("`{}` is never used", header.name),
             ));
         }
-        let matched = program.rules.values().map(|rule| root_kinds(&rule.pattern));
-        let matched: Vec<_> = matched.flatten().collect();
+        let matched = program.rules.values().map(|rule| rule.pattern.top_kinds());
+        let matched: Kinds = matched.filter(|kinds| *kinds != Kinds::ALL).collect();
         for (at, operator) in program.operators.values().enumerate() {
-            let is_matched = matched.iter().any(|kinds| *kinds != Kinds::ALL && kinds.has(at));
-            if operator.logical && !operator.header.imported && !is_library && !is_matched {
+            if operator.logical && !operator.header.imported && !is_library && !matched.has(at) {
                 let message = format!("no rule implements `{}`", operator.header.name);
                 found.push_mut(Diagnostic::new(Code::Unused, operator.header.span, message)).fix(
                     "a logical operator needs an `implement` rule, even if it is physical too",

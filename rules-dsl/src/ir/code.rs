@@ -140,6 +140,15 @@ impl Pattern {
         if let Pattern::Bind(_, inner) = self { inner.bare() } else { self }
     }
 
+    /// The operators that it may match at its top.
+    pub fn top_kinds(&self) -> Kinds {
+        match self.bare() {
+            Self::Node(kinds, _) => *kinds,
+            Self::Or(ways) => ways.iter().map(Self::top_kinds).collect(),
+            _ => Kinds::ALL,
+        }
+    }
+
     /// The patterns directly within this one.
     pub fn parts(&self) -> Vec<&Pattern> {
         match self {

@@ -34,6 +34,11 @@ impl Kinds {
         self & other == self
     }
 
+    /// The set in one word, in which operators 64 apart share a bit.
+    pub fn folded(self) -> u64 {
+        self.0.into_iter().fold(0, BitOr::bitor)
+    }
+
     pub fn count(self) -> u32 {
         self.0.iter().map(|word| word.count_ones()).sum()
     }

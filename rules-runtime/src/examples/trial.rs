@@ -61,7 +61,7 @@ impl<'a, 'c, A: Algebra> Trial<'a, 'c, A> {
         let mut phases = sets.iter().flat_map(|set| set.phases);
         let phase = phases.find(|phase| rule.stage == Stage::Phase(phase.name));
         let budgets = set.rules.iter().map(|other| if is_it(other) { u32::MAX } else { 0 });
-        let binder = Binder::new(cx, budgets.collect());
+        let binder = Binder::new(cx, budgets.collect::<Vec<_>>());
         Some(Self {
             binder,
             set,
